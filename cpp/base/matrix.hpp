@@ -1,0 +1,67 @@
+// A view of the caller's rows, in whatever type and order they are stored.
+#pragma once
+
+#include "base/simd.hpp"
+
+namespace covey {
+
+struct Matrix {
+  enum class Type { kFloat32, kFloat64, kUint8 };
+
+  const void* data;
+  Type type;
+  Index rows, columns;
+  Index row_step, column_step;         // in elements
+  const double* weights = nullptr;     // or every row counts once
+  const double* row_scales = nullptr;  // each row is read multiplied by its scale
+
+  static Matrix of(const double* data, Index rows, Index columns) {
+    return {data, Type::kFloat64, rows, columns, columns, 1};
+  }
+
+  double weight(Index row) const { return weights ? weights[row] : 1.0; }
+
+  template <class Body>
+  COVEY_INLINE void with_values(Body body) const {
+    switch (type) {
+      case Type::kFloat32:
+        return body(static_cast<const float*>(data));
+      case Type::kFloat64:
+        return body(static_cast<const double*>(data));
+      case Type::kUint8:
+        return body(static_cast<const std::uint8_t*>(data));
+    }
+  }
+
+  // `width` is the number of columns, as a constant where the caller has one.
+  template <class Width>
+  COVEY_INLINE void read(Index row, double* __restrict out, Width width) const {
+    with_values([&](auto* values) COVEY_INLINE_LAMBDA {
+      const auto* from = values + row * row_step;
+      if (column_step == 1) {
+        for (Index c = 0; c < width; ++c) out[c] = from[c];
+      } else {
+        for (Index c = 0; c < width; ++c) out[c] = from[c * column_step];
+      }
+    });
+    if (row_scales) {
+      const double scale = row_scales[row];
+      for (Index c = 0; c < width; ++c) out[c] *= scale;
+    }
+  }
+
+  void read(Index row, double* out) const { read(row, out, columns); }
+
+  COVEY_INLINE void prefetch(Index row, Index first, Index count) const {
+    const Index size = type == Type::kFloat64 ? 8 : type == Type::kFloat32 ? 4 : 1;
+    const char* from =
+        static_cast<const char*>(data) + (row * row_step + first * column_step) * size;
+    const Index bytes = column_step == 1 ? count * size : 1;
+    for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(from + at, 0, 2);
+  }
+
+  // Fetches the start of a row; the hardware follows on from there.
+  COVEY_INLINE void prefetch(Index row) const { prefetch(row, 0, lesser<Index>(columns, 128)); }
+};
+
+}  // namespace covey

@@ -1,0 +1,107 @@
+#include "base/passes.hpp"
+
+#include <mutex>
+
+#include "base/pool.hpp"
+#include "base/tile.hpp"
+
+namespace covey {
+
+void column_ranges(const Matrix& matrix, double* low, double* high) {
+  const Index columns = matrix.columns;
+  std::fill_n(low, columns, kInfinity<double>);
+  std::fill_n(high, columns, -kInfinity<double>);
+  // Short rows are read several at a time, as one long row.
+  const bool packed = matrix.column_step == 1 && matrix.row_step == columns;
+  const Index group = packed ? 32 / std::min<Index>(32, columns / 8 + 1) : 1,
+              span = group * columns;
+  std::mutex merging;
+  matrix.with_values([&](auto* values) {
+    using T = std::remove_cvref_t<decltype(*values)>;
+    const Index block = round_up(std::max<Index>((1 << 18) / columns, 64), group);
+    parallel_blocks(matrix.rows, block, columns * 0.5, [&](Index begin, Index end) {
+      Buffer<T> lows(span, std::numeric_limits<T>::max()),
+          highs(span, std::numeric_limits<T>::lowest());
+      Buffer<T> faults(span, 0);
+      auto scan = [](const T* from, auto step, Index length, T* __restrict least,
+                     T* __restrict most, T* __restrict fault) {
+        for (Index i = 0; i < length; ++i) {
+          const T value = from[i * step];
+          least[i] = lesser(least[i], value);
+          most[i] = greater(most[i], value);
+          fault[i] += value - value;  // NaN unless the value is finite
+        }
+      };
+      for (Index row = begin; row < end; row += group) {
+        const T* from = values + row * matrix.row_step;
+        const Index length = std::min(group, end - row) * columns;
+        if (matrix.column_step == 1) {
+          scan(from, std::integral_constant<Index, 1>{}, length, lows.data(), highs.data(),
+               faults.data());
+        } else {
+          scan(from, matrix.column_step, length, lows.data(), highs.data(), faults.data());
+        }
+      }
+      std::lock_guard lock(merging);
+      for (Index i = 0; i < span; ++i) {
+        const Index c = i % columns;
+        low[c] = lesser<double>(lows[i], low[c]) + faults[i];
+        high[c] = greater<double>(highs[i], high[c]) + faults[i];
+      }
+    });
+  });
+}
+
+void row_lengths(const Matrix& matrix, double* lengths) {
+  const Index columns = matrix.columns;
+  parallel_blocks(matrix.rows, columns + 20, [&](Index begin, Index end) {
+    Buffer<double> x(columns);
+    for (Index row = begin; row < end; ++row) {
+      matrix.read(row, x.data());
+      const double square = dot(x.data(), x.data(), columns);
+      const double rescale = square > 0x1p900 ? 0x1p-600 : square < 0x1p-900 ? 0x1p600 : 1;
+      if (rescale != 1) {
+        for (Index c = 0; c < columns; ++c) x[c] *= rescale;
+      }
+      lengths[row] = std::sqrt(rescale == 1 ? square : dot(x.data(), x.data(), columns)) / rescale;
+    }
+  });
+}
+
+void row_positions(const Matrix& matrix, const double* origin, const double* direction,
+                   double* positions) {
+  parallel_blocks(matrix.rows, matrix.columns + 4, [&](Index begin, Index end) {
+    Buffer<double> x(matrix.columns);
+    with_width(matrix.columns, [&](auto width) {
+      for (Index row = begin; row < end; ++row) {
+        matrix.read(row, x.data(), width);
+        for (Index c = 0; c < width; ++c) x[c] -= origin[c];
+        positions[row] = dot(x.data(), direction, width);
+      }
+    });
+  });
+}
+
+template <class Out>
+void all_distances(const Matrix& matrix, const double* points, Index count, Out* distances) {
+  parallel_blocks(matrix.rows, count * (matrix.columns * 0.3 + 4), [&](Index begin, Index end) {
+    Tile<double> tile(matrix.columns);
+    for_each_tile<double>(begin, end, [&](Index first, int size) {
+      tile.gather_run(matrix, first, size);
+      for (Index j = 0; j < count; ++j) {
+        Doubles sums[kTileVectors];
+        tile.squared_distances(points + j * matrix.columns, sums);
+        alignas(64) double lengths[kTileRows<double>];
+        std::memcpy(lengths, sums, sizeof lengths);
+        for (double& length : lengths) length = std::sqrt(length);
+        for (int lane = 0; lane < size; ++lane)
+          distances[(first + lane) * count + j] = Out(lengths[lane]);
+      }
+    });
+  });
+}
+
+template void all_distances(const Matrix&, const double*, Index, float*);
+template void all_distances(const Matrix&, const double*, Index, double*);
+
+}  // namespace covey

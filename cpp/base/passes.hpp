@@ -1,0 +1,22 @@
+// Simple passes over all rows that keep no state.
+#pragma once
+
+#include "base/matrix.hpp"
+
+namespace covey {
+
+// The least and greatest stored value of each column; NaN for a column that is not all finite.
+void column_ranges(const Matrix& matrix, double* low, double* high);
+
+// Each row's Euclidean length, free of overflow and underflow.
+void row_lengths(const Matrix& matrix, double* lengths);
+
+// Each row's (row - origin) . direction.
+void row_positions(const Matrix& matrix, const double* origin, const double* direction,
+                   double* positions);
+
+// The Euclidean distance from each row to each point, by direct differences in float64.
+template <class Out>
+void all_distances(const Matrix& matrix, const double* points, Index count, Out* distances);
+
+}  // namespace covey

@@ -1,0 +1,171 @@
+#include "base/pool.hpp"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace covey {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr double kSerialCycles = 6e4;
+// Longer than Python takes between two passes, so that workers stay awake through a fit.
+constexpr auto kSpinTime = std::chrono::microseconds(300);
+constexpr auto kInterruptInterval = std::chrono::milliseconds(50);
+
+std::atomic<int> wanted_threads{1};
+void (*interrupt_check)() = nullptr;
+
+struct Cancelled {};
+
+struct Job {
+  Index count;
+  void (*run)(void*, Index);
+  void* context;
+  std::atomic<Index> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr error{};
+
+  template <class Step>
+  void guarded(Step step) {
+    try {
+      step();
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+  }
+
+  void work();
+};
+
+thread_local Job* current_job = nullptr;
+thread_local bool is_worker = false;
+thread_local Clock::time_point next_interrupt_check;
+
+void Job::work() {
+  Job* outer = current_job;
+  current_job = this;
+  guarded([&] {
+    for (Index i; (i = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
+      check_interrupt();
+      run(context, i);
+    }
+  });
+  current_job = outer;
+}
+
+// Spins until `done`, or gives up after kSpinTime.
+template <class Done>
+bool spin_until(Done done) {
+  const auto deadline = Clock::now() + kSpinTime;
+  for (int turn = 1; !done(); ++turn) {
+#if defined(__SSE2__)
+    _mm_pause();
+#endif
+    if (turn % 64 == 0) {
+      if (Clock::now() > deadline) return false;
+      std::this_thread::yield();
+    }
+  }
+  return true;
+}
+
+class Pool {
+ public:
+  // False if another caller has the workers.
+  bool try_run(Job& job, int helpers) {
+    if (taken_.exchange(true)) return false;
+    hire(helpers);
+    job_ = &job;
+    seats_ = helpers;
+    if (sleepers_ > 0) {
+      std::lock_guard lock(mutex_);
+      wake_.notify_all();
+    }
+    job.work();
+    seats_ = 0;
+    while (!spin_until([&] { return inside_ == 0; })) {
+      job.guarded(check_interrupt);
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+    taken_ = false;
+    return true;
+  }
+
+ private:
+  void hire(int helpers) {
+    try {
+      for (; workers_ < helpers; ++workers_) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {
+      // Out of threads: the job runs on those there are.
+    }
+  }
+
+  void serve() {
+    is_worker = true;
+    auto has_seat = [&] { return seats_ > 0; };
+    for (;;) {
+      if (!spin_until(has_seat)) {
+        std::unique_lock lock(mutex_);
+        ++sleepers_;
+        // Any wake-up starts a new spin: a worker too late for one job is in time for the next.
+        if (!has_seat()) wake_.wait(lock);
+        --sleepers_;
+        continue;
+      }
+      // Counted in before taking a seat, so that the caller cannot leave in between.
+      ++inside_;
+      int seats = seats_;
+      if (seats > 0 && seats_.compare_exchange_strong(seats, seats - 1)) {
+        job_->work();
+        seats_ = 0;
+      }
+      --inside_;
+    }
+  }
+
+  std::atomic<bool> taken_{false};
+  std::atomic<int> seats_{0}, inside_{0}, sleepers_{0};
+  Job* job_ = nullptr;
+  int workers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+};
+
+// Never destroyed, as its workers outlive main. A forked child has none of them and starts afresh.
+Pool* pool = [] {
+  pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+  return new Pool;
+}();
+
+}  // namespace
+
+int thread_count() { return wanted_threads; }
+void set_thread_count(int count) { wanted_threads = std::clamp(count, 1, 1024); }
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void check_interrupt() {
+  if (current_job && current_job->failed.load(std::memory_order_relaxed)) throw Cancelled{};
+  if (is_worker || !interrupt_check) return;
+  const auto now = Clock::now();
+  if (now < next_interrupt_check) return;
+  next_interrupt_check = now + kInterruptInterval;
+  interrupt_check();
+}
+
+void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context) {
+  Job job{count, run, context};
+  const int helpers =
+      int(std::min({double(thread_count()), double(count), 1 + cycles / kSerialCycles})) - 1;
+  if (helpers < 1 || !pool->try_run(job, helpers)) job.work();
+  if (job.failed) std::rethrow_exception(job.error);
+}
+
+}  // namespace covey

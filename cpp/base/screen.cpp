@@ -1,0 +1,271 @@
+#include "base/screen.hpp"
+
+#include <numeric>
+
+#include "base/pool.hpp"
+
+namespace covey {
+
+std::vector<Label> all_of(Index count) {
+  std::vector<Label> all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+Screen::Screen(const Matrix& matrix, const double* origin, double scale)
+    : matrix_(matrix),
+      scale_(scale),
+      origin_(matrix.columns),
+      float_origin_(matrix.columns),
+      // A sum of d terms errs by d roundoffs: twice that for the dot product, once for the norm.
+      margin_((3 * matrix.columns + 24) * kRoundoff) {
+  for (Index c = 0; c < matrix.columns; ++c) {
+    origin_[c] = origin[c];
+    float_origin_[c] = matrix.type == Matrix::Type::kFloat64 ? 0 : float(origin[c]);
+  }
+}
+
+COVEY_INLINE void Screen::read(Index row, Index first, Index count, float* __restrict out) const {
+  const Index step = matrix_.column_step;
+  matrix_.with_values([&](auto* values) COVEY_INLINE_LAMBDA {
+    const auto* from = values + row * matrix_.row_step + first * step;
+    const double* origin = &origin_[first];
+    if (step != 1 || matrix_.row_scales) {
+      const double row_scale = matrix_.row_scales ? matrix_.row_scales[row] : 1, scale = scale_;
+      for (Index c = 0; c < count; ++c)
+        out[c] = float((from[c * step] * row_scale - origin[c]) * scale);
+    } else if constexpr (sizeof *values == 8) {
+      const double scale = scale_;
+      for (Index c = 0; c < count; ++c) out[c] = float((from[c] - origin[c]) * scale);
+    } else {
+      const float scale = float(scale_), *shift = &float_origin_[first];
+      for (Index c = 0; c < count; ++c) out[c] = (float(from[c]) - shift[c]) * scale;
+    }
+  });
+}
+
+void Screen::read(Index row, float* out) const { read(row, 0, matrix_.columns, out); }
+
+void Screen::place(const double* point, float* __restrict out) const {
+  const double scale = scale_, *origin = origin_.data();
+  for (Index c = 0, columns = matrix_.columns; c < columns; ++c) {
+    out[c] =
+        float(lesser(greater((point[c] - origin[c]) * scale, -double(kClamp)), double(kClamp)));
+  }
+}
+
+void Screen::write_sketches(const Tile<float>& tile, int count, float* out) const {
+  const Index columns = matrix_.columns, stride = axis_count_ + 2;
+  alignas(64) float norms[kScreenRows], along[kScreenRows], kept[kScreenRows] = {};
+  tile.squared_norms(norms);
+  tile.products(
+      columns, axis_count_, [&](Index a) { return &axes_[a * columns]; },
+      [](Index, int) { return Floats{}; },
+      [&](Index a, const Floats(&sums)[kTileVectors]) COVEY_INLINE_LAMBDA {
+        COVEY_UNROLL
+        for (int v = 0; v < kTileVectors; ++v) store(along + v * kLanes<float>, sums[v]);
+        for (int lane = 0; lane < kScreenRows; ++lane) kept[lane] += along[lane] * along[lane];
+        for (int lane = 0; lane < count; ++lane) out[lane * stride + a] = along[lane];
+      });
+  for (int lane = 0; lane < count; ++lane) {
+    const float left_out =
+        greater(norms[lane] - kept[lane], 0.0f) + margin_ * norms[lane] + kUnderflow;
+    out[lane * stride + axis_count_] = std::sqrt(left_out) * kRoundUp;
+    out[lane * stride + axis_count_ + 1] = norms[lane];
+  }
+}
+
+void Screen::sketch(const double* axes, Index count) {
+  const Index columns = matrix_.columns;
+  sketches_ = {};
+  axis_count_ = count;
+  axes_ = Buffer<float>(count * columns);
+  std::copy_n(axes, count * columns, axes_.data());
+  // Each coordinate errs by d roundoffs of the row's length, so a sketch by sqrt(count) times that.
+  margin_ = ((2 * std::sqrt(float(count)) + 1) * (columns + 4) + 3 * count + 24) * kRoundoff;
+  Buffer<float> sketches(matrix_.rows * (count + 2));
+  parallel_blocks(matrix_.rows, columns * (count / 16.0 + 1), [&](Index begin, Index end) {
+    ScreenTile rows(*this);
+    std::vector<RowId> ids(end - begin);
+    std::iota(ids.begin(), ids.end(), RowId(begin));
+    for_each_tile<float>(begin, end, [&](Index first, int size) {
+      rows.load_rows(&ids[first - begin], end - first, false);
+      write_sketches(rows.tile_, size, &sketches[first * (count + 2)]);
+    });
+  });
+  sketches_ = std::move(sketches);
+}
+
+ScreenPoints::ScreenPoints(const Screen& screen, Index count)
+    : screen_(screen),
+      count_(count),
+      columns_(screen.matrix().columns),
+      width_(screen.width()),
+      placed_(count * columns_),
+      factors_(count * width_),
+      norms_(count),
+      offsets_(count) {}
+
+void ScreenPoints::set(const double* points, const std::vector<Label>& which) {
+  auto finish = [&](Index j, const float* coordinates, float norm) {
+    for (Index c = 0; c < width_; ++c) factors_[j * width_ + c] = -2 * coordinates[c];
+    norms_[j] = norm;
+    offsets_[j] = norm * (1 - screen_.margin());
+  };
+  const bool sketched = screen_.is_sketched();
+  parallel_blocks(which.size(), columns_ * (sketched ? width_ / 16.0 + 2 : 1),
+                  [&](Index begin, Index end) {
+                    for (Index i = begin; i < end; ++i) {
+                      const Index j = which[i];
+                      screen_.place(points + j * columns_, &placed_[j * columns_]);
+                      if (!sketched) finish(j, placed(j), dot(placed(j), placed(j), columns_));
+                    }
+                    if (!sketched) return;
+                    Tile<float> tile(columns_);
+                    Buffer<float> sketches(kScreenRows * (width_ + 1));
+                    for_each_tile<float>(begin, end, [&](Index first, int size) {
+                      for (int lane = 0; lane < size; lane += 4) {
+                        const float* four[4];
+                        for (int r = 0; r < 4; ++r)
+                          four[r] = placed(which[first + lesser(lane + r, size - 1)]);
+                        tile.set_four(lane, four);
+                      }
+                      screen_.write_sketches(tile, size, sketches.data());
+                      for (int lane = 0; lane < size; ++lane) {
+                        const float* sketch = &sketches[lane * (width_ + 1)];
+                        finish(which[first + lane], sketch, sketch[width_]);
+                      }
+                    });
+                  });
+}
+
+ScreenTile::ScreenTile(const Screen& screen)
+    : screen_(screen), tile_(screen.width() + screen.is_sketched()) {}
+
+void ScreenTile::load_narrow(const RowId* ids) {
+  const Matrix& matrix = screen_.matrix_;
+  const Index row_step = matrix.row_step, column_step = matrix.column_step;
+  matrix.with_values([&](auto* values) {
+    using Work = std::conditional_t<sizeof *values == 8, double, float>;
+    alignas(64) Work raw[kNarrow][kScreenRows];
+    with_width(matrix.columns, [&](auto width) {
+      for (int lane = 0; lane < kScreenRows; ++lane) {
+        const auto* from = values + ids[lane] * row_step;
+        for (Index c = 0; c < width; ++c) raw[c][lane] = from[c * column_step];
+      }
+    });
+    for (Index c = 0; c < matrix.columns; ++c) {
+      const Work origin = Work(screen_.origin_[c]), scale = Work(screen_.scale_);
+      float* __restrict to = tile_.column(c);
+      for (int lane = 0; lane < kScreenRows; ++lane)
+        to[lane] = float((raw[c][lane] - origin) * scale);
+    }
+  });
+}
+
+void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
+  const Matrix& matrix = screen_.matrix_;
+  const Index columns = tile_.columns();
+  count_ = int(lesser<Index>(available, kScreenRows));
+  const int ahead = int(lesser<Index>(available - count_, kScreenRows));
+  RowId padded[kScreenRows];
+  if (count_ < kScreenRows) {
+    for (int lane = 0; lane < kScreenRows; ++lane) padded[lane] = ids[lesser(lane, count_ - 1)];
+    ids = padded;
+  }
+  if (sketched) {
+    const float* sketches = screen_.sketches_.data();
+    for (int lane = 0; lane < kScreenRows; lane += 4) {
+      const float* four[4];
+      for (int r = 0; r < 4; ++r) {
+        four[r] = sketches + ids[lane + r] * columns;
+        if (lane + r >= ahead) continue;
+        for (Index c = 0; c < columns; c += 16)
+          __builtin_prefetch(sketches + ids[kScreenRows + lane + r] * columns + c);
+      }
+      tile_.set_four(lane, four);
+    }
+    std::copy_n(tile_.column(columns - 1), kScreenRows, norms_);
+    return;
+  }
+  if (columns > kNarrow) {
+    // A stretch of columns at a time, so that the part of the tile being filled stays in cache.
+    for (Index first = 0, count; first < columns; first += count) {
+      count = columns - first <= kStretch + 16 ? columns - first : kStretch;
+      alignas(64) float rows[4][kStretch + 16];
+      const float* const four[4] = {rows[0], rows[1], rows[2], rows[3]};
+      for (int lane = 0; lane < count_; lane += 4) {
+        for (int r = 0; r < 4; ++r) {
+          if (lane + r < ahead) matrix.prefetch(ids[kScreenRows + lane + r], first, count);
+          screen_.read(ids[lane + r], first, count, rows[r]);
+        }
+        tile_.set_four(lane, four, first, count);
+      }
+    }
+  } else if (matrix.row_scales) {
+    for (int lane = 0; lane < count_; ++lane) {
+      float row[kNarrow];
+      screen_.read(ids[lane], row);
+      for (Index c = 0; c < columns; ++c) tile_.column(c)[lane] = row[c];
+    }
+  } else {
+    load_narrow(ids);
+  }
+  tile_.squared_norms(norms_);
+}
+
+void ScreenTile::load_points(const ScreenPoints& points, Index first, int count) {
+  count_ = count;
+  for (int lane = 0; lane < count; ++lane) {
+    for (Index c = 0; c < screen_.width(); ++c)
+      tile_.column(c)[lane] = -0.5f * points.factors(first + lane)[c];
+    norms_[lane] = points.norm(first + lane);
+  }
+}
+
+TwoLeast<float> ScreenTile::two_least(const ScreenPoints& points) const {
+  TwoLeast<float> found;
+  bounds(points, [&](Index j, const Floats(&sums)[kTileVectors])
+                     COVEY_INLINE_LAMBDA { found.add(j, sums); });
+  return found;
+}
+
+Index ScreenTile::find_within(const ScreenPoints& points, const std::vector<Label>& which,
+                              const float* limits, Hit* __restrict hits, float* beyond) const {
+  using Bits = Vec<std::uint32_t>;
+  const Index width = screen_.width();
+  // Sums start at minus the limit, so that their sign says whether a pair is a hit.
+  const float widen = 1 + 2 * (width + 8) * kRoundoff;
+  alignas(64) float starts[kScreenRows];
+  for (int lane = 0; lane < kScreenRows; ++lane) {
+    starts[lane] = lane < count_ ? offset(lane) - limits[lane] * widen : kInfinity<float>;
+  }
+  Bits least[kTileVectors];
+  for (Bits& bits : least) bits = Bits(splat(kInfinity<float>));
+  const Label* const listed = which.data();
+  const float* const factors = points.factors(0);
+  Index found = 0;
+  tile_.products(
+      width, which.size(), [=](Index i) { return factors + listed[i] * width; },
+      [&](Index i, int v) {
+        return splat(points.offset(listed[i])) + load(starts + v * kLanes<float>);
+      },
+      [&](Index i, const Floats(&sums)[kTileVectors]) COVEY_INLINE_LAMBDA {
+        std::uint64_t lanes = 0;
+        COVEY_UNROLL
+        for (int v = 0; v < kTileVectors; ++v) {
+          lanes |= sign_bits(sums[v]) << (v * kLanes<float>);
+          // As unsigned bits, negative floats come after all others.
+          least[v] = lesser(least[v], Bits(sums[v]));
+        }
+        hits[found] = {listed[i], lanes};
+        found += lanes != 0;
+      });
+  alignas(64) float excess[kScreenRows];
+  std::memcpy(excess, least, sizeof excess);
+  for (int lane = 0; lane < count_; ++lane)
+    beyond[lane] = (limits[lane] + excess[lane]) * kRoundDown;
+  return found;
+}
+
+}  // namespace covey

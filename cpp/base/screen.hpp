@@ -1,0 +1,135 @@
+// Cheap float32 lower bounds on the distances from rows to points, with a margin for every
+// rounding.
+//
+// A screen shifts and scales the rows, which keeps float32 accurate and in range. Its bounds come
+// from dot products, over all columns or over a sketch: a row's coordinates on a few orthonormal
+// axes, plus the length of what they leave out, which limits the rest by Cauchy-Schwarz.
+#pragma once
+
+#include <vector>
+
+#include "base/tile.hpp"
+
+namespace covey {
+
+constexpr float kRoundoff = 0x1p-24f;
+constexpr float kRoundUp = 1 + 8 * kRoundoff, kRoundDown = 1 - 8 * kRoundoff;
+constexpr float kUnderflow = 0x1p-100f;  // covers squares too small for float32
+// Rows lie within 2^30 of the origin. Points are clamped to 2^50, which keeps lower bounds true;
+// an upper bound holds only while it is under kTrusted.
+constexpr float kClamp = 0x1p50f, kTrusted = 0x1p48f;
+
+constexpr int kScreenRows = kTileRows<float>;
+
+class Screen {
+ public:
+  // `origin` must be exact in float32 unless the rows are float64; `scale` is a power of two.
+  Screen(const Matrix& matrix, const double* origin, double scale);
+
+  // From now on, bounds use these `count` orthonormal axes.
+  void sketch(const double* axes, Index count);
+
+  const Matrix& matrix() const { return matrix_; }
+  double scale() const { return scale_; }
+  bool is_sketched() const { return bool(sketches_); }
+  // Columns in a bound's dot product.
+  Index width() const { return is_sketched() ? axis_count_ + 1 : matrix_.columns; }
+  // A squared distance is within twice this share of the two squared norms above its bound.
+  float margin() const { return margin_; }
+
+  void read(Index row, float* out) const;
+  void place(const double* point, float* out) const;
+
+ private:
+  friend class ScreenTile;
+  friend class ScreenPoints;
+
+  void read(Index row, Index first, Index count, float* out) const;
+  void write_sketches(const Tile<float>& tile, int count, float* out) const;
+
+  Matrix matrix_;
+  double scale_;
+  Buffer<double> origin_;
+  Buffer<float> float_origin_;
+  float margin_;
+  Index axis_count_ = 0;
+  Buffer<float> axes_;
+  Buffer<float> sketches_;  // per row: coordinates, length left out, squared norm
+};
+
+// Centres or candidates, prepared for a screen.
+class ScreenPoints {
+ public:
+  ScreenPoints(const Screen& screen, Index count);
+
+  // Takes the listed points from `points`, which has a row for each of count().
+  void set(const double* points, const std::vector<Label>& which);
+
+  Index count() const { return count_; }
+  const float* placed(Index j) const { return &placed_[j * columns_]; }
+  const float* factors(Index j) const { return &factors_[j * width_]; }
+  float norm(Index j) const { return norms_[j]; }
+  float offset(Index j) const { return offsets_[j]; }
+
+ private:
+  const Screen& screen_;
+  Index count_, columns_, width_;
+  Buffer<float> placed_;   // shifted and scaled
+  Buffer<float> factors_;  // -2 times the coordinates in the dot product
+  Buffer<float> norms_, offsets_;
+};
+
+// A tile of rows under a screen. One per task.
+class ScreenTile {
+ public:
+  struct Hit {
+    Index point;
+    std::uint64_t lanes;
+  };
+
+  explicit ScreenTile(const Screen& screen);
+
+  // `available` ids can be read; the first tile's worth is loaded and the next is prefetched.
+  void load_rows(const RowId* ids, Index available) {
+    load_rows(ids, available, screen_.is_sketched());
+  }
+  void load_points(const ScreenPoints& points, Index first, int count);
+
+  float norm(int lane) const { return norms_[lane]; }
+  // What a bound from `bounds` or `two_least` still lacks.
+  float offset(int lane) const { return norms_[lane] * (1 - screen_.margin_) - kUnderflow; }
+
+  template <class Finish>
+  COVEY_INLINE void bounds(const ScreenPoints& points, Finish finish) const {
+    const float* const factors = points.factors(0);
+    const Index width = screen_.width();
+    tile_.products(
+        width, points.count(), [=](Index j) { return factors + j * width; },
+        [&](Index j, int) { return splat(points.offset(j)); }, finish);
+  }
+
+  TwoLeast<float> two_least(const ScreenPoints& points) const;
+
+  // Lists the pairs whose squared distance may be within limits[lane], and returns their number.
+  // beyond[lane] becomes a lower bound on the squared distance to every listed point that is no
+  // hit.
+  Index find_within(const ScreenPoints& points, const std::vector<Label>& which,
+                    const float* limits, Hit* hits, float* beyond) const;
+
+ private:
+  friend class Screen;
+
+  static constexpr Index kStretch = 128;
+
+  void load_rows(const RowId* ids, Index available, bool sketched);
+  void load_narrow(const RowId* ids);
+
+  const Screen& screen_;
+  Tile<float> tile_;
+  alignas(64) float norms_[kScreenRows] = {};
+  int count_ = 0;
+};
+
+std::vector<Label> all_of(Index count);
+
+}  // namespace covey

@@ -1,0 +1,113 @@
+#include "bindings/arrays.hpp"
+#include "kmeans/reshape.hpp"
+#include "kmeans/seeder.hpp"
+
+namespace covey {
+namespace {
+
+void bind_assigner(nb::module_& module) {
+  nb::class_<Assigner>(module, "Assigner")
+      .def(
+          "__init__",
+          [](Assigner* self, const Screen& screen, Index clusters, InOut<Label> labels,
+             bool keep_bounds, bool keep_tally) {
+            require(clusters > 0, "there must be a cluster");
+            new (self) Assigner(screen, clusters, shaped(labels, screen.matrix().rows), keep_bounds,
+                                keep_tally);
+          },
+          "screen"_a, "clusters"_a, "labels"_a.noconvert(), "keep_bounds"_a, "keep_tally"_a,
+          nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
+      .def("assign",
+           [](Assigner& self, In<double, 2> centres) {
+             without_gil(
+                 [&] { self.assign(shaped(centres, self.clusters(), self.matrix().columns)); });
+           })
+      .def("totals",
+           [](const Assigner& self) {
+             const Tally& tally = self.tally();
+             const Index clusters = self.clusters(), columns = self.matrix().columns;
+             auto means = new_array<double>(clusters, columns);
+             for (Index j = 0; j < clusters; ++j) {
+               const double* from = tally.weights[j] > 0 ? tally.means.data() : self.centres();
+               std::copy_n(from + j * columns, columns, means.data() + j * columns);
+             }
+             return std::tuple(copy_array(tally.weights.data(), clusters), means,
+                               copy_array(tally.scatters.data(), clusters), self.inertia());
+           })
+      .def("profile",
+           [](const Assigner& self, In<std::uint8_t> chosen, In<double, 2> means,
+              In<double, 2> axes, In<double> spans) {
+             const Index clusters = self.clusters(), columns = self.matrix().columns;
+             auto pulls = new_array<double>(clusters, columns),
+                  profiles = new_array<double>(clusters, kProfileBins, 2);
+             without_gil([&] {
+               profile_clusters(self, shaped(chosen, clusters), shaped(means, clusters, columns),
+                                shaped(axes, clusters, columns), shaped(spans, clusters),
+                                pulls.data(), profiles.data());
+             });
+             return std::tuple(pulls, profiles);
+           })
+      .def("farthest_rows", [](const Assigner& self) {
+        auto points = new_array<double>(self.clusters(), self.matrix().columns),
+             squares = new_array<double>(self.clusters());
+        without_gil([&] { farthest_rows(self, points.data(), squares.data()); });
+        return std::tuple(points, squares);
+      });
+}
+
+void bind_seeder(nb::module_& module) {
+  nb::class_<Seeder>(module, "Seeder")
+      .def(
+          "__init__",
+          [](Seeder* self, const Screen& screen, std::optional<In<RowId>> order, bool keep_notes) {
+            without_gil([&] {
+              new (self) Seeder(screen, order ? shaped(*order, screen.matrix().rows) : nullptr,
+                                keep_notes);
+            });
+          },
+          "screen"_a, "order"_a.noconvert().none(), "keep_notes"_a, nb::keep_alive<1, 2>(),
+          nb::keep_alive<1, 3>())
+      .def("draw",
+           [](const Seeder& self, In<double> fractions) -> std::optional<Out<double>> {
+             auto points = new_array<double>(fractions.size(), self.matrix().columns);
+             if (!without_gil(
+                     [&] { return self.draw(fractions.data(), fractions.size(), points.data()); }))
+               return std::nullopt;
+             return points;
+           })
+      .def("weigh",
+           [](Seeder& self, In<double, 2> candidates) {
+             const Index count = candidates.shape(0);
+             require(count > 0 && count <= Seeder::kMostCandidates, "too many candidates, or none");
+             auto gains = new_array<double>(count);
+             without_gil([&] {
+               self.weigh(shaped(candidates, count, self.matrix().columns), count, gains.data());
+             });
+             return gains;
+           })
+      .def("add", [](Seeder& self, In<double> point, Index candidate) {
+        require(candidate < Seeder::kMostCandidates, "no such candidate");
+        without_gil([&] { self.add(shaped(point, self.matrix().columns), candidate); });
+      });
+}
+
+}  // namespace
+
+void bind_kmeans(nb::module_& module) {
+  bind_assigner(module);
+  bind_seeder(module);
+  module.def("cheapest_merges", [](const Matrix& points) {
+    auto partners = new_array<Label>(points.rows);
+    auto costs = new_array<double>(points.rows);
+    without_gil([&] { cheapest_merges(points, partners.data(), costs.data()); });
+    return std::tuple(partners, costs);
+  });
+  module.def("move_single_rows", [](const Matrix& matrix, In<double, 2> centres, int most_sweeps) {
+    const Index clusters = centres.shape(0);
+    auto moved = copy_array(shaped(centres, clusters, matrix.columns), clusters, matrix.columns);
+    without_gil([&] { move_single_rows(matrix, moved.data(), clusters, most_sweeps); });
+    return moved;
+  });
+}
+
+}  // namespace covey

@@ -1,0 +1,93 @@
+#include "base/passes.hpp"
+#include "base/screen.hpp"
+#include "bindings/arrays.hpp"
+
+namespace covey {
+namespace {
+
+using Values = nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>;
+using PerRow = std::optional<In<double>>;
+
+Matrix view(const Values& values, const PerRow& weights, const PerRow& row_scales) {
+  const bool narrow = values.dtype() == nb::dtype<float>(),
+             wide = values.dtype() == nb::dtype<double>();
+  require(narrow || wide || values.dtype() == nb::dtype<std::uint8_t>(),
+          "rows must be float32, float64 or uint8");
+  const Index rows = values.shape(0), columns = values.shape(1);
+  require(rows > 0 && rows <= std::numeric_limits<Label>::max() && columns > 0,
+          "rows are empty or too many");
+  return {values.data(),
+          narrow ? Matrix::Type::kFloat32
+          : wide ? Matrix::Type::kFloat64
+                 : Matrix::Type::kUint8,
+          rows,
+          columns,
+          values.stride(0),
+          columns == 1 ? 1 : values.stride(1),
+          weights ? shaped(*weights, rows) : nullptr,
+          row_scales ? shaped(*row_scales, rows) : nullptr};
+}
+
+template <class T>
+void fill_distances(const Matrix& matrix, In<double, 2> points, InOut<T, 2> out) {
+  const Index count = points.shape(0);
+  all_distances(matrix, shaped(points, count, matrix.columns), count,
+                shaped(out, matrix.rows, count));
+}
+
+}  // namespace
+
+void bind_rows(nb::module_& module) {
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+
+  nb::class_<Matrix>(module, "Matrix")
+      .def(
+          "__init__",
+          [](Matrix* self, Values values, PerRow weights, PerRow row_scales) {
+            new (self) Matrix(view(values, weights, row_scales));
+          },
+          "values"_a.noconvert(), "weights"_a.noconvert() = nb::none(),
+          "row_scales"_a.noconvert() = nb::none(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(),
+          nb::keep_alive<1, 4>())
+      .def("column_ranges",
+           [](const Matrix& self) {
+             auto low = new_array<double>(self.columns), high = new_array<double>(self.columns);
+             without_gil([&] { column_ranges(self, low.data(), high.data()); });
+             return std::tuple(low, high);
+           })
+      .def("row_lengths",
+           [](const Matrix& self) {
+             auto lengths = new_array<double>(self.rows);
+             without_gil([&] { row_lengths(self, lengths.data()); });
+             return lengths;
+           })
+      .def("row_positions",
+           [](const Matrix& self, In<double> origin, In<double> direction) {
+             auto positions = new_array<double>(self.rows);
+             without_gil([&] {
+               row_positions(self, shaped(origin, self.columns), shaped(direction, self.columns),
+                             positions.data());
+             });
+             return positions;
+           })
+      .def("distances", &fill_distances<float>, "points"_a, "out"_a.noconvert(), Released())
+      .def("distances", &fill_distances<double>, "points"_a, "out"_a.noconvert(), Released());
+
+  nb::class_<Screen>(module, "Screen")
+      .def(
+          "__init__",
+          [](Screen* self, const Matrix& matrix, In<double> origin, double scale,
+             std::optional<In<double, 2>> axes) {
+            Screen screen(matrix, shaped(origin, matrix.columns), scale);
+            if (axes) {
+              const Index count = axes->shape(0);
+              require(count >= 2 && matrix.columns >= 4,
+                      "a sketch needs two axes and four columns");
+              without_gil([&] { screen.sketch(shaped(*axes, count, matrix.columns), count); });
+            }
+            new (self) Screen(std::move(screen));
+          },
+          "matrix"_a, "origin"_a, "scale"_a, "axes"_a = nb::none(), nb::keep_alive<1, 2>());
+}
+
+}  // namespace covey

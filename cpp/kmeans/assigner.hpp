@@ -1,0 +1,53 @@
+// The assignment pass of k-means. It remembers the centres it last saw, and reads only the rows
+// whose nearest centre may have changed since.
+#pragma once
+
+#include <optional>
+
+#include "kmeans/nearest.hpp"
+#include "kmeans/tally.hpp"
+
+namespace covey {
+
+class Assigner {
+ public:
+  // Without `keep_bounds` every pass reads every row, and a row costs 4 bytes instead of 12.
+  Assigner(const Screen& screen, Index clusters, Label* labels, bool keep_bounds, bool keep_tally);
+
+  void assign(const double* centres);
+
+  const Matrix& matrix() const { return screen_.matrix(); }
+  Index clusters() const { return clusters_; }
+  const Label* labels() const { return labels_; }
+  const double* centres() const { return centres_.data(); }
+  const Tally& tally() const { return tally_.value(); }
+  // About the centres given, not the means.
+  double inertia() const;
+
+ private:
+  // What a move of the centres means for the rows of one cluster, in the screen's units.
+  struct Outlook {
+    float own_drift;
+    float near_drift;  // the most that a nearby centre moved
+    float far;         // the other centres that moved are at least this far from this one
+    float nearest;     // and every other centre at least this far
+  };
+
+  void take_centres(const double* centres);
+  void survey();
+  Index list_unsure(Index begin, Index end, RowId* unsure);
+  void assign_block(Index begin, Index end, std::vector<Move>* moves);
+
+  const Screen& screen_;
+  Index clusters_;
+  Label* labels_;
+  Buffer<Bound> bounds_;
+  std::optional<Tally> tally_;
+  Buffer<double> centres_;
+  ScreenPoints points_;
+  Buffer<Outlook> outlooks_;
+  std::vector<Label> all_, moved_;
+  bool started_ = false;
+};
+
+}  // namespace covey

@@ -1,0 +1,146 @@
+#include "kmeans/nearest.hpp"
+
+#include "base/pool.hpp"
+
+namespace covey {
+
+NearestSearch::NearestSearch(const Screen& screen, const double* centres,
+                             const ScreenPoints& points, Index first_row, Label* labels,
+                             Bound* bounds)
+    : screen_(screen),
+      centres_(centres),
+      points_(points),
+      first_row_(first_row),
+      labels_(labels),
+      bounds_(bounds),
+      tile_(screen) {}
+
+void NearestSearch::search_all(const RowId* ids, Index count) {
+  const float slack = 2 * screen_.margin();
+  for_each_tile<float>(0, count, [&](Index first, int size) {
+    tile_.load_rows(ids + first, count - first);
+    const TwoLeast<float> found = tile_.two_least(points_);
+    alignas(64) float own[kScreenRows], others[kScreenRows];
+    for (int lane = 0; lane < kScreenRows; ++lane) own[lane] = points_.norm(found.point[lane]);
+    int doubts = 0;
+    for (int lane = 0; lane < kScreenRows; ++lane) {
+      const float error = slack * (tile_.norm(lane) + own[lane]) + 2 * kUnderflow;
+      own[lane] = std::sqrt(std::abs(found.least[lane] + tile_.offset(lane) + error)) * kRoundUp;
+      others[lane] = std::sqrt(greater(found.second[lane] + tile_.offset(lane), 0.0f)) * kRoundDown;
+      doubts += !(own[lane] < lesser(others[lane], kTrusted));
+    }
+    for (int lane = 0; lane < size; ++lane)
+      record(ids[first + lane], found.point[lane], {own[lane], others[lane]});
+    if (doubts == 0) return;
+    for (int lane = 0; lane < size; ++lane) {
+      if (!(own[lane] < lesser(others[lane], kTrusted))) doubtful_.push_back(ids[first + lane]);
+    }
+  });
+}
+
+void NearestSearch::search_sketched(const RowId* ids, Index count,
+                                    const std::vector<Label>& which) {
+  if (count == 0) return;
+  const Matrix& matrix = screen_.matrix();
+  const Index columns = matrix.columns;
+  const bool all_centres = Index(which.size()) == points_.count();
+  // Direct differences err by a share of the distance, and by the rounding of the row itself.
+  const float share = (columns / 4 + 24) * kRoundoff;
+  Buffer<float> rows(kScreenRows * columns);
+  Buffer<ScreenTile::Hit> hits(which.size() + 1);
+
+  for_each_tile<float>(0, count, [&](Index first, int size) {
+    const RowId* const tile_ids = ids + first;
+    tile_.load_rows(tile_ids, count - first);
+    Label start[kScreenRows], best[kScreenRows];
+    alignas(64) float least[kScreenRows] = {}, second[kScreenRows], limits[kScreenRows],
+                      beyond[kScreenRows] = {};
+    alignas(64) float blur[kScreenRows], own[kScreenRows], rival[kScreenRows];
+    for (int lane = 0; lane < kScreenRows; ++lane) {
+      blur[lane] = 6 * kRoundoff * std::sqrt(tile_.norm(lane)) + 0x1p-50f;
+      second[lane] = kInfinity<float>;
+    }
+    for (int lane = 0; lane < size; ++lane) start[lane] = labels_[tile_ids[lane] - first_row_];
+    if (start[0] == kNoLabel) std::copy_n(tile_.two_least(points_).point, size, start);
+    std::copy_n(start, size, best);
+
+    auto measure_start = [&](int lane) {
+      screen_.read(tile_ids[lane], &rows[lane * columns]);
+      least[lane] = squared_distance(&rows[lane * columns], points_.placed(start[lane]), columns);
+    };
+    auto widen_least = [&] {
+      for (int lane = 0; lane < kScreenRows; ++lane)
+        own[lane] = std::sqrt(least[lane]) * (1 + share) + blur[lane];
+    };
+    if (all_centres) {
+      for (int lane = 0; lane < size; ++lane) {
+        if (first + lane + 8 < count) matrix.prefetch(tile_ids[lane + 8]);
+        measure_start(lane);
+      }
+      widen_least();
+    } else {
+      for (int lane = 0; lane < size; ++lane)
+        own[lane] = lesser(bounds_[tile_ids[lane] - first_row_].own, 2 * kClamp);
+    }
+    for (int lane = 0; lane < size; ++lane) limits[lane] = own[lane] * own[lane] * kRoundUp;
+
+    const Index hit_count = tile_.find_within(points_, which, limits, hits.data(), beyond);
+    std::uint64_t measured = ~std::uint64_t(0);
+    if (!all_centres) {
+      measured = 0;
+      for (Index h = 0; h < hit_count; ++h) measured |= hits[h].lanes;
+      for_each_bit(measured, [&](int lane) { matrix.prefetch(tile_ids[lane]); });
+      for_each_bit(measured, measure_start);
+    }
+    for (Index h = 0; h < hit_count; ++h) {
+      const Label j = Label(hits[h].point);
+      for_each_bit(hits[h].lanes, [&](int lane) {
+        if (j == start[lane]) return;
+        const float square = squared_distance(&rows[lane * columns], points_.placed(j), columns);
+        best[lane] = square < least[lane] ? j : best[lane];
+        second[lane] = lesser(second[lane], greater(least[lane], square));
+        least[lane] = lesser(least[lane], square);
+      });
+    }
+
+    widen_least();
+    for (int lane = 0; lane < kScreenRows; ++lane) {
+      rival[lane] = std::sqrt(second[lane]) * (1 - share) - blur[lane];
+      beyond[lane] = std::sqrt(beyond[lane]) * kRoundDown;
+    }
+    for (int lane = 0; lane < size; ++lane) {
+      const RowId row = tile_ids[lane];
+      Bound bound = all_centres ? Bound{0, kInfinity<float>} : bounds_[row - first_row_];
+      if (measured >> lane & 1) bound.own = own[lane];
+      bound.others = lesser(bound.others, lesser(rival[lane], beyond[lane]));
+      record(row, best[lane], bound);
+      if (!(bound.own < lesser(rival[lane], kTrusted))) doubtful_.push_back(row);
+    }
+  });
+}
+
+void NearestSearch::settle() {
+  if (doubtful_.empty()) return;
+  const Matrix& matrix = screen_.matrix();
+  Tile<double> tile(matrix.columns);
+  auto to_screen = [&](double square) {
+    return float(lesser(std::sqrt(square) * screen_.scale(), 0x1p100));
+  };
+  for_each_tile<double>(0, doubtful_.size(), [&](Index first, int size) {
+    tile.gather(matrix, size, [&](int lane) { return Index(doubtful_[first + lane]); });
+    TwoLeast<double> found;
+    for (Index j = 0; j < points_.count(); ++j) {
+      Doubles sums[kTileVectors];
+      tile.squared_distances(centres_ + j * matrix.columns, sums);
+      found.add(j, sums);
+    }
+    for (int lane = 0; lane < size; ++lane) {
+      const Bound bound{to_screen(found.least[lane]) * kRoundUp + kUnderflow,
+                        to_screen(found.second[lane]) * kRoundDown};
+      record(doubtful_[first + lane], Label(found.point[lane]), bound);
+    }
+  });
+  doubtful_.clear();
+}
+
+}  // namespace covey

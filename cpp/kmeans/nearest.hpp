@@ -1,0 +1,48 @@
+// Finds the nearest centre of listed rows: screened in float32, with close calls settled in
+// float64.
+#pragma once
+
+#include "base/screen.hpp"
+
+namespace covey {
+
+constexpr Label kNoLabel = -1;
+
+// In a screen's units: at least the distance to a row's own centre, at most that to any other.
+struct Bound {
+  float own, others;
+};
+
+// One per task. Results go to `labels` and `bounds`, which are indexed by row - `first_row`.
+class NearestSearch {
+ public:
+  NearestSearch(const Screen& screen, const double* centres, const ScreenPoints& points,
+                Index first_row, Label* labels, Bound* bounds);
+
+  // Compares with all centres and all columns.
+  void search_all(const RowId* ids, Index count);
+
+  // Starts from each row's label and looks only at the listed centres that the sketch lets through.
+  // A list short of all centres must hold every centre that has moved, and none of these rows' own.
+  void search_sketched(const RowId* ids, Index count, const std::vector<Label>& which);
+
+  // Decides the rows that the searches left in doubt.
+  void settle();
+
+ private:
+  void record(RowId row, Label label, Bound bound) {
+    labels_[row - first_row_] = label;
+    bounds_[row - first_row_] = bound;
+  }
+
+  const Screen& screen_;
+  const double* centres_;
+  const ScreenPoints& points_;
+  Index first_row_;
+  Label* labels_;
+  Bound* bounds_;
+  ScreenTile tile_;
+  std::vector<RowId> doubtful_;
+};
+
+}  // namespace covey

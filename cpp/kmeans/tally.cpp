@@ -1,0 +1,160 @@
+#include "kmeans/tally.hpp"
+
+namespace covey {
+namespace {
+
+// A cluster is recounted once rows that left it outweigh what remains by this much: by then
+// subtraction has cost it about five of its sixteen digits.
+constexpr double kCancellationLimit = 1e5;
+
+}  // namespace
+
+Tally::Tally(const Matrix& matrix, Index clusters)
+    : weights(clusters, 0),
+      means(clusters * matrix.columns, 0),
+      scatters(clusters, 0),
+      matrix_(matrix),
+      clusters_(clusters),
+      record_length_(round_up(sizeof(Part) / sizeof(double) + 2 * matrix.columns, 8)),
+      stripes_(matrix.rows, clusters, record_length_),
+      records_(stripes_.count() * clusters * record_length_) {}
+
+void Tally::move_anchor(Part& part, const double* anchor, Index width) {
+  double *old = part.anchor(), *sum = old + width;
+  if (part.rows == 0) {
+    part = {};
+    std::fill_n(sum, width, 0.0);
+  } else {
+    for (Index c = 0; c < width; ++c) {
+      const double shift = old[c] - anchor[c];
+      part.squares += shift * (2 * sum[c] + part.weight * shift);
+      sum[c] += part.weight * shift;
+    }
+  }
+  std::copy_n(anchor, width, old);
+}
+
+// A negative weight takes the row out. `row` is overwritten.
+template <class Width>
+COVEY_INLINE void Tally::add(Part& part, double* __restrict row, double weight, Width width) {
+  // An anchor of next to no weight may lie far from the mean, so a much heavier row takes over.
+  if (part.rows == 0 || weight > 1024 * part.weight) move_anchor(part, row, width);
+  double* __restrict anchor = part.anchor();
+  for (Index c = 0; c < width; ++c) {
+    row[c] -= anchor[c];
+    anchor[width + c] += weight * row[c];
+  }
+  const double squares = weight * dot(row, row, width);
+  part.rows += weight > 0 ? 1 : -1;
+  part.weight += weight;
+  part.squares += squares;
+  if (weight < 0) part.weight_removed -= weight, part.squares_removed -= squares;
+}
+
+void Tally::recount(const Label* labels, const Flags& chosen) {
+  stripes_.for_each_share(
+      matrix_.rows * (matrix_.columns + 12.0), [&](const Stripes::Share& share) {
+        for (Label j = share.first_cluster; j < share.end_cluster; ++j) {
+          if (chosen[j]) part(share.stripe, j) = {};
+        }
+        Buffer<double> x(matrix_.columns);
+        with_width(matrix_.columns, [&](auto width) {
+          Stripes::for_each_member(
+              share, matrix_, labels, chosen.data(), [&](Index row) COVEY_INLINE_LAMBDA {
+                matrix_.read(row, x.data(), width);
+                add(part(share.stripe, labels[row]), x.data(), matrix_.weight(row), width);
+              });
+        });
+      });
+  summarise(chosen);
+}
+
+void Tally::count_all(const Label* labels) { recount(labels, Flags(clusters_, 1)); }
+
+void Tally::apply(const std::vector<Move>& moves, const Label* labels) {
+  if (moves.empty()) return;
+  stripes_.for_each_share(
+      moves.size() * (2.0 * matrix_.columns + 40), [&](const Stripes::Share& share) {
+        auto from_row = [&](Index row) {
+          return std::partition_point(moves.begin(), moves.end(),
+                                      [&](Move move) { return move.row < row; });
+        };
+        Buffer<double> x(matrix_.columns);
+        with_width(matrix_.columns, [&](auto width) {
+          for (auto move = from_row(share.begin), end = from_row(share.end); move != end; ++move) {
+            if (end - move > 8)
+              matrix_.prefetch(move[8].row), __builtin_prefetch(labels + move[8].row);
+            const double weight = matrix_.weight(move->row);
+            if (weight == 0) continue;
+            auto update = [&](Label cluster, double change) COVEY_INLINE_LAMBDA {
+              if (!share.owns(cluster)) return;
+              matrix_.read(move->row, x.data(), width);
+              add(part(share.stripe, cluster), x.data(), change, width);
+            };
+            update(move->from, -weight);
+            update(labels[move->row], weight);
+          }
+        });
+      });
+  Flags touched(clusters_, 0);
+  for (Move move : moves) touched[move.from] = touched[labels[move.row]] = 1;
+  const Flags worn = summarise(touched);
+  if (std::count(worn.begin(), worn.end(), 1) > 0) recount(labels, worn);
+}
+
+// Merges a cluster's stripes, and says whether it needs a recount. `sum` is scratch.
+bool Tally::summarise(Index cluster, double* __restrict sum) {
+  const Index width = matrix_.columns;
+  Part* heaviest = nullptr;
+  for (Index stripe = 0; stripe < stripes_.count(); ++stripe) {
+    Part& next = part(stripe, cluster);
+    if (next.rows > 0 && (!heaviest || next.weight > heaviest->weight)) heaviest = &next;
+  }
+  weights[cluster] = scatters[cluster] = 0;
+  if (!heaviest) return false;
+
+  const double* anchor = heaviest->anchor();
+  Part total{};
+  std::copy_n(anchor + width, width, sum);
+  for (Index stripe = 0; stripe < stripes_.count(); ++stripe) {
+    Part& next = part(stripe, cluster);
+    if (next.rows == 0) continue;
+    total.weight += next.weight;
+    total.squares += next.squares;
+    total.weight_removed += next.weight_removed;
+    total.squares_removed += next.squares_removed;
+    if (&next == heaviest) continue;
+    for (Index c = 0; c < width; ++c) {
+      const double shift = next.anchor()[c] - anchor[c], partial = next.anchor()[width + c];
+      total.squares += shift * (2 * partial + next.weight * shift);
+      sum[c] += partial + next.weight * shift;
+    }
+  }
+  if (!(total.weight * kCancellationLimit > total.weight_removed)) return true;
+
+  double* __restrict mean = &means[cluster * width];
+  for (Index c = 0; c < width; ++c) {
+    // One division, as in the plain formula, so that integers give the very same mean.
+    const double quotient = (anchor[c] * total.weight + sum[c]) / total.weight;
+    mean[c] = sum[c] == 0 ? anchor[c] : quotient;
+  }
+  const double root = 1 / std::sqrt(total.weight);
+  for (Index c = 0; c < width; ++c) sum[c] *= root;
+  weights[cluster] = total.weight;
+  scatters[cluster] = std::max(total.squares - dot(sum, sum, width), 0.0);
+  return total.weight_removed > 0 &&
+         total.squares + total.squares_removed > kCancellationLimit * scatters[cluster];
+}
+
+Tally::Flags Tally::summarise(const Flags& chosen) {
+  Flags worn(clusters_, 0);
+  parallel_blocks(clusters_, stripes_.count() * (2.0 * matrix_.columns + 20),
+                  [&](Index begin, Index end) {
+                    Buffer<double> sum(matrix_.columns);
+                    for (Index j = begin; j < end; ++j)
+                      worn[j] = chosen[j] && summarise(j, sum.data());
+                  });
+  return worn;
+}
+
+}  // namespace covey
