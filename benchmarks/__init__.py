@@ -1,0 +1,1 @@
+"""Races covey against its peers. See docs/benchmarks.md."""

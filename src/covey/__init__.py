@@ -1,0 +1,24 @@
+"""covey finds the groups in your data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from covey.estimators.kmeans import KMeans
+
+__version__ = "0.1.0"
+__all__ = ["KMeans"]
+
+# scikit-learn takes over a second to import, so each name loads on first use.
+_HOMES = {"KMeans": "covey.estimators.kmeans"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'covey' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""The methods themselves: rows in, a frozen result out."""

@@ -1,0 +1,187 @@
+"""k-means: seed, descend, escape local optima, and keep the best of several runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from covey import _core
+from covey._types import Floats, Labels
+from covey.algorithms.lloyd import Lloyd, State, mean_variance
+from covey.algorithms.seeding import greedy_plus_plus, random_rows
+from covey.algorithms.swaps import SwapPlanner
+from covey.rows.protocols import Rows
+
+Start = Literal["k-means++", "random"] | Callable[[], Floats]
+
+_MOST_FAILURES = 3
+_TRIAL_STEPS = 30
+# Before swaps are planned, Lloyd runs until a step gains less than this share of one cluster's
+# inertia. A swap that gains less than this share of the whole is kept, but counts as a failure.
+_ROUGHLY_SETTLED = 0.02
+_WORTHWHILE = 2e-4
+# Single-row moves matter only where one row can pull a centre, and they run on one thread.
+_POLISH_ROWS = 2000
+_POLISH_WORK = 2**23
+_POLISH_SWEEPS = 50
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """What to call as a fit goes on: with the seeds so far; with run, iteration and state."""
+
+    on_seed: Callable[[int], None] | None = None
+    on_step: Callable[[int, int, State], None] | None = None
+
+
+@dataclass(frozen=True)
+class KMeansFit:
+    """In the rows' working units. `history` has the inertia after each iteration."""
+
+    centres: Floats
+    labels: Labels
+    weights: Floats
+    history: Floats
+
+    @property
+    def inertia(self) -> float:
+        return float(self.history[-1])
+
+
+def fit_kmeans(
+    rows: Rows,
+    clusters: int,
+    rng: np.random.Generator,
+    *,
+    start: Start = "k-means++",
+    runs: int = 1,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    refine: bool = True,
+    watcher: Watcher | None = None,
+) -> KMeansFit:
+    """The run with the lowest inertia. `start` names a seeding, or is a function that gives centres."""
+    watcher = watcher or Watcher()
+    best: tuple[State, list[float]] | None = None
+    for index in range(runs):
+        run = None  # frees the last run's caches before seeding makes its own
+        if callable(start):
+            centres = start()
+        elif start == "random":
+            centres = random_rows(rows, clusters, rng)
+        else:
+            centres = greedy_plus_plus(rows, clusters, rng, watcher.on_seed)
+        run = _Run(
+            rows, centres, max_iter, partial(watcher.on_step, index) if watcher.on_step else None
+        )
+        if refine:
+            run.refine(rng, tol)
+        else:
+            run.descend(tol)
+        # The same clusters in another order differ only by rounding, which must not choose.
+        if best is None or run.state.inertia < best[0].inertia * (1 - 1e-12):
+            best = run.state, run.history
+
+    assert best is not None and run is not None
+    state, history = best
+    run.lloyd.partition.assign(state.centres)
+    return KMeansFit(
+        state.centres, run.lloyd.partition.labels, state.totals.weights, np.array(history)
+    )
+
+
+class _Run:
+    """One descent from one start. Only states that improve on the last count as iterations."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        centres: Floats,
+        max_iter: int,
+        on_step: Callable[[int, State], None] | None,
+    ) -> None:
+        self._rows = rows
+        self._max_iter = max_iter
+        self._on_step = on_step
+        self.lloyd = Lloyd(rows.partition(len(centres)), rows.on_sphere)
+        self.state = self.lloyd.start(centres)
+        self.history: list[float] = []
+
+    @property
+    def _steps_left(self) -> int:
+        return self._max_iter - len(self.history)
+
+    def _accept(self, state: State) -> None:
+        self.state = state
+        self.history.append(state.inertia)
+        if self._on_step:
+            self._on_step(len(self.history), state)
+
+    def descend(self, tol: float) -> None:
+        """Lloyd's steps until the centres move less than `tol` of the columns' variance."""
+        small_shift = tol and tol * mean_variance(self.state.totals)
+        for state, shift in islice(self.lloyd.steps(self.state), self._steps_left):
+            gain = self.state.inertia - state.inertia
+            self._accept(state)
+            # Distant groups inflate the variance, so the inertia must have levelled off too.
+            if shift <= small_shift and gain <= 10 * tol * state.inertia:
+                return
+
+    def refine(self, rng: np.random.Generator, tol: float) -> None:
+        clusters = len(self.state.centres)
+        # Some steps are kept back, so that the swaps cannot use them all.
+        kept_back = self._max_iter // 4
+        self._settle_roughly(kept_back)
+        if clusters > 2 and self.state.totals.weights.all():
+            planner = SwapPlanner(self.lloyd.partition, (clusters, self._rows.columns), rng)
+            failures, studied = 0, None
+            while failures < _MOST_FAILURES and self._steps_left > kept_back:
+                if studied is not self.state:
+                    planner.study((studied := self.state).totals)
+                swaps = planner.next_swaps()
+                if not swaps:
+                    break
+                before = self.state.inertia
+                if self._try(planner.centres_after(swaps)):
+                    self._settle_roughly(kept_back)
+                failures = 0 if self.state.inertia < before * (1 - _WORTHWHILE) else failures + 1
+        self.descend(tol)
+        self._polish(tol)
+
+    def _settle_roughly(self, kept_back: int) -> None:
+        share = _ROUGHLY_SETTLED / min(len(self.state.centres), 100)
+        for state, _ in islice(self.lloyd.steps(self.state), max(self._steps_left - kept_back, 0)):
+            gain = self.state.inertia - state.inertia
+            self._accept(state)
+            if gain <= share * state.inertia:
+                return
+
+    def _try(self, centres: Floats) -> bool:
+        """Descend from other centres, and adopt them if they overtake the present ones."""
+        target = self.state.inertia * (1 - 1e-9)
+        trial = self.lloyd.start(centres)
+        steps = islice(self.lloyd.steps(trial), _TRIAL_STEPS)
+        while trial.inertia >= target:
+            last, (trial, _) = trial, next(steps, (trial, 0))
+            # Give up once several more steps at this pace would not close the gap.
+            if trial.inertia - 8 * (last.inertia - trial.inertia) >= target:
+                return False
+        self._accept(trial)
+        return True
+
+    def _polish(self, tol: float) -> None:
+        rows = self._rows
+        if rows.count > _POLISH_ROWS or rows.count * self.state.centres.size > _POLISH_WORK:
+            return
+        if self._steps_left == 0 or self.state.inertia == 0:
+            return
+        points, weights = rows.distinct()
+        matrix = _core.Matrix(points, weights)
+        moved = _core.move_single_rows(matrix, self.state.centres, _POLISH_SWEEPS)
+        trial = self.lloyd.start(moved)
+        if trial.inertia < self.state.inertia * (1 - 1e-9):
+            self._accept(trial)
+            self.descend(tol)

@@ -1,0 +1,74 @@
+"""Lloyd's algorithm: give each row to its nearest centre, move each centre to its rows' mean."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from covey._types import Floats
+from covey.rows.protocols import Partition, Totals
+
+
+class State(NamedTuple):
+    """Centres, and the clusters that they make."""
+
+    centres: Floats
+    totals: Totals
+
+    @property
+    def inertia(self) -> float:
+        return self.totals.inertia
+
+
+class Lloyd:
+    """Steps on one partition of the rows."""
+
+    def __init__(self, partition: Partition, on_sphere: bool) -> None:
+        self.partition = partition
+        self._on_sphere = on_sphere
+
+    def start(self, centres: Floats) -> State:
+        """Assign the rows. A centre that gets none moves to a row far from its own centre."""
+        if self._on_sphere:
+            centres = to_sphere(centres)
+        totals = self.partition.assign(centres)
+        while not totals.weights.all():
+            empty = np.flatnonzero(totals.weights == 0)
+            points, squares = self.partition.farthest_rows()
+            # A cluster of identical rows has none to spare.
+            squares[totals.scatters == 0] = 0
+            donors = np.argsort(-squares, kind="stable")[
+                : min(len(empty), np.count_nonzero(squares))
+            ]
+            if not len(donors):
+                break
+            centres = centres.copy()
+            centres[empty[: len(donors)]] = points[donors]
+            totals = self.partition.assign(centres)
+        return State(centres, totals)
+
+    def steps(self, state: State) -> Iterator[tuple[State, float]]:
+        """Each next state, with the summed squared moves of its centres. The last moves nothing."""
+        while True:
+            last, state = state, self.start(state.totals.means)
+            moves = (state.centres - last.centres).ravel()
+            shift = float(np.einsum("i,i->", moves, moves))
+            yield state, shift
+            if shift == 0:
+                return
+
+
+def to_sphere(points: Floats) -> Floats:
+    """Points scaled to unit length. For the origin, every direction is as near as any other."""
+    largest = np.abs(points).max(axis=1, keepdims=True)
+    points = np.where(largest > 0, points / np.where(largest > 0, largest, 1), 1.0)
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def mean_variance(totals: Totals) -> float:
+    """The columns' weighted variance, averaged: the spread within clusters plus that between."""
+    shares = totals.weights / totals.weights.sum()
+    offsets = totals.means - totals.means[shares.argmax()]
+    offsets -= np.einsum("k,kd->d", shares, offsets)
+    between = np.einsum("k,kd,kd->", shares, offsets, offsets)
+    return float(totals.scatters.sum() / totals.weights.sum() + between) / offsets.shape[1]

@@ -1,0 +1,124 @@
+"""Plans escapes from local optima: merge two clusters, and use the freed centre to split a third."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey import _core
+from covey._types import Floats
+from covey.rows.protocols import Partition, Totals
+
+# A histogram reaches this many standard deviations each way; rows beyond fall in its end bins.
+_SPAN = 3.5
+# Lloyd's steps after a swap win back part of its cost, but not this much.
+_HOPELESS = 3.0
+_SHORTLIST = 4
+
+
+class Swap(NamedTuple):
+    keep: int
+    free: int
+    split: int
+
+
+class SwapPlanner:
+    """Knows each cluster's cheapest merge and best cut, and restudies only clusters that changed."""
+
+    def __init__(self, partition: Partition, shape: tuple[int, int], rng: np.random.Generator):
+        clusters, columns = shape
+        self._partition = partition
+        self._power_steps = 0 if columns == 1 else 2 if columns <= 4 else 3
+        self._noise = _unit(rng.standard_normal(shape))
+        self._axes = self._noise.copy()
+        self._gains = np.zeros(clusters)
+        self._halves = np.zeros((clusters, 2))  # each half's position along the axis
+        self._studied = np.full(clusters, np.inf)  # the scatter at that time
+        self._tried: set[Swap] = set()
+
+    def study(self, totals: Totals) -> None:
+        """Take stock of the partition, which must currently have these totals."""
+        self._totals = totals
+        self._partners, self._costs = _core.cheapest_merges(
+            _core.Matrix(totals.means, totals.weights)
+        )
+        changed = np.abs(totals.scatters - self._studied) > 0.02 * totals.scatters
+        if not changed.any():
+            return
+        self._studied[changed] = totals.scatters[changed]
+        # The noise gives power iteration some of the new principal axis, whatever the old one was.
+        self._axes[changed] = _unit(self._axes[changed] + 0.5 * self._noise[changed])
+        spans = _SPAN * np.sqrt(totals.scatters / totals.weights)
+        for _ in range(self._power_steps):
+            pulls = self._partition.profile(changed, totals.means, self._axes, spans)[0]
+            turned = changed & pulls.any(axis=1)
+            variances = np.einsum("kd,kd->k", pulls, self._axes) / totals.weights
+            self._axes[turned] = _unit(pulls[turned])
+        if self._power_steps:
+            # The last axis but one understates the spread; the whole scatter overstates it.
+            spans = np.sqrt(spans * _SPAN * np.sqrt(np.abs(variances)))
+        histograms = self._partition.profile(changed, totals.means, self._axes, spans)[1]
+        self._gains[changed], self._halves[changed] = _best_cuts(histograms[changed])
+
+    def next_swaps(self) -> list[Swap]:
+        """All the untried swaps that are sure to pay, or else the likeliest one, if any may."""
+        merges = [
+            (a, int(self._partners[a]))
+            for a in np.argsort(self._costs, kind="stable").tolist()
+            if self._partners[self._partners[a]] != a or a < self._partners[a]
+        ]
+        splits = np.argsort(-self._gains, kind="stable").tolist()
+        swaps = self._sure_swaps(merges, splits) or self._likeliest_swap(merges, splits)
+        self._tried.update(swaps)
+        return swaps
+
+    def centres_after(self, swaps: list[Swap]) -> Floats:
+        weights, means = self._totals.weights, self._totals.means
+        centres = means.copy()
+        for keep, free, split in swaps:
+            share = weights[free] / (weights[keep] + weights[free])
+            centres[keep] += share * (means[free] - means[keep])
+            centres[[split, free]] = means[split] + self._halves[split, :, None] * self._axes[split]
+        return centres
+
+    def _sure_swaps(self, merges: list[tuple[int, int]], splits: list[int]) -> list[Swap]:
+        swaps: list[Swap] = []
+        used: set[int] = set()
+        for keep, free in merges:
+            if keep in used or free in used:
+                continue
+            splits = [j for j in splits if j not in used] if swaps else splits
+            split = next((j for j in splits if j not in (keep, free)), None)
+            if split is None or self._gains[split] <= self._costs[keep] * (1 + 1e-6):
+                break
+            swaps.append(Swap(keep, free, split))
+            used.update(swaps[-1])
+        return [] if self._tried.issuperset(swaps) else swaps
+
+    def _likeliest_swap(self, merges: list[tuple[int, int]], splits: list[int]) -> list[Swap]:
+        options = [
+            Swap(keep, free, split)
+            for keep, free in merges[:_SHORTLIST]
+            for split in splits[:_SHORTLIST]
+            if split not in (keep, free) and self._costs[keep] < _HOPELESS * self._gains[split]
+        ]
+        options = [swap for swap in options if swap not in self._tried]
+        options.sort(key=lambda swap: self._costs[swap.keep] - self._gains[swap.split])
+        return options[:1]
+
+
+def _unit(vectors: Floats) -> Floats:
+    vectors = vectors / np.abs(vectors).max(axis=1, keepdims=True)
+    return vectors / np.sqrt(np.einsum("kd,kd->k", vectors, vectors))[:, None]
+
+
+def _best_cuts(histograms: Floats) -> tuple[Floats, Floats]:
+    """The inertia saved by each histogram's best cut, and the mean position on either side."""
+    left = np.cumsum(histograms, axis=1)[:, :-1]
+    right = np.cumsum(histograms[:, ::-1], axis=1)[:, -2::-1]
+    sides = np.stack([left, right], axis=2)
+    weights = sides[..., 0]
+    means = sides[..., 1] / np.where(weights > 0, weights, 1)
+    pair_weights = weights[..., 0] * weights[..., 1] / (weights[..., 0] + weights[..., 1])
+    gains = pair_weights * np.square(means[..., 1] - means[..., 0])
+    best = np.arange(len(gains)), gains.argmax(axis=1)
+    return gains[best], means[best]

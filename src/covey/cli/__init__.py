@@ -1,0 +1,56 @@
+"""The `covey` command. Heavy libraries load inside each command, so that help comes at once."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from covey import __version__
+from covey.cli import cluster, demo, images, segment
+from covey.cli.terminal import printable
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (cluster.cluster, segment.segment, images.images, demo.demo):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version, SIMD level and thread count.")
+    ] = False,
+) -> None:
+    """Find the groups in tables, photos and sets of images."""
+    if version:
+        from covey import _core
+
+        threads = _core.thread_count()
+        print(f"covey {__version__} ({_core.SIMD_LEVEL}, {threads} thread{'s' * (threads > 1)})")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command. A failure is one line on standard error, and a non-zero status."""
+    try:
+        return app(arguments, prog_name="covey", standalone_mode=False) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except typer.TyperException as error:
+        message, status = error.format_message(), 2
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        status = 1
+    except MemoryError:
+        message, status = "there is not enough memory for this job", 1
+    except ValueError as error:
+        message, status = str(error), 1
+    print(f"covey: {printable(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,97 @@
+"""What the commands show: progress on standard error, results on standard output."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from covey.grouping import Groups, Progress
+
+_MOST_ROWS = 30
+
+
+def printable(text: str) -> str:
+    """Text that stays on one line and cannot steer the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A bar that follows the stages of a job, if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
+    from rich import console, progress
+
+    columns = ("{task.description}", progress.BarColumn(), "{task.fields[steps]}")
+    with progress.Progress(
+        *columns, progress.TimeElapsedColumn(), console=console.Console(stderr=True), transient=True
+    ) as bar:
+        stages = {"Reading": bar.add_task("Reading", total=None, steps="")}
+
+        def show(stage: str, done: int, total: int | None) -> None:
+            if stage not in stages:
+                bar.remove_task(stages.popitem()[1])
+                stages[stage] = bar.add_task(stage, total=total, steps="")
+            bar.update(
+                stages[stage], completed=done, steps=f"{done}/{total}" if total else done or ""
+            )
+
+        yield show
+
+
+class Report:
+    """A command's result, printed as sentences and a table, or as one JSON object."""
+
+    def __init__(self, method: str, groups: "Groups", asked: int, noun: str) -> None:
+        self._sizes = groups.sizes.tolist()
+        self._total = sum(self._sizes)
+        self.facts: dict[str, Any] = {
+            "method": method,
+            "k": len(self._sizes),
+            "rows": self._total,
+            "sizes": self._sizes,
+            **{
+                name: value if math.isfinite(value) else None
+                for name, value in groups.facts.items()
+            },
+        }
+        found = counted(len(self._sizes), "cluster")
+        self.sentences = [f"Found {found} in {counted(self._total, noun)} with {method}."]
+        if len(self._sizes) < asked:
+            self.warn(f"only {found} instead of {asked:,}: too few {noun}s differ")
+        self._columns = [
+            ("cluster", [str(number) for number in range(len(self._sizes))]),
+            (f"{noun}s", [f"{size:,}" for size in self._sizes]),
+            ("share", [f"{size / self._total:.1%}" for size in self._sizes]),
+        ]
+
+    def add_column(self, name: str, cells: Sequence[str]) -> None:
+        self._columns.append((printable(name), list(cells)))
+
+    @staticmethod
+    def warn(message: str) -> None:
+        print(f"covey: {printable(message)}", file=sys.stderr)
+
+    def show(self, as_json: bool, *written: Path | None) -> None:
+        paths = [str(path) for path in written if path]
+        if as_json:
+            print(json.dumps({**self.facts, "written": paths}))
+            return
+        print(*map(printable, self.sentences), "", sep="\n")
+        columns = [[name, *cells[:_MOST_ROWS]] for name, cells in self._columns]
+        widths = [max(map(len, column)) for column in columns]
+        for row in zip(*columns, strict=True):
+            print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))
+        if len(self._sizes) > _MOST_ROWS:
+            print(f"... and {len(self._sizes) - _MOST_ROWS:,} smaller ones; --json lists all.")
+        if paths:
+            print(f"\nWrote {printable(' and '.join(paths))}.")

@@ -1,0 +1,35 @@
+"""What the estimators share: reading their input and their random state."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from covey._types import Array
+
+
+def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **checks: Any) -> Array:
+    """X as a numeric array, copied only if it is not one. The rows check their own finiteness."""
+    if not fitting:
+        check_is_fitted(estimator)
+    if np.ma.is_masked(X):
+        row, *column = np.argwhere(np.ma.getmaskarray(X))[0]
+        raise ValueError(f"the data is masked at row {row}, column {column[0] if column else 0}")
+    array: Array = validate_data(estimator, X, reset=fitting, ensure_all_finite=False, **checks)
+    return array if array.dtype.kind in "biuf" else _as_numbers(array)
+
+
+def _as_numbers(array: Array) -> Array:
+    if array.dtype.kind != "O":
+        raise ValueError(f"the data must be real numbers, not {array.dtype}")
+    return array.astype(np.float64)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """A generator from anything that scikit-learn takes as `random_state`, or a generator."""
+    if isinstance(random_state, np.random.Generator | int | np.integer):
+        return np.random.default_rng(random_state)
+    return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))

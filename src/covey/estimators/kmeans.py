@@ -1,0 +1,262 @@
+"""The KMeans estimator."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from covey._types import Array, Floats, Labels
+from covey.algorithms.kmeans import Start, Watcher, fit_kmeans
+from covey.algorithms.lloyd import State
+from covey.estimators.common import generator, input_array
+from covey.rows.local import LocalRows
+
+
+@dataclass(frozen=True)
+class KMeansStep:
+    """What a callback sees after each iteration. Runs count from 0 and iterations from 1."""
+
+    run: int
+    iteration: int
+    centers: Floats
+    inertia: float
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """K-means clustering, with scikit-learn's interface.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"k-means++", "random"}, array or callable, default="k-means++"
+        Greedy k-means++, rows drawn by weight, centres of shape (n_clusters, n_features), or
+        ``init(X, n_clusters, random_state=...)`` returning those. From an array or a callable the
+        fit is Lloyd's algorithm exactly, whatever `refine` says.
+    n_init : "auto" or int, default="auto"
+        Runs, of which the lowest inertia wins. "auto" is 10 for a callable, and for "random"
+        with ``refine=False``; otherwise 1.
+    max_iter : int, default=300
+        The most iterations in a run. Swaps that are tried and undone do not count.
+    tol : float, default=1e-4
+        A run ends once the centres' summed squared moves are at most `tol` times the mean
+        variance of the columns, and the inertia fell by at most ``10 * tol`` of itself.
+    verbose : int, default=0
+        Print each iteration's inertia.
+    random_state : int, RandomState, Generator or None, default=None
+    copy_x : bool, default=True
+        Has no effect: X is never written to.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Has no effect: the result is the same, and covey picks its own shortcuts.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        With "cosine", only the rows' directions matter, centres have unit length, and distances
+        and inertia are in terms of one minus the cosine.
+    refine : bool, default=True
+        Escape local optima by merging and splitting clusters, and on small data finish by moving
+        single rows. False gives the textbook algorithm.
+    callback : callable, optional
+        Called with a `KMeansStep` after each iteration.
+
+    Attributes
+    ----------
+    cluster_centers_ : float64 array of shape (n_clusters, n_features)
+    labels_ : int32 array of shape (n_samples,)
+        Each row's nearest centre in `cluster_centers_`.
+    inertia_ : float
+        The weighted sum of squared distances to those centres.
+    n_iter_ : int
+    history_ : array of shape (n_iter_,)
+        The inertia after each iteration of the best run.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only where X had names for its columns.
+
+    Examples
+    --------
+    >>> from covey import KMeans
+    >>> model = KMeans(2, random_state=0).fit([[0], [1], [10], [11]])
+    >>> sorted(model.cluster_centers_.ravel().tolist()), model.inertia_
+    ([0.5, 10.5], 1.0)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
+        "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
+        "random_state": ["random_state", np.random.Generator],
+        "copy_x": ["boolean"],
+        "algorithm": [StrOptions({"lloyd", "elkan"})],
+        "metric": [StrOptions({"euclidean", "cosine"})],
+        "refine": ["boolean"],
+        "callback": [callable, None],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: str | ArrayLike | Callable[..., ArrayLike] = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        metric: str = "euclidean",
+        refine: bool = True,
+        callback: Callable[[KMeansStep], object] | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.metric = metric
+        self.refine = refine
+        self.callback = callback
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the clusters of X. A weight counts as that many copies of its row."""
+        self._validate_params()
+        values = input_array(self, X, fitting=True)
+        if len(values) < self.n_clusters:
+            raise ValueError(f"n_samples={len(values)} should be >= n_clusters={self.n_clusters}.")
+        rows = LocalRows(values, sample_weight, on_sphere=self.metric == "cosine")
+        start, runs = self._start_and_runs(values, rows)
+        watched = self.callback is not None or self.verbose
+        fit = fit_kmeans(
+            rows,
+            int(self.n_clusters),
+            generator(self.random_state),
+            start=start,
+            runs=runs,
+            max_iter=int(self.max_iter),
+            tol=float(self.tol),
+            refine=self.refine and isinstance(start, str),
+            watcher=Watcher(on_step=(lambda *step: self._report(rows, *step)) if watched else None),
+        )
+        self.cluster_centers_ = rows.units.from_working(fit.centres)
+        self.labels_ = fit.labels
+        self.history_ = self._inertia(rows, fit.history)
+        self.inertia_ = float(self.history_[-1])
+        self.n_iter_ = len(fit.history)
+        self._n_features_out = self.n_clusters
+        if (found := np.count_nonzero(fit.weights)) < self.n_clusters:
+            kind = "directions" if rows.on_sphere else "rows"
+            weighted = " that have weight" if sample_weight is not None else ""
+            warnings.warn(
+                f"Found {found} distinct clusters instead of n_clusters={self.n_clusters}, because "
+                f"X has only {found} distinct {kind}{weighted}; the rest are duplicates.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def predict(self, X: ArrayLike) -> Labels:
+        """The index of each row's nearest centre."""
+        rows, centres = self._against_centres(X)
+        return rows.nearest(centres)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Each row's distance to each centre: float32 for float32 rows, otherwise float64."""
+        rows, centres = self._against_centres(X)
+        distances = rows.distances(centres)
+        if rows.on_sphere:
+            distances *= distances
+            distances /= 2
+        return rows.units.from_working(distances)
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Minus the inertia of X about the fitted centres."""
+        rows, centres = self._against_centres(X, sample_weight)
+        return -float(self._inertia(rows, rows.partition(len(centres)).assign(centres).inertia))
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Labels:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return each row's distance to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _against_centres(
+        self, X: ArrayLike, weights: ArrayLike | None = None
+    ) -> tuple[LocalRows, Floats]:
+        values = input_array(self, X, fitting=False)
+        centres = np.asarray(self.cluster_centers_, dtype=np.float64)
+        rows = LocalRows(values, weights, on_sphere=self.metric == "cosine", points=centres)
+        return rows, rows.units.to_working(centres)
+
+    def _start_and_runs(self, values: Array, rows: LocalRows) -> tuple[Start, int]:
+        init, asked = self.init, None if isinstance(self.n_init, str) else int(self.n_init)
+        if isinstance(init, str):
+            if init == "random":
+                return "random", asked or (1 if self.refine else 10)
+            return "k-means++", asked or 1
+        if callable(init):
+            seeded = isinstance(self.random_state, np.random.Generator)
+            state = self.random_state if seeded else check_random_state(self.random_state)
+            return (
+                lambda: self._given(init(values, self.n_clusters, random_state=state), rows),
+                asked or 10,
+            )
+        if asked not in (None, 1):
+            warnings.warn(
+                f"Explicit initial centres make every run the same: doing 1 instead of {asked}.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        return lambda: self._given(init, rows), 1
+
+    def _given(self, centres: ArrayLike, rows: LocalRows) -> Floats:
+        checked = check_array(centres, dtype=np.float64, order="C", copy=True, input_name="init")
+        if checked.shape != (self.n_clusters, rows.columns):
+            raise ValueError(
+                f"The shape of the initial centers {checked.shape} does not match the number of "
+                f"clusters {self.n_clusters} and the number of features {rows.columns}."
+            )
+        return rows.units.to_working(checked)
+
+    @staticmethod
+    def _inertia(rows: LocalRows, working: float | Floats) -> Floats:
+        # Between unit vectors, one minus the cosine is half the squared distance.
+        return rows.units.inertia(working) / (2 if rows.on_sphere else 1)
+
+    def _report(self, rows: LocalRows, run: int, iteration: int, state: State) -> None:
+        inertia = float(self._inertia(rows, state.inertia))
+        if self.verbose:
+            print(f"Run {run}, iteration {iteration}, inertia {inertia}.")
+        if self.callback is not None:
+            centres = rows.units.from_working(state.centres).copy()
+            self.callback(KMeansStep(run, iteration, centres, inertia))

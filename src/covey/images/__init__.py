@@ -1,0 +1,1 @@
+"""Reading pictures, converting their colours, and segmenting them."""

@@ -1,0 +1,66 @@
+"""Checks on the arrays that users hand in."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey import _core
+from covey._types import Array, Floats
+
+MOST_ROWS = 2**31 - 1
+MOST_COLUMNS = 2**20
+
+_READ_AS_STORED = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8))
+
+
+def readable(values: Array) -> Array:
+    """The values in a type that the kernels read: the same array wherever possible."""
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"the data must be real numbers, not {values.dtype}")
+    if values.ndim != 2 or values.size == 0:
+        raise ValueError(f"the data must have rows and columns, but its shape is {values.shape}")
+    rows, columns = values.shape
+    if rows > MOST_ROWS or columns > MOST_COLUMNS:
+        raise ValueError(
+            f"the data is {rows:,} by {columns:,}; "
+            f"the limits are {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns"
+        )
+    if values.dtype in _READ_AS_STORED and values.flags.aligned:
+        return values
+    exact = next((t for t in (np.uint8, np.float32) if np.can_cast(values.dtype, t)), np.float64)
+    return values.astype(exact, order="C")
+
+
+def finite_ranges(values: Array) -> tuple[Floats, Floats]:
+    """Each column's least and greatest value. NaN or infinity is an error that says where."""
+    low, high = _core.Matrix(values).column_ranges()
+    if np.isfinite(low).all():
+        return low, high
+    row, column = min(
+        (int(np.isfinite(values[:, column]).argmin()), int(column))
+        for column in np.flatnonzero(~np.isfinite(low))
+    )
+    fault = "NaN" if np.isnan(values[row, column]) else "infinity"
+    raise ValueError(
+        f"the data contains {fault} at row {row}, column {column} (counting from 0); "
+        "drop or fill such values first"
+    )
+
+
+def checked_weights(weights: ArrayLike | None, rows: int) -> Floats | None:
+    """One finite, non-negative weight per row, not all zero."""
+    if weights is None:
+        return None
+    checked = np.asarray(weights, dtype=np.float64)
+    if checked.ndim == 0:
+        checked = np.full(rows, checked)
+    if checked.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {checked.shape}, but there are {rows} rows")
+    usable = np.isfinite(checked) & (checked >= 0)
+    if not usable.all():
+        row = int(usable.argmin())
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but is {checked[row]} at row {row}"
+        )
+    if not checked.any():
+        raise ValueError("sample_weight is zero for every row; at least one weight must be above")
+    return np.require(checked, requirements="CA")

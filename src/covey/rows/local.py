@@ -1,0 +1,175 @@
+"""Rows in this process's memory, passed over by the native kernels."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from covey import _core
+from covey._types import Array, Floats, Labels, Mask
+from covey.rows.checks import checked_weights, finite_ranges, readable
+from covey.rows.protocols import Seeder, Totals
+from covey.rows.sketch import sketch_axes
+from covey.rows.units import Units, exponent
+
+# Extra memory stays within the input's size or this, whichever is more.
+MEMORY_FLOOR = 256 * 10**6
+# Bytes per row of labels with bounds, and equally of seeding with all its shortcuts.
+_CACHE_BYTES = 12
+_SCREEN_EXPONENT = 30
+
+
+class LocalRows:
+    """An array's rows, read in place.
+
+    `points` are any centres that come from elsewhere, so that the working units can cover them.
+    """
+
+    def __init__(
+        self,
+        values: Array,
+        weights: ArrayLike | None = None,
+        *,
+        on_sphere: bool = False,
+        points: Floats | None = None,
+    ) -> None:
+        self.values = readable(values)
+        self.count, self.columns = self.values.shape
+        self.on_sphere = on_sphere
+        self.weights = checked_weights(weights, self.count)
+        low, high = finite_ranges(self.values)
+        self._row_scales = None
+        if on_sphere:
+            self._row_scales = _inverse_lengths(self.values)
+            low, high = np.full(self.columns, -1.0), np.full(self.columns, 1.0)
+        elif points is not None:
+            low, high = np.minimum(low, points.min(axis=0)), np.maximum(high, points.max(axis=0))
+
+        self.units = Units.suiting(low, high, self.weights)
+        self.low, self.high = self.units.to_working(low), self.units.to_working(high)
+        spread = exponent(float((self.high - self.low).max()))
+        self._screen_scale = 2.0 ** min(_SCREEN_EXPONENT - spread, 400)
+        if self.units.length or not -90 < spread < 120:
+            self.values = self.units.to_working(self.values.astype(np.float64, copy=False))
+        if self.weights is not None and self.units.weight:
+            self.weights = np.ldexp(self.weights, self.units.weight)
+
+        # A tenth of the budget is left for centres, sums and scratch.
+        self._spare_bytes = 0.9 * max(values.nbytes, MEMORY_FLOOR) - 8 * on_sphere * self.count
+        if self.values is not values:
+            self._spare_bytes = max(self._spare_bytes - self.values.nbytes, 0.5 * MEMORY_FLOOR)
+        elif not values.flags.c_contiguous and values.nbytes < self._spare_bytes / 2:
+            self.values = np.ascontiguousarray(values)
+            self._spare_bytes -= values.nbytes
+        self.matrix = _core.Matrix(self.values, self.weights, self._row_scales)
+        self._screens: dict[int, _core.Screen] = {}
+
+    def take(self, which: slice | Array) -> Floats:
+        """Some rows, as the kernels read them."""
+        points = self.values[which].astype(np.float64)
+        return points if self._row_scales is None else points * self._row_scales[which, None]
+
+    def spaced_sample(self, count: int) -> Floats:
+        return self.take(slice(None, None, -(-self.count // count)))
+
+    @cached_property
+    def origin(self) -> Floats:
+        """A point amid the rows, unmoved by outliers."""
+        sample = self.spaced_sample(31)
+        middle: Floats = np.sort(sample, axis=0)[len(sample) // 2]
+        return middle.astype(np.float32).astype(np.float64) if self.on_sphere else middle
+
+    def partition(self, clusters: int) -> "LocalPartition":
+        keep_bounds = _CACHE_BYTES * self.count <= self._spare_bytes
+        return LocalPartition(self._fitting_screen(clusters), self.count, clusters, keep_bounds)
+
+    def seeder(self, clusters: int) -> Seeder:
+        roomy = _CACHE_BYTES * self.count <= self._spare_bytes
+        order = self._canonical_order() if roomy else None
+        return _core.Seeder(self._fitting_screen(clusters), order, roomy)
+
+    def distinct(self) -> tuple[Floats, Floats]:
+        order = self._canonical_order()
+        weights = np.ones(self.count) if self.weights is None else self.weights[order]
+        points, weights = self.take(order)[weights > 0], weights[weights > 0]
+        starts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
+        return points[starts], np.add.reduceat(weights, starts)
+
+    def nearest(self, centres: Floats) -> Labels:
+        labels = np.empty(self.count, np.int32)
+        screen = self._screen(len(centres), passes=1)
+        _core.Assigner(screen, len(centres), labels, False, False).assign(centres)
+        return labels
+
+    def distances(self, points: Floats) -> Array:
+        """Every row's distance to every point, in float32 only if the rows are."""
+        dtype = np.float32 if self.values.dtype == np.float32 else np.float64
+        out = np.empty((self.count, len(points)), dtype)
+        self.matrix.distances(points, out)
+        return out
+
+    def _fitting_screen(self, clusters: int) -> _core.Screen:
+        if clusters not in self._screens:
+            self._screens = {clusters: self._screen(clusters, passes=20)}
+        return self._screens[clusters]
+
+    def _screen(self, clusters: int, passes: int) -> _core.Screen:
+        unit_scale = self._screen_scale / 2.0**_SCREEN_EXPONENT
+        axes = sketch_axes(
+            lambda count: (self.spaced_sample(count) - self.origin) * unit_scale,
+            (self.count, self.columns),
+            clusters,
+            passes,
+            bytes_per_row=0.6 * self._spare_bytes / self.count - _CACHE_BYTES,
+        )
+        return _core.Screen(self.matrix, self.origin, self._screen_scale, axes)
+
+    def _canonical_order(self) -> NDArray[np.uint32]:
+        """The rows sorted along a fixed, oblique direction.
+
+        Drawing in this order makes a seed's result independent of how the rows are ordered, of
+        their unit and origin, and of whether a row is repeated or weighted.
+        """
+        direction = np.sin(np.square(np.arange(1.0, self.columns + 1)) + 0.5)
+        positions = self.matrix.row_positions(self.origin, direction)
+        # Sorting plain numbers is several times faster than argsort, so each row's index replaces
+        # the last bits of its position.
+        index_mask = (1 << (self.count - 1).bit_length()) - 1
+        bits = positions.view(np.int64)
+        bits &= ~index_mask
+        bits |= np.arange(self.count, dtype=np.uint32)
+        positions.sort()
+        bits &= index_mask
+        return bits.astype(np.uint32)
+
+
+class LocalPartition:
+    """The `Partition` of local rows."""
+
+    def __init__(self, screen: _core.Screen, rows: int, clusters: int, keep_bounds: bool) -> None:
+        self.labels = np.empty(rows, np.int32)
+        self._assigner = _core.Assigner(screen, clusters, self.labels, keep_bounds, True)
+
+    def assign(self, centres: Floats) -> Totals:
+        self._assigner.assign(centres)
+        return Totals(*self._assigner.totals())
+
+    def farthest_rows(self) -> tuple[Floats, Floats]:
+        return self._assigner.farthest_rows()
+
+    def profile(
+        self, chosen: Mask, means: Floats, axes: Floats, spans: Floats
+    ) -> tuple[Floats, Floats]:
+        return self._assigner.profile(chosen.view(np.uint8), means, axes, spans)
+
+
+def _inverse_lengths(values: Array) -> Floats:
+    lengths = _core.Matrix(values).row_lengths()
+    with np.errstate(divide="ignore", over="ignore"):
+        scales = np.reciprocal(lengths, out=lengths)
+    usable = np.isfinite(scales) & (scales > 0)
+    if not usable.all():
+        row = int(usable.argmin())
+        fault = "too long or short for float64" if values[row].any() else "all zeros"
+        raise ValueError(f"row {row} is {fault}, so the cosine metric finds no direction in it")
+    return scales

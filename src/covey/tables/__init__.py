@@ -1,0 +1,1 @@
+"""Reading tables, turning their columns into numbers, and writing them back."""

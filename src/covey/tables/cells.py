@@ -1,0 +1,47 @@
+"""What the text of a cell means: a gap, or a number in one of two spellings."""
+
+import re
+import unicodedata
+
+GAPS = frozenset(
+    {"", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "missing", "?", "-", "--", "."}
+)
+
+_DECORATION = re.compile(r"[$€£¥₹%]")
+_SPACES = " '\u2019"
+
+
+def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = (
+        rf"[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACES}][0-9]{{2,3}})*[{thousands}{_SPACES}][0-9]{{3}}"
+    )
+    digits = rf"(?:(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return re.compile(rf"[+-]?{digits}(?:[eE][+-]?[0-9]+)?")
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_TO_PLAIN = {
+    ".": str.maketrans("", "", "," + _SPACES),
+    ",": str.maketrans(",", ".", "." + _SPACES),
+}
+
+
+def is_gap(cell: str) -> bool:
+    return cell.strip().lower() in GAPS
+
+
+def number(cell: str, decimal: str) -> float | None:
+    """The cell's value with `decimal` as the decimal mark, or None if it is then no number."""
+    if not _SPELLINGS[decimal].fullmatch(cell):
+        cell = (
+            _DECORATION.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-").strip()
+        )
+        if cell.startswith("(") and cell.endswith(")"):  # an accountant's minus
+            cell = "-" + cell[1:-1].strip()
+        if not _SPELLINGS[decimal].fullmatch(cell):
+            return None
+    return float(cell.translate(_TO_PLAIN[decimal]))
+
+
+def is_number(cell: str) -> bool:
+    return number(cell, ".") is not None or number(cell, ",") is not None
