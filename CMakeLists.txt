@@ -31,5 +31,7 @@ add_core(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   target_compile_definitions(_cpu PRIVATE COVEY_X86_LEVELS)
   add_core(avx2 -mavx2 -mfma -mbmi)
-  add_core(avx512 -mavx2 -mfma -mbmi -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+  # GCC 12 warns about its own AVX-512 header.
+  add_core(avx512 -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+    -mavx2 -mfma -mbmi -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 endif()

@@ -48,6 +48,7 @@ def mlpack(algorithm: str, job: Arrays) -> Callable[[], Arrays]:
             max_iterations=int(job["iterations"]),
             algorithm=algorithm,
             labels_only=True,
+            copy_all_inputs=True,  # or it takes over the array, and spoils the next run
         )
         return {"centres": result["centroid"], "labels": result["output"].ravel().astype(int)}
 

@@ -6,6 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]  # float64, which NumPy's stubs lose track of in arithmetic
 Labels = NDArray[np.int32]
 Mask = NDArray[np.bool_]

@@ -85,7 +85,8 @@ def fit_kmeans(
         if best is None or run.state.inertia < best[0].inertia * (1 - 1e-12):
             best = run.state, run.history
 
-    assert best is not None and run is not None
+    assert best is not None
+    assert run is not None
     state, history = best
     run.lloyd.partition.assign(state.centres)
     return KMeansFit(

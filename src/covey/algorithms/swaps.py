@@ -1,4 +1,4 @@
-"""Plans escapes from local optima: merge two clusters, and use the freed centre to split a third."""
+"""Plans escapes from local optima: merge two clusters, and split a third with the freed centre."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Swap(NamedTuple):
 
 
 class SwapPlanner:
-    """Knows each cluster's cheapest merge and best cut, and restudies only clusters that changed."""
+    """Knows each cluster's cheapest merge and best cut, and restudies only those that changed."""
 
     def __init__(self, partition: Partition, shape: tuple[int, int], rng: np.random.Generator):
         clusters, columns = shape

@@ -15,7 +15,7 @@ def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **chec
     """X as a numeric array, copied only if it is not one. The rows check their own finiteness."""
     if not fitting:
         check_is_fitted(estimator)
-    if np.ma.is_masked(X):
+    if isinstance(X, np.ma.MaskedArray) and X.mask.any():
         row, *column = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"the data is masked at row {row}, column {column[0] if column else 0}")
     array: Array = validate_data(estimator, X, reset=fitting, ensure_all_finite=False, **checks)

@@ -17,12 +17,21 @@ def points(xy: Floats, labels: Array, centres: Floats, ax: Axes | None = None) -
     for cluster in np.unique(labels):
         turn, colour = divmod(int(cluster), len(_COLOURS))
         ax.scatter(
-            *xy[labels == cluster].T,
+            xy[labels == cluster, 0],
+            xy[labels == cluster, 1],
             s=16,
             color=_COLOURS[colour],
             marker=_MARKERS[turn % len(_MARKERS)],
             label=f"cluster {cluster}",
         )
-    ax.scatter(*centres.T, s=110, color="black", edgecolor="white", marker="X", label="centres")
+    ax.scatter(
+        centres[:, 0],
+        centres[:, 1],
+        s=110,
+        color="black",
+        edgecolor="white",
+        marker="X",
+        label="centres",
+    )
     ax.legend()
     return ax

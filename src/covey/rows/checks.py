@@ -63,4 +63,4 @@ def checked_weights(weights: ArrayLike | None, rows: int) -> Floats | None:
         )
     if not checked.any():
         raise ValueError("sample_weight is zero for every row; at least one weight must be above")
-    return np.require(checked, requirements="CA")
+    return np.require(checked, requirements=["C", "A"])

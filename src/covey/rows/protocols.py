@@ -60,4 +60,4 @@ class Rows(Protocol):
     def seeder(self, clusters: int) -> Seeder: ...
 
     def distinct(self) -> tuple[Floats, Floats]:
-        """The distinct rows that have weight, in a fixed order, and their weights. Small data only."""
+        """The distinct rows that have weight, in a fixed order, and their weights."""

@@ -25,7 +25,7 @@ def sketch_axes(
     passes: int,
     bytes_per_row: float,
 ) -> Floats | None:
-    """Orthonormal axes worth sketching on, or None. `sample(n)` gives n rows, centred and scaled."""
+    """Orthonormal axes worth sketching on, or None. `sample(n)` gives n centred rows."""
     rows, columns = shape
     counts = [p for p in _AXIS_COUNTS if 2 * p <= columns and 4 * (p + 2) <= bytes_per_row]
     # Costs are rough cycles per row and pass.

@@ -39,6 +39,9 @@ def read_features(path: Path, ignore: list[str], decimal: str | None = None) -> 
         raise ValueError(f"{path} has no column {min(unknown)!r}; it has {', '.join(table.names)}")
     columns, left_out = [], {}
     for name, cells in zip(table.names, zip(*table.rows, strict=True), strict=True):
+        if name == "column 1" and len(table.names) > 1 and _counts_rows(cells):
+            left_out[name] = "row numbers"
+            continue
         reason = "ignored" if name.casefold() in ignored else _why_not_numeric(cells)
         if reason:
             left_out[name] = reason
@@ -61,6 +64,12 @@ def _read_npy(path: Path) -> Array:
     if values.ndim not in (1, 2):
         raise ValueError(f"{path} has shape {values.shape}, but rows and columns are needed")
     return np.asarray(values[:, None] if values.ndim == 1 else values)
+
+
+def _counts_rows(cells: tuple[str, ...]) -> bool:
+    """Whether cells run 0, 1, 2 ... or 1, 2, 3 ..., as the index that pandas and R write."""
+    first = int(cells[0] == "1")
+    return len(cells) > 2 and all(cell == str(n) for n, cell in enumerate(cells, first))
 
 
 def _why_not_numeric(cells: tuple[str, ...]) -> str | None:

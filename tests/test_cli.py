@@ -1,0 +1,126 @@
+"""The commands, run as a user would."""
+
+import os
+import pty
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from test_images import idx_bytes
+
+from covey.files import replacing
+
+TABLE = "id,x,cluster\n007,1.0,a\n008,1.2,b\n009,1.1,=c\n010,9.0,d\n011,9.5,e\n"
+
+
+@pytest.fixture
+def table(command):
+    Path("t.csv").write_text(TABLE)
+    return "t.csv"
+
+
+def test_version(command):
+    pattern = r"covey [\d.]+ \((baseline|avx2|avx512), \d+ threads?\)\n"
+    assert re.fullmatch(pattern, command.run("--version")[1])
+
+
+def test_cluster_keeps_every_cell_and_column(command, table):
+    result = command.json("cluster", table, "-k", 2, "-o", "out.csv")
+    assert (result["rows"], result["sizes"], result["columns"]) == (5, [3, 2], ["x"])
+    added = ["cluster_2", "0", "0", "0", "1", "1"]
+    expected = [f"{line},{cell}" for line, cell in zip(TABLE.splitlines(), added, strict=True)]
+    assert Path("out.csv").read_text().splitlines() == expected
+
+
+def test_npy_in_and_out(command):
+    np.save("x.npy", np.float32([[0, 0], [9, 9], [0, 1]]))
+    command.json("cluster", "x.npy", "-k", 2, "-o", "labels.npy")
+    assert np.load("labels.npy").tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["cluster", "none.csv", "-k", 2], "none.csv: No such file"),
+        (["cluster", "t.csv", "-k", 9], "9 clusters from 5 rows"),
+        (["cluster", "t.csv", "-k", 0], "-k"),
+        (["cluster", "t.csv", "-k", 2, "-o", "./t.csv"], "never overwritten"),
+        (["cluster", "t.csv", "-k", 2, "-o", "no/out.csv"], "no folder"),
+        (["cluster", "t.csv", "-k", 2, "-o", "out.doc"], "must end in"),
+        (["segment", "t.csv"], "not a picture"),
+        (["images", "t.csv", "-k", 2], "not an IDX file"),
+        (["frobnicate"], "No such command"),
+    ],
+)
+def test_errors_are_one_line_and_lose_nothing(command, table, arguments, message):
+    assert message in command.error(*arguments)
+    assert os.listdir() == [table]
+    assert Path(table).read_text() == TABLE
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(TypeError), replacing(tmp_path / "a") as file:
+        file.writelines([b"new", None])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_headers_cannot_steer_the_terminal(command):
+    Path("t.csv").write_text("\x1b[2J[red]x,y\n1,2\n3,4\n")
+    out = command.run("cluster", "t.csv", "-k", 2)[1]
+    assert "\x1b" not in out
+    assert "[red]x" in out
+
+
+def test_segment(command, rng):
+    pixels = np.zeros((20, 30, 3), np.uint8)
+    pixels[:, :10] = [200, 120, 40]
+    Image.fromarray(pixels + rng.integers(3, size=pixels.shape, dtype=np.uint8)).save("in.png")
+    result = command.json("segment", "in.png", "-k", 2, "-o", "out.png")
+    assert [entry["hex"] for entry in result["palette"]] == ["#010101", "#c97929"]
+    np.testing.assert_array_equal(Image.open("out.png"), pixels + 1)
+
+
+def test_images(command):
+    stack = np.zeros((5, 4, 4), np.uint8)
+    stack[:3, :, 0] = stack[3:, 0, :] = 255
+    Path("a.idx").write_bytes(idx_bytes(stack))
+    result = command.json("images", "a.idx", "a.idx", "-k", 2, "--centroids", "m.png")
+    assert result["sizes"] == [6, 4]
+    sheet = np.asarray(Image.open("m.png"))
+    assert (sheet[100, 5], sheet[5, 100], sheet[5, -5], sheet[100, -105]) == (255, 0, 255, 0)
+
+
+def test_demo(command):
+    status, out, _ = command.run("demo", "-o", "pictures")
+    assert status == 0
+    assert str(Path("pictures").resolve()) in out
+    assert sorted(os.listdir("pictures")) == ["digits.png", "photo.png", "tables.png"]
+
+
+def test_progress_shows_on_a_terminal_and_stays_out_of_the_json(table):
+    reader, terminal = pty.openpty()
+    arguments = [sys.executable, "-m", "covey", "cluster", table, "-k", "2", "--json"]
+    done = subprocess.run(
+        arguments, stdout=subprocess.PIPE, stderr=terminal, env={**os.environ, "TERM": "xterm"}
+    )
+    assert b"Clustering" in os.read(reader, 1 << 16)
+    assert done.stdout.startswith(b'{"method"')
+    os.close(reader)
+    os.close(terminal)
+
+
+def test_real_data(command, shared_data):
+    assert command.json("cluster", shared_data / "tables/faithful.csv", "-k", 2)["sizes"] == [
+        172,
+        100,
+    ]
+    photo = next((shared_data / "photos").glob("picos*"))
+    result = command.json("segment", photo, "-k", 8)
+    assert (result["inertia"] / result["rows"]) ** 0.5 < 7.52
+    digits = sorted((shared_data / "mnist").glob("*images*"))
+    assert command.json("images", *digits, "-k", 10, "--centroids", "m.png")["rows"] == 70_000

@@ -1,0 +1,66 @@
+"""What every estimator promises."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import STORAGES, groups
+from sklearn import cluster
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import covey
+
+NAMESAKES = [cluster.KMeans]
+READY = [covey.KMeans(3, random_state=0)]
+each_estimator = pytest.mark.parametrize("estimator", READY, ids=lambda e: type(e).__name__)
+
+
+def result(estimator, X):
+    return clone(estimator).fit_predict(X)
+
+
+@pytest.fixture
+def X(rng):
+    return groups(rng, [[40, 40, 90], [120, 60, 30], [200, 200, 60]], sd=5)[0].round()
+
+
+@pytest.mark.filterwarnings("ignore:Found .* distinct clusters")
+@parametrize_with_checks([getattr(covey, kind.__name__)() for kind in NAMESAKES])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("theirs", NAMESAKES)
+def test_every_parameter_of_the_namesake_is_taken(theirs):
+    ours = getattr(covey, theirs.__name__)
+    assert set(inspect.signature(theirs).parameters) <= set(inspect.signature(ours).parameters)
+
+
+@each_estimator
+@pytest.mark.parametrize("storage", STORAGES)
+def test_storage_does_not_matter_and_is_never_written_to(estimator, X, storage, tmp_path):
+    stored = STORAGES[storage](X, tmp_path)
+    np.testing.assert_allclose(result(estimator, stored), result(estimator, X), atol=1e-3)
+    np.testing.assert_array_equal(np.asarray(stored, dtype=float), X)
+
+
+@each_estimator
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_a_bad_value_is_located(estimator, X, value, name):
+    X[217, 1] = X[260, 0] = value
+    with pytest.raises(ValueError, match=f"{name} at row 217, column 1"):
+        result(estimator, X)
+
+
+@each_estimator
+def test_data_frames_and_pickles(estimator, X):
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    model = pickle.loads(pickle.dumps(clone(estimator).fit(frame)))
+    assert list(model.feature_names_in_) == ["a", "b", "c"]
+    apply = model.predict if hasattr(model, "predict") else model.transform
+    np.testing.assert_allclose(apply(frame), result(estimator, X), atol=1e-9)
+    with pytest.raises(ValueError, match="feature names"):
+        apply(frame[["b", "a", "c"]])

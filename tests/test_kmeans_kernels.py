@@ -1,0 +1,198 @@
+"""The native k-means passes against plain NumPy, on every route through them."""
+
+import numpy as np
+import plain
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from samples import tables
+from threadpoolctl import threadpool_limits
+
+from covey import KMeans, _core
+from covey.rows import local
+from covey.rows.local import LocalPartition, LocalRows
+
+pytestmark = pytest.mark.kernels
+
+
+def some_screen(rows, rng, sketched):
+    """A screen with random axes: they are only ever allowed to cost time."""
+    axes = None
+    if sketched and rows.columns >= 4:
+        count = rng.integers(2, rows.columns + 1)
+        axes = np.linalg.qr(rng.standard_normal((rows.columns, count)))[0].T
+    return _core.Screen(rows.matrix, rows.origin, rows._screen_scale, axes)
+
+
+@given(tables(), st.integers(1, 40), st.booleans(), st.booleans(), st.booleans())
+def test_any_centres_may_follow_any_others(table, k, sketched, keep_bounds, weighted):
+    X, rng = table
+    weights = rng.choice([0, 1e-9, 1, 3, 1e4], len(X)) + (np.arange(len(X)) == 0)
+    weights = weights if weighted else None
+    rows = LocalRows(X, weights)
+    partition = LocalPartition(some_screen(rows, rng, sketched), len(X), k, keep_bounds)
+    centres = X[rng.integers(len(X), size=k)].astype(float)
+    for move in rng.choice(["mean", "mean", "nudge", "jump", "exile", "stay"], 10):
+        totals = partition.assign(centres)
+        labels, sizes, means, inertia = plain.assign(X, centres, weights)
+        np.testing.assert_array_equal(partition.labels, labels)
+        np.testing.assert_allclose(totals.weights, sizes, rtol=1e-9)
+        largest = np.array([np.abs(X[labels == j]).max(initial=0) for j in range(k)], dtype=float)
+        assert (np.abs(totals.means - means) <= 1e-9 * largest[:, None]).all()
+        assert totals.inertia == pytest.approx(inertia, rel=1e-7)
+        centres, j = (totals.means if move == "mean" else centres.copy()), rng.integers(k)
+        if move == "nudge":
+            centres[j] += 0.05 * rng.standard_normal(X.shape[1])
+        if move == "jump":
+            centres[j] = X[rng.integers(len(X))]
+        if move == "exile":
+            centres[j] = 10.0 ** rng.integers(3, 60)
+
+
+@given(tables(rows=(30, 600)), st.integers(1, 12), st.integers(1, 12))
+def test_from_given_centres_it_is_plain_lloyd(table, k, iterations):
+    X, rng = table
+    start = X[rng.choice(len(X), k, replace=False)]
+    expected = plain.lloyd(X, start, iterations)
+    assume(expected is not None)
+    model = KMeans(k, init=start, max_iter=iterations, tol=0).fit(X)
+    np.testing.assert_array_equal(model.labels_, expected[1])
+    np.testing.assert_allclose(model.cluster_centers_, expected[0], rtol=1e-11, atol=1e-11)
+    np.testing.assert_allclose(model.history_, expected[2][: model.n_iter_], rtol=1e-7, atol=1e-20)
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+
+
+@pytest.mark.parametrize("sketched", [False, True])
+def test_rows_all_but_on_a_boundary_go_the_right_way(rng, sketched):
+    centres = rng.standard_normal((2, 32))
+    X = centres.mean(axis=0) + 1e-11 * rng.standard_normal((500, 1)) * (centres[1] - centres[0])
+    rows = LocalRows(X, points=centres)
+    partition = LocalPartition(some_screen(rows, rng, sketched), len(X), 2, True)
+    partition.assign(centres)
+    np.testing.assert_array_equal(partition.labels, plain.assign(X, centres)[0])
+    assert 200 < partition.labels.sum() < 300
+
+
+def low_rank(rng, rows=20_000, columns=48):
+    X = rng.standard_normal((rows, 4)) @ rng.standard_normal((4, columns))
+    return (X + 0.05 * rng.standard_normal(X.shape)).astype(np.float32)
+
+
+def test_a_sketch_is_chosen_only_where_it_helps_and_changes_nothing(rng, monkeypatch):
+    X, chosen = low_rank(rng), []
+    choose = local.sketch_axes
+    monkeypatch.setattr(
+        local, "sketch_axes", lambda *a, **k: chosen.append(choose(*a, **k)) or chosen[-1]
+    )
+    sketched = KMeans(200, random_state=0).fit(X)
+    KMeans(200, max_iter=1).fit(rng.random(X.shape))
+    assert [axes is not None for axes in chosen] == [True, False]
+    monkeypatch.setattr(local, "sketch_axes", lambda *a, **k: None)
+    unsketched = KMeans(200, random_state=0).fit(X)
+    np.testing.assert_array_equal(sketched.cluster_centers_, unsketched.cluster_centers_)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_tight_memory_budget_changes_nothing(rng, monkeypatch, order):
+    X = np.asarray(rng.integers(256, size=(5000, 10), dtype=np.uint8), order=order)
+    roomy = KMeans(9, init=X[:9], tol=0).fit(X)
+    monkeypatch.setattr(local, "MEMORY_FLOOR", 0)
+    tight = KMeans(9, init=X[:9], tol=0).fit(X)
+    np.testing.assert_array_equal(tight.labels_, roomy.labels_)
+    assert KMeans(9, random_state=0).fit(X).inertia_ < 1.02 * roomy.inertia_
+
+
+@given(tables(), st.booleans(), st.booleans())
+def test_seeding_passes(table, sketched, keep_notes):
+    X, rng = table
+    weights = rng.integers(3, size=len(X)) + (np.arange(len(X)) == 0) * 1.0
+    rows = LocalRows(X, weights)
+    order = rng.permutation(len(X)).astype(np.uint32)
+    seeder = _core.Seeder(some_screen(rows, rng, sketched), order, keep_notes)
+    first = seeder.draw(rng.random(1))
+    seeder.add(first[0], -1)
+    nearest = plain.squared_distances(X, first)[:, 0]
+    for fractions in rng.random((6, 5)):
+        candidates = seeder.draw(fractions)
+        running = np.cumsum((weights * nearest)[order])
+        if running[-1] == 0:
+            assert candidates is None
+            break
+        expected = order[np.searchsorted(running, fractions * running[-1], side="right")]
+        np.testing.assert_array_equal(candidates, X[expected])
+        squares = plain.squared_distances(X, candidates)
+        gains = weights @ np.maximum(nearest[:, None] - squares, 0)
+        found = seeder.weigh(candidates) / rows._screen_scale**2
+        np.testing.assert_allclose(found, gains, atol=1e-6 * running[-1])
+        seeder.add(candidates[2], 2)
+        nearest = np.minimum(nearest, squares[:, 2])
+
+
+@given(tables(rows=(20, 300)))
+def test_profiles_and_farthest_rows(table):
+    X, rng = table
+    centres = X[:3].astype(float)
+    partition = LocalRows(X).partition(3)
+    totals = partition.assign(centres)
+    axes = np.linalg.qr(rng.standard_normal((X.shape[1], 1)))[0].T.repeat(3, axis=0)
+    pulls, bins = partition.profile(np.array([True, False, False]), totals.means, axes, np.ones(3))
+    members = X[partition.labels == 0].astype(float)
+    offsets = members - totals.means[0]
+    along = offsets @ axes[0]
+    scale = np.square(offsets).sum()
+    np.testing.assert_allclose(pulls[0], along @ offsets, atol=1e-10 * scale)
+    assert bins[0, :, 0].sum() == len(members)
+    assert bins[0, -1, 0] == np.count_nonzero(along >= 15 / 16)
+    assert not bins[1:].any()
+    points, squares = partition.farthest_rows()
+    assert squares[0] == pytest.approx(plain.squared_distances(members, centres[:1]).max())
+    assert np.square(points[0] - centres[0]).sum() == pytest.approx(squares[0])
+
+
+@given(tables(rows=(2, 60)))
+def test_cheapest_merges(table):
+    X, rng = table
+    weights = rng.uniform(1, 9, len(X))
+    costs = plain.squared_distances(X, X.astype(float))
+    costs *= np.outer(weights, weights) / np.add.outer(weights, weights)
+    np.fill_diagonal(costs, np.inf)
+    partners, found = _core.cheapest_merges(_core.Matrix(X, weights))
+    np.testing.assert_allclose(found, costs.min(axis=1))
+    np.testing.assert_allclose(found, costs[np.arange(len(X)), partners])
+
+
+def test_after_single_row_moves_no_such_move_pays(rng):
+    X = rng.standard_normal((120, 5))
+    centres = _core.move_single_rows(_core.Matrix(X), X[:15], 100)
+    labels, sizes, means, _ = plain.assign(X, centres)
+    np.testing.assert_allclose(centres, means, atol=1e-12)
+    squares, own = plain.squared_distances(X, centres), (np.arange(len(X)), labels)
+    saved = squares[own] * sizes[labels] / np.maximum(sizes[labels] - 1, 1e-9)
+    added = squares * sizes / (sizes + 1)
+    added[own] = np.inf
+    assert (added.min(axis=1) >= saved - 1e-9).all()
+
+
+@given(tables(), st.sampled_from(["C", "F"]))
+def test_ranges_lengths_and_distances(table, order):
+    X, rng = table
+    matrix = _core.Matrix(np.asarray(X, order=order))
+    np.testing.assert_array_equal(matrix.column_ranges(), [X.min(axis=0), X.max(axis=0)])
+    np.testing.assert_allclose(matrix.row_lengths(), np.linalg.norm(X.astype(float), axis=1))
+    points, out = rng.standard_normal((5, X.shape[1])), np.empty((len(X), 5))
+    matrix.distances(points, out)
+    np.testing.assert_array_equal(out, np.sqrt(plain.squared_distances(X, points)))
+
+
+@pytest.mark.parametrize(("columns", "k"), [(2, 3), (8, 30), (48, 200)])
+def test_same_bits_on_any_thread_count(rng, columns, k):
+    X = low_rank(rng) if columns == 48 else rng.random((20_000, columns), dtype=np.float32)
+    weights = rng.random(len(X))
+    results = set()
+    for threads in (1, 2, 5):
+        with threadpool_limits(threads):
+            assert _core.thread_count() == threads
+            model = KMeans(k, random_state=0).fit(X, sample_weight=weights)
+        parts = model.labels_, model.cluster_centers_, model.history_
+        results.add(b"".join(part.tobytes() for part in parts))
+    assert len(results) == 1
