@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import kmeans
+from benchmarks import kmeans, mixture, pca
 
-WORKLOADS = {workload.name: workload for workload in kmeans.WORKLOADS}
+WORKLOADS = {
+    workload.name: workload for workload in kmeans.WORKLOADS + mixture.WORKLOADS + pca.WORKLOADS
+}
 
 _TIMED_SECONDS = 2.5
 _MOST_RUNS = 200

@@ -31,6 +31,12 @@ def mnist(folder: Path) -> Array:
     return read_idx_images(paths).reshape(-1, 784) / 255
 
 
+def mnist_components(folder: Path, count: int) -> Array:
+    X = mnist(folder)
+    X -= X.mean(axis=0)
+    return X @ np.linalg.eigh(X.T @ X)[1][:, : -count - 1 : -1]
+
+
 def battery(folder: Path, name: str) -> Array:
     return np.loadtxt(folder / f"battery/{name}.data.gz", ndmin=2)
 

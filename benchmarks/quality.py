@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn import cluster
+from sklearn import cluster, mixture
 
 import covey
 from benchmarks import data
@@ -16,6 +16,7 @@ from benchmarks.race import parse_arguments
 from covey._types import Array
 
 KMEANS = {"covey": covey.KMeans, "scikit-learn": cluster.KMeans}
+MIXTURES = {"covey": covey.GaussianMixture, "scikit-learn": mixture.GaussianMixture}
 Problem = tuple[Array, int, float]  # rows, k, reference inertia
 
 
@@ -46,7 +47,7 @@ def kmeans_sipu(folder: Path) -> None:
 
 
 def planted_groups() -> Iterator[Problem]:
-    """Round groups whose sizes differ up to 50-fold, some 6 to 14 deviations from their neighbours."""
+    """Round groups whose sizes differ up to 50-fold, 6 to 14 deviations apart."""
     rng = np.random.default_rng(0)
     for columns in (3, 5, 10, 20, 30, 50):
         for k in (10, 25, 50, 80):
@@ -70,9 +71,33 @@ def kmeans_mnist(folder: Path) -> None:
         print(f"  {name:14} inertia {model.inertia_:,.0f} at k=1024, {seconds:.1f} s")
 
 
+def mixture_battery(folder: Path) -> None:
+    paths = sorted(folder.glob("battery/*/*.data.gz"))
+    behind = []
+    for path in paths:
+        X, k = np.loadtxt(path), int(np.loadtxt(str(path).replace(".data.", ".labels0.")).max())
+        ours, theirs = (kind(k, random_state=0).fit(X).score(X) for kind in MIXTURES.values())
+        if ours < theirs - 1e-9:
+            behind.append(f"{path.name} by {theirs - ours:.2g}")
+    print(f"  at least as likely on {len(paths) - len(behind)} of {len(paths)}; behind: {behind}")
+
+
+def mixture_large(folder: Path) -> None:
+    sets = {
+        "pixels": (data.pixels(folder, 1_000_000), 8),
+        "MNIST-50": (data.mnist_components(folder, 50), 10),
+    }
+    for title, (X, k) in sets.items():
+        for name, kind in MIXTURES.items():
+            model, seconds = timed_fit(kind(k, random_state=0), X)
+            print(f"  {title:9} {name:14} log-likelihood {model.score(X):.4f}, {seconds:.2f} s")
+        tenth = timed_fit(covey.GaussianMixture(k, random_state=0), X[::10].copy())[1]
+        print(f"  {title:9} covey on a tenth of the rows: {tenth:.2f} s")
+
+
 def main() -> None:
     arguments = parse_arguments(__doc__)
-    for study in (kmeans_sipu, kmeans_planted, kmeans_mnist):
+    for study in (kmeans_sipu, kmeans_planted, kmeans_mnist, mixture_battery, mixture_large):
         name = study.__name__.replace("_", "-")
         if re.search(arguments.filter, name):
             print(name, flush=True)

@@ -34,3 +34,15 @@ def lloyd(X, centres, iterations, weights=None):
             return None
         history.append(inertia)
     return centres, labels, history[1:]
+
+
+def log_joint(X, weights, means, covariances):
+    """The log of weight times density, for each row and component. Covariances are matrices."""
+    columns = []
+    for weight, mean, covariance in zip(weights, means, covariances, strict=True):
+        offsets = np.asarray(X, dtype=float) - mean
+        squares = (offsets * np.linalg.solve(covariance, offsets.T).T).sum(axis=1)
+        columns.append(
+            np.log(weight) - (np.linalg.slogdet(2 * np.pi * covariance)[1] + squares) / 2
+        )
+    return np.column_stack(columns)

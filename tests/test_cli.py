@@ -36,6 +36,17 @@ def test_cluster_keeps_every_cell_and_column(command, table):
     assert Path("out.csv").read_text().splitlines() == expected
 
 
+@pytest.mark.parametrize("pca", [[], ["--pca", 2]])
+def test_a_mixture_gives_each_row_its_probability(command, rng, pca):
+    X = rng.standard_normal((300, 3)) + np.repeat([[0, 0, 50], [4, 0, 50]], [200, 100], axis=0)
+    np.save("x.npy", X)
+    result = command.json("cluster", "x.npy", "-k", 2, "--method", "gmm", "-o", "o.csv", *pca)
+    np.testing.assert_allclose(result["centers"], [[0, 0, 50], [4, 0, 50]], atol=0.4)
+    written = np.genfromtxt("o.csv", delimiter=",", names=True)
+    assert 0.5 <= written["confidence"].min() < 0.9 < np.median(written["confidence"]) <= 1
+    assert written["confidence"][np.abs(X[:, 0] - 2) > 2].min() > 0.95
+
+
 def test_npy_in_and_out(command):
     np.save("x.npy", np.float32([[0, 0], [9, 9], [0, 1]]))
     command.json("cluster", "x.npy", "-k", 2, "-o", "labels.npy")
@@ -76,20 +87,22 @@ def test_headers_cannot_steer_the_terminal(command):
     assert "[red]x" in out
 
 
-def test_segment(command, rng):
+@pytest.mark.parametrize("method", ["kmeans", "gmm"])
+def test_segment(command, rng, method):
     pixels = np.zeros((20, 30, 3), np.uint8)
     pixels[:, :10] = [200, 120, 40]
     Image.fromarray(pixels + rng.integers(3, size=pixels.shape, dtype=np.uint8)).save("in.png")
-    result = command.json("segment", "in.png", "-k", 2, "-o", "out.png")
+    result = command.json("segment", "in.png", "-k", 2, "--method", method, "-o", "out.png")
     assert [entry["hex"] for entry in result["palette"]] == ["#010101", "#c97929"]
     np.testing.assert_array_equal(Image.open("out.png"), pixels + 1)
 
 
-def test_images(command):
+@pytest.mark.parametrize("options", [[], ["--pca", 2, "--method", "gmm"]])
+def test_images(command, options):
     stack = np.zeros((5, 4, 4), np.uint8)
     stack[:3, :, 0] = stack[3:, 0, :] = 255
     Path("a.idx").write_bytes(idx_bytes(stack))
-    result = command.json("images", "a.idx", "a.idx", "-k", 2, "--centroids", "m.png")
+    result = command.json("images", "a.idx", "a.idx", "-k", 2, "--centroids", "m.png", *options)
     assert result["sizes"] == [6, 4]
     sheet = np.asarray(Image.open("m.png"))
     assert (sheet[100, 5], sheet[5, 100], sheet[5, -5], sheet[100, -105]) == (255, 0, 255, 0)

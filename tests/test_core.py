@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from samples import run_python
 
-from covey import KMeans, _core
+from covey import GaussianMixture, KMeans, _core
 from covey._cpu import simd_levels
 
 
@@ -69,6 +69,13 @@ def test_fits_from_many_threads_agree(rng):
 
 LONG_JOBS = {
     "kmeans": lambda X: KMeans(40_000, init=X[:40_000]).fit(X),
+    "mixture": lambda X: GaussianMixture(
+        300,
+        reg_covar=1,
+        weights_init=np.full(300, 1 / 300),
+        means_init=X[:300],
+        precisions_init=[np.eye(48)] * 300,
+    ).fit(X),
 }
 
 

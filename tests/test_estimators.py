@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import STORAGES, groups
-from sklearn import cluster
+from sklearn import cluster, decomposition, mixture
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import covey
 
-NAMESAKES = [cluster.KMeans]
-READY = [covey.KMeans(3, random_state=0)]
+NAMESAKES = [cluster.KMeans, mixture.GaussianMixture, decomposition.PCA]
+READY = [covey.KMeans(3, random_state=0), covey.GaussianMixture(3, random_state=0), covey.PCA(2)]
 each_estimator = pytest.mark.parametrize("estimator", READY, ids=lambda e: type(e).__name__)
 
 
 def result(estimator, X):
-    return clone(estimator).fit_predict(X)
+    model = clone(estimator)
+    return model.fit_predict(X) if hasattr(model, "predict") else model.fit_transform(X)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 from samples import same_partition
 
+from covey.grouping import Recipe
 from covey.images.colour import lab_from_rgb, rgb_from_lab
 from covey.images.idx import read_idx
 from covey.images.read import Picture, read_picture
@@ -36,7 +37,7 @@ def test_sixteen_bits_are_scaled_and_not_clipped(tmp_path):
 
 def test_transparent_pixels_stay_out_and_stay_transparent():
     rgb = np.uint8([[[255, 0, 0], [0, 0, 255], [0, 255, 0]]])
-    result = segment_picture(Picture(rgb, np.uint8([[255, 100, 0]])), 2)
+    result = segment_picture(Picture(rgb, np.uint8([[255, 100, 0]])), Recipe("kmeans", 2))
     assert result.labels[0, 2] == -1
     np.testing.assert_array_equal(result.recoloured()[0, :2, :3], rgb[0, :2])
     assert result.recoloured()[0, :, 3].tolist() == [255, 100, 0]
@@ -53,7 +54,7 @@ def test_exif_orientation_and_colour_profiles(shared_data):
 
 
 def test_noisy_regions_are_found(shared_data):
-    result = segment_picture(read_picture(shared_data / "lesson/regions.png"), 4)
+    result = segment_picture(read_picture(shared_data / "lesson/regions.png"), Recipe("kmeans", 4))
     truth = np.asarray(Image.open(shared_data / "lesson/regions-truth.png").convert("L"))
     assert same_partition(result.labels.ravel(), truth.ravel())
 

@@ -74,6 +74,23 @@ def test_refining_mends_what_the_textbook_misses(rng):
         assert same_partition(model.labels_, truth) == refine
 
 
+@pytest.mark.parametrize("sizes", [[1000, 5], [650, 240, 5]])
+def test_a_handful_of_distant_rows_is_found(sizes):
+    centres = 16 * np.eye(len(sizes), 10)
+    for seed in range(20):
+        X, truth = groups(np.random.default_rng(seed), centres, size=sizes)
+        assert same_partition(KMeans(len(sizes), random_state=seed).fit_predict(X), truth)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_cosine_keeps_one_direction_together(rng, init):
+    truth = rng.integers(3, size=200)
+    X = rng.standard_normal((3, 17))[truth] * rng.uniform(1, 5, (200, 1))
+    with pytest.warns(UserWarning, match="only 3 distinct directions"):
+        labels = KMeans(7, init=init, metric="cosine", random_state=0).fit_predict(X)
+    assert same_partition(labels, truth)
+
+
 def test_cosine_sees_only_directions(rng):
     directions, truth = groups(rng, 5 * np.eye(4, 16), sd=0.5)
     X = directions * 10 ** rng.uniform(-3, 3, (len(truth), 1))

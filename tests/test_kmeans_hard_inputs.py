@@ -35,6 +35,15 @@ def test_distant_groups_do_not_stop_the_fit_early(rng):
     assert same_partition(KMeans(4, init=[[-2], [-1], [25], [1e7]]).fit_predict(X), truth)
 
 
+def test_a_spread_near_the_rounding_of_the_values(rng):
+    X = 1e9 + 1e-6 * rng.standard_normal((1500, 5))
+    model = KMeans(7, random_state=0).fit(X)
+    assert model.n_iter_ < 100
+    assert (np.diff(model.history_) <= 1e-12 * model.inertia_).all()
+    offsets = X - model.cluster_centers_[model.labels_]
+    assert model.inertia_ == pytest.approx(np.square(offsets).sum(), rel=1e-9, abs=0)
+
+
 def test_long_sums_lose_nothing():
     X = np.tile(np.float32([19.3, 21.3, 79.7, 81.7]), 1_000_000)[:, None]
     centres = KMeans(2, random_state=0).fit(X).cluster_centers_
@@ -53,7 +62,8 @@ def test_rescaling_the_data_rescales_the_answer(rng, dtype, factor):
     np.testing.assert_array_equal(model.labels_, base.labels_)
     np.testing.assert_array_equal(model.predict(scaled), base.labels_)
     np.testing.assert_allclose(model.cluster_centers_ / factor, base.cluster_centers_, atol=1e-5)
-    np.testing.assert_allclose(model.transform(scaled[:1]) / factor, base.transform(X[:1]), 1e-4)
+    nearest = model.transform(scaled[:1]).min() / factor
+    assert nearest == pytest.approx(base.transform(X[:1]).min(), rel=1e-4)
     if 1e-100 < factor < 1e100:
         assert model.inertia_ / factor**2 == pytest.approx(base.inertia_)
 

@@ -144,7 +144,7 @@ def test_profiles_and_farthest_rows(table):
     assert bins[0, :, 0].sum() == len(members)
     assert bins[0, -1, 0] == np.count_nonzero(along >= 15 / 16)
     assert not bins[1:].any()
-    points, squares = partition.farthest_rows()
+    points, squares = partition.farthest_rows(np.ones(3, bool))
     assert squares[0] == pytest.approx(plain.squared_distances(members, centres[:1]).max())
     assert np.square(points[0] - centres[0]).sum() == pytest.approx(squares[0])
 

@@ -1,6 +1,7 @@
 #include "base/passes.hpp"
 
 #include <mutex>
+#include <vector>
 
 #include "base/pool.hpp"
 #include "base/tile.hpp"
@@ -51,6 +52,49 @@ void column_ranges(const Matrix& matrix, double* low, double* high) {
     });
   });
 }
+
+Buffer<double> column_sums(const Matrix& matrix, const double* origin) {
+  return parallel_sum(matrix.rows, matrix.columns * 0.7 + 2, matrix.columns, [&](Index begin, Index end, double* __restrict sums) {
+    Buffer<double> x(matrix.columns);
+    with_width(matrix.columns, [&](auto width) {
+      for (Index row = begin; row < end; ++row) {
+        matrix.read(row, x.data(), width);
+        for (Index c = 0; c < width; ++c) sums[c] += x[c] - origin[c];
+      }
+    });
+  });
+}
+
+template <class Out>
+void centre_block(const Matrix& matrix, Index first, Index count, const std::int64_t* columns, Index width, const double* origin, Out* out) {
+  struct Run {
+    Index column, length;
+  };
+  std::vector<Run> runs;
+  for (Index i = 0; i < width; ++i) {
+    if (i == 0 || columns[i] != columns[i - 1] + 1) runs.push_back({columns[i], 0});
+    ++runs.back().length;
+  }
+  matrix.with_values([&](auto* values) {
+    const Index step = matrix.column_step;
+    Out* __restrict to = out;
+    for (Index row = first; row < first + count; ++row) {
+      for (const Run run : runs) {
+        const auto* from = values + row * matrix.row_step + run.column * step;
+        const double* shift = origin + run.column;
+        if (step == 1) {
+          for (Index c = 0; c < run.length; ++c) to[c] = Out(from[c] - shift[c]);
+        } else {
+          for (Index c = 0; c < run.length; ++c) to[c] = Out(from[c * step] - shift[c]);
+        }
+        to += run.length;
+      }
+    }
+  });
+}
+
+template void centre_block(const Matrix&, Index, Index, const std::int64_t*, Index, const double*, float*);
+template void centre_block(const Matrix&, Index, Index, const std::int64_t*, Index, const double*, double*);
 
 void row_lengths(const Matrix& matrix, double* lengths) {
   const Index columns = matrix.columns;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "base/simd.hpp"
+#include "base/buffer.hpp"
 
 namespace covey {
 
@@ -43,6 +43,32 @@ inline Index block_length(Index count, double cycles_each) {
 template <class Body>
 void parallel_blocks(Index count, double cycles_each, Body body) {
   parallel_blocks(count, block_length(count, cycles_each), cycles_each, body);
+}
+
+// The total of `length` sums, which body(begin, end, sums) adds a block's rows into. Blocks are
+// merged in order, so the bits are the same on any number of threads.
+template <class Body>
+Buffer<double> parallel_sum(Index count, double cycles_each, Index length, Body body) {
+  const double worthwhile = (3e4 + 50.0 * length) / cycles_each;
+  const Index block = round_up(Index(std::max({count / 128.0, worthwhile, 384.0})), 192);
+  const Index blocks = divide_up(count, block), step = round_up(length, 8);
+  const Index slots =
+      std::min(blocks, round_up(std::max<Index>((1 << 19) / step, 1), thread_count()));
+  Buffer<double> total(length, 0), sums(slots * step);
+  for (Index first = 0; first < blocks; first += slots) {
+    const Index wave = std::min(slots, blocks - first);
+    parallel_for(wave, cycles_each * std::min(count, wave * block), [&](Index slot) {
+      const Index begin = (first + slot) * block;
+      std::fill_n(&sums[slot * step], length, 0.0);
+      body(begin, std::min(count, begin + block), &sums[slot * step]);
+    });
+    parallel_blocks(length, 4096, wave * 0.5, [&](Index begin, Index end) {
+      for (Index slot = 0; slot < wave; ++slot) {
+        for (Index i = begin; i < end; ++i) total[i] += sums[slot * step + i];
+      }
+    });
+  }
+  return total;
 }
 
 }  // namespace covey

@@ -116,6 +116,19 @@ COVEY_INLINE std::uint64_t sign_bits(Floats value) {
 #endif
 }
 
+COVEY_INLINE std::uint64_t sign_bits(Doubles value) {
+#if defined(COVEY_X86) && COVEY_VECTOR_BYTES == 64
+  return _mm512_movepi64_mask(_mm512_castpd_si512(value));
+#elif defined(COVEY_X86)
+  return unsigned(COVEY_X86(movemask_pd)(value));
+#else
+  std::uint64_t bits = 0;
+  for (int lane = 0; lane < kLanes<double>; ++lane)
+    bits |= std::uint64_t(std::signbit(value[lane])) << lane;
+  return bits;
+#endif
+}
+
 template <class T, int Count>
 COVEY_INLINE T sum_halves(typename VectorOf<T, Count>::type value) {
   if constexpr (Count == 2) {

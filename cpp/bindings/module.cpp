@@ -20,4 +20,5 @@ COVEY_DEFINE_MODULE(COVEY_MODULE, module) {
   module.def("set_thread_count", &covey::set_thread_count);
   covey::bind_rows(module);
   covey::bind_kmeans(module);
+  covey::bind_mixture(module);
 }

@@ -35,6 +35,14 @@ void fill_distances(const Matrix& matrix, In<double, 2> points, InOut<T, 2> out)
                 shaped(out, matrix.rows, count));
 }
 
+template <class T>
+void fill_centred(const Matrix& matrix, Index first, In<std::int64_t> columns, In<double> origin, InOut<T, 2> out) {
+  const Index count = out.shape(0), width = columns.size();
+  auto is_column = [&](Index c) { return c >= 0 && c < matrix.columns; };
+  require(first >= 0 && first + count <= matrix.rows && std::all_of(columns.data(), columns.data() + width, is_column), "the block lies outside the rows");
+  centre_block(matrix, first, count, columns.data(), width, shaped(origin, matrix.columns), shaped(out, count, width));
+}
+
 }  // namespace
 
 void bind_rows(nb::module_& module) {
@@ -55,6 +63,12 @@ void bind_rows(nb::module_& module) {
              without_gil([&] { column_ranges(self, low.data(), high.data()); });
              return std::tuple(low, high);
            })
+      .def("column_sums", [](const Matrix& self, In<double> origin) {
+        const Buffer<double> sums = without_gil([&] { return column_sums(self, shaped(origin, self.columns)); });
+        return copy_array(sums.data(), self.columns);
+      })
+      .def("centre", &fill_centred<float>, "first"_a, "columns"_a, "origin"_a, "out"_a.noconvert(), Released())
+      .def("centre", &fill_centred<double>, "first"_a, "columns"_a, "origin"_a, "out"_a.noconvert(), Released())
       .def("row_lengths",
            [](const Matrix& self) {
              auto lengths = new_array<double>(self.rows);

@@ -201,11 +201,12 @@ void Assigner::assign(const double* centres) {
 double Assigner::inertia() const {
   const Index columns = matrix().columns;
   const Tally& sums = tally();
+  Buffer<double> offset(columns);
   double total = 0;
   for (Index j = 0; j < clusters_; ++j) {
     if (sums.weights[j] == 0) continue;
-    total += sums.scatters[j] + sums.weights[j] * squared_distance(&sums.means[j * columns],
-                                                                   &centres_[j * columns], columns);
+    for (Index c = 0, at = j * columns; c < columns; ++c, ++at) offset[c] = (sums.means[at] - centres_[at]) + sums.residues[at];
+    total += sums.scatters[j] + sums.weights[j] * dot(offset.data(), offset.data(), columns);
   }
   return total;
 }

@@ -41,7 +41,7 @@ void profile_clusters(const Assigner& assigner, const std::uint8_t* chosen, cons
   }
 }
 
-void farthest_rows(const Assigner& assigner, double* points, double* squares) {
+void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double* points, double* squares) {
   const Matrix& matrix = assigner.matrix();
   const Index clusters = assigner.clusters(), columns = matrix.columns;
   const Stripes stripes(matrix.rows, clusters, columns + 1);
@@ -51,14 +51,16 @@ void farthest_rows(const Assigner& assigner, double* points, double* squares) {
     if (std::lexicographical_compare(kept, kept + columns + 1, next, next + columns + 1))
       std::copy_n(next, columns + 1, kept);
   };
-  const std::vector<std::uint8_t> all(clusters, 1);
-  stripes.for_each_share(matrix.rows * (columns + 15.0), [&](const Stripes::Share& share) {
+  stripes.for_each_share(matrix.rows * (columns + 8.0), [&](const Stripes::Share& share) {
     Buffer<double> next(columns + 1);
-    Stripes::for_each_member(share, matrix, assigner.labels(), all.data(), [&](Index row) {
-      const Index j = assigner.labels()[row];
-      matrix.read(row, &next[1]);
-      next[0] = squared_distance<double>(&next[1], assigner.centres() + j * columns, columns);
-      keep_greater(&records[(share.stripe * clusters + j) * (columns + 1)], next.data());
+    const Label* labels = assigner.labels();
+    with_width(columns, [&](auto width) {
+      Stripes::for_each_member(share, matrix, labels, chosen, [&](Index row) COVEY_INLINE_LAMBDA {
+        matrix.read(row, &next[1], width);
+        next[0] = squared_distance<double>(&next[1], assigner.centres() + labels[row] * width, width);
+        double* kept = &records[(share.stripe * clusters + labels[row]) * (width + 1)];
+        if (next[0] >= kept[0]) keep_greater(kept, next.data());
+      });
     });
   });
   for (Index j = 0; j < clusters; ++j) {

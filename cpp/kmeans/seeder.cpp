@@ -130,6 +130,8 @@ void Seeder::add(const double* point, Index candidate) {
   const Matrix& rows = matrix();
   const Index seed = seeds_.size() / rows.columns;
   seeds_.insert(seeds_.end(), point, point + rows.columns);
+  // Scaling rounds, so rows of one direction come out very slightly different.
+  const float indistinct = rows.row_scales ? to_screen(1e-28) : 0;
   const bool noted = notes_ && candidate >= 0 && seed > 0;
   parallel_blocks(rows.rows, block_, (rows.columns + 20.0) / (noted ? seed : 1) + 2,
                   [&](Index begin, Index end) {
@@ -148,7 +150,7 @@ void Seeder::add(const double* point, Index candidate) {
                         rows.read(row_at(place), x.data(), width);
                         const float square = to_screen(squared_distance(x.data(), point, width));
                         if (seed > 0 && !(square < squares_[place])) continue;
-                        squares_[place] = square;
+                        squares_[place] = square > indistinct ? square : 0;
                         if (notes_)
                           notes_[place] = {std::uint16_t(std::min(seed, kUnnamedSeed)), 0};
                       }

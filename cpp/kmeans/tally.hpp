@@ -24,8 +24,8 @@ class Tally {
   // `moves` are in row order; `labels` already has their destinations.
   void apply(const std::vector<Move>& moves, const Label* labels);
 
-  // The mean of an empty cluster is left as it was.
-  Buffer<double> weights, means, scatters;
+  // The mean of an empty cluster is left as it was. A residue is what rounding took from a mean.
+  Buffer<double> weights, means, residues, scatters;
 
  private:
   // The head of one cluster's record in one stripe; its anchor row and its sum follow.

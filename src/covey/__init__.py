@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covey.estimators.kmeans import KMeans
+    from covey.estimators.mixture import GaussianMixture
+    from covey.estimators.pca import PCA
 
 __version__ = "0.1.0"
-__all__ = ["KMeans"]
+__all__ = ["PCA", "GaussianMixture", "KMeans"]
 
 # scikit-learn takes over a second to import, so each name loads on first use.
-_HOMES = {"KMeans": "covey.estimators.kmeans"}
+_HOMES = {
+    "GaussianMixture": "covey.estimators.mixture",
+    "KMeans": "covey.estimators.kmeans",
+    "PCA": "covey.estimators.pca",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """Keeps NumPy's and SciPy's linear algebra on one thread while covey uses it."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,8 @@ from threadpoolctl import ThreadpoolController
 
 
 @cache
-def _libraries() -> ThreadpoolController:
+def _libraries(with_scipy: bool) -> ThreadpoolController:
+    """Looked for again once SciPy is in use, as it brings a BLAS of its own."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -32,7 +34,7 @@ def one_blas_thread() -> Iterator[None]:
     """Threaded BLAS rounds by thread count, and its idle threads spin against our pool."""
     with _limit.lock:
         if _limit.holders == 0:
-            _limit.undo.enter_context(_libraries().limit(limits=1))
+            _limit.undo.enter_context(_libraries("scipy.linalg" in sys.modules).limit(limits=1))
         _limit.holders += 1
     try:
         yield

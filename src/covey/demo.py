@@ -10,7 +10,7 @@ from sklearn import datasets
 from covey import plot
 from covey._types import Array
 from covey.files import replacing
-from covey.grouping import Progress, kmeans_groups
+from covey.grouping import Progress, Recipe, find_groups
 from covey.images.read import Picture
 from covey.images.segment import segment_picture
 from covey.images.write import contact_sheet
@@ -39,7 +39,7 @@ def _photo(figure: Figure, seed: int) -> str:
     distinct = len(np.unique(rgb.reshape(-1, 3) @ [1 << 16, 1 << 8, 1]))
     views = {f"The photo: {distinct:,} colours": rgb}
     for k in (4, 16):
-        result = segment_picture(Picture(rgb, None), k, seed=seed)
+        result = segment_picture(Picture(rgb, None), Recipe("kmeans", k, seed))
         views[f"{k} colours"] = result.recoloured()
     figure.set_size_inches(12, 3)
     for ax, (title, pixels) in zip(figure.subplots(1, 3), views.items(), strict=True):
@@ -52,7 +52,7 @@ def _photo(figure: Figure, seed: int) -> str:
 
 def _digits(figure: Figure, seed: int) -> str:
     digits = datasets.load_digits()
-    groups = kmeans_groups(digits.data, 10, seed=seed)
+    groups = find_groups(digits.data, Recipe("kmeans", 10, seed))
     members = [digits.images[groups.labels == cluster][:3] for cluster in range(10)]
     sheets = {
         "The average image of each cluster": [groups.centres.reshape(-1, 8, 8)],
@@ -78,7 +78,7 @@ def _tables(figure: Figure, seed: int) -> str:
     for ax, (name, (table, spread, shown)) in zip(
         figure.subplots(1, 2), tables.items(), strict=True
     ):
-        groups = kmeans_groups(table.data / spread, 3, seed=seed)
+        groups = find_groups(table.data / spread, Recipe("kmeans", 3, seed))
         plot.points(table.data[:, shown], groups.labels, (groups.centres * spread)[:, shown], ax)
         x_name, y_name = (table.feature_names[column] for column in shown)
         title = f"{name}: 2 of the {table.data.shape[1]} columns clustered"

@@ -63,7 +63,7 @@ def fit_kmeans(
     refine: bool = True,
     watcher: Watcher | None = None,
 ) -> KMeansFit:
-    """The run with the lowest inertia. `start` names a seeding, or is a function that gives centres."""
+    """The run with the lowest inertia. `start` names a seeding, or gives centres."""
     watcher = watcher or Watcher()
     best: tuple[State, list[float]] | None = None
     for index in range(runs):
@@ -136,7 +136,7 @@ class _Run:
         # Some steps are kept back, so that the swaps cannot use them all.
         kept_back = self._max_iter // 4
         self._settle_roughly(kept_back)
-        if clusters > 2 and self.state.totals.weights.all():
+        if clusters > 1 and self.state.totals.weights.all():
             planner = SwapPlanner(self.lloyd.partition, (clusters, self._rows.columns), rng)
             failures, studied = 0, None
             while failures < _MOST_FAILURES and self._steps_left > kept_back:

@@ -34,9 +34,9 @@ class Lloyd:
         totals = self.partition.assign(centres)
         while not totals.weights.all():
             empty = np.flatnonzero(totals.weights == 0)
-            points, squares = self.partition.farthest_rows()
-            # A cluster of identical rows has none to spare.
-            squares[totals.scatters == 0] = 0
+            # A cluster of identical rows has none to spare; on the sphere, rounding blurs them.
+            blur = 1e-28 * totals.weights if self._on_sphere else 0
+            points, squares = self.partition.farthest_rows(totals.scatters > blur)
             donors = np.argsort(-squares, kind="stable")[
                 : min(len(empty), np.count_nonzero(squares))
             ]
@@ -50,7 +50,10 @@ class Lloyd:
     def steps(self, state: State) -> Iterator[tuple[State, float]]:
         """Each next state, with the summed squared moves of its centres. The last moves nothing."""
         while True:
-            last, state = state, self.start(state.totals.means)
+            weights, means = state.totals.weights, state.totals.means
+            if not weights.all():  # spare centres ride on a used one, where they can take nothing
+                means = np.where(weights[:, None] > 0, means, means[np.flatnonzero(weights)[0]])
+            last, state = state, self.start(means)
             moves = (state.centres - last.centres).ravel()
             shift = float(np.einsum("i,i->", moves, moves))
             yield state, shift

@@ -46,7 +46,8 @@ def random_rows(rows: Rows, clusters: int, rng: np.random.Generator) -> Floats:
     for _ in range(_REDRAWS):
         drawn = seeder.draw(rng.random(clusters))
         assert drawn is not None, "some row has weight"
-        seeds.update((point.tobytes(), point) for point in drawn)
+        keys = drawn.round(12) if rows.on_sphere else drawn
+        seeds.update((key.tobytes(), point) for key, point in zip(keys, drawn, strict=True))
         if len(seeds) >= clusters:
             break
     # Repeats start out empty, and Lloyd's first step moves them.

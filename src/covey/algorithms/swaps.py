@@ -5,14 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from covey import _core
-from covey._types import Floats
+from covey._types import Floats, Mask
 from covey.rows.protocols import Partition, Totals
 
 # A histogram reaches this many standard deviations each way; rows beyond fall in its end bins.
 _SPAN = 3.5
-# Lloyd's steps after a swap win back part of its cost, but not this much.
-_HOPELESS = 3.0
+# Lloyd's steps after a swap win back part of its cost, but not this many times its gain. The
+# second is for cutting one of the very clusters that merge.
+_HOPELESS, _HOPELESS_WITHIN = 3.0, 1.2
 _SHORTLIST = 4
+# A row is remote if it lies this many principal deviations beyond its cluster's radius.
+_REMOTE = 3.0
 
 
 class Swap(NamedTuple):
@@ -31,7 +34,7 @@ class SwapPlanner:
         self._noise = _unit(rng.standard_normal(shape))
         self._axes = self._noise.copy()
         self._gains = np.zeros(clusters)
-        self._halves = np.zeros((clusters, 2))  # each half's position along the axis
+        self._halves = np.zeros((clusters, 2, columns))  # from the mean to each half's mean
         self._studied = np.full(clusters, np.inf)  # the scatter at that time
         self._tried: set[Swap] = set()
 
@@ -47,17 +50,34 @@ class SwapPlanner:
         self._studied[changed] = totals.scatters[changed]
         # The noise gives power iteration some of the new principal axis, whatever the old one was.
         self._axes[changed] = _unit(self._axes[changed] + 0.5 * self._noise[changed])
-        spans = _SPAN * np.sqrt(totals.scatters / totals.weights)
+        variances = totals.scatters / totals.weights
+        radii = np.sqrt(variances)
         for _ in range(self._power_steps):
-            pulls = self._partition.profile(changed, totals.means, self._axes, spans)[0]
+            pulls = self._partition.profile(changed, totals.means, self._axes, radii)[0]
             turned = changed & pulls.any(axis=1)
             variances = np.einsum("kd,kd->k", pulls, self._axes) / totals.weights
             self._axes[turned] = _unit(pulls[turned])
-        if self._power_steps:
-            # The last axis but one understates the spread; the whole scatter overstates it.
-            spans = np.sqrt(spans * _SPAN * np.sqrt(np.abs(variances)))
-        histograms = self._partition.profile(changed, totals.means, self._axes, spans)[1]
-        self._gains[changed], self._halves[changed] = _best_cuts(histograms[changed])
+        deviations = np.sqrt(np.abs(variances))
+        # The last axis but one understates the spread; the whole scatter overstates it.
+        self._gains[changed] = 0
+        self._consider(changed, self._axes, _SPAN * np.sqrt(radii * deviations))
+
+        # A few distant rows hardly turn the principal axis, so look towards the farthest too.
+        points, squares = self._partition.farthest_rows(changed)
+        remote = np.sqrt(squares) > radii + _REMOTE * deviations
+        remote &= (points != totals.means).any(axis=1)
+        if remote.any():
+            towards = _unit(np.where(remote[:, None], points - totals.means, 1))
+            self._consider(remote, towards, np.sqrt(squares))
+
+    def _consider(self, chosen: Mask, axes: Floats, spans: Floats) -> None:
+        """Keep each chosen cluster's best cut across its axis, if it has none better."""
+        histograms = self._partition.profile(chosen, self._totals.means, axes, spans)[1]
+        gains, positions = _best_cuts(histograms[chosen])
+        better = gains >= self._gains[chosen]
+        which = np.flatnonzero(chosen)[better]
+        self._gains[which] = gains[better]
+        self._halves[which] = positions[better, :, None] * axes[which, None]
 
     def next_swaps(self) -> list[Swap]:
         """All the untried swaps that are sure to pay, or else the likeliest one, if any may."""
@@ -77,7 +97,11 @@ class SwapPlanner:
         for keep, free, split in swaps:
             share = weights[free] / (weights[keep] + weights[free])
             centres[keep] += share * (means[free] - means[keep])
-            centres[[split, free]] = means[split] + self._halves[split, :, None] * self._axes[split]
+            halves = self._halves[split]
+            if split in (keep, free):  # the merged cluster gives up the smaller, more distant half
+                centres[free] = means[split] + halves[np.square(halves).sum(axis=1).argmax()]
+            else:
+                centres[[split, free]] = means[split] + halves
         return centres
 
     def _sure_swaps(self, merges: list[tuple[int, int]], splits: list[int]) -> list[Swap]:
@@ -99,7 +123,8 @@ class SwapPlanner:
             Swap(keep, free, split)
             for keep, free in merges[:_SHORTLIST]
             for split in splits[:_SHORTLIST]
-            if split not in (keep, free) and self._costs[keep] < _HOPELESS * self._gains[split]
+            if self._costs[keep]
+            < (_HOPELESS_WITHIN if split in (keep, free) else _HOPELESS) * self._gains[split]
         ]
         options = [swap for swap in options if swap not in self._tried]
         options.sort(key=lambda swap: self._costs[swap.keep] - self._gains[swap.split])

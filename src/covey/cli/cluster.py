@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from covey.cli.options import CentreMethod, Json, K, Method, Seed
-from covey.cli.terminal import Report, counted, progress_bar
+from covey.cli.options import CentreMethod, Json, K, Method, Pca, Seed
+from covey.cli.terminal import Report, counted, progress_bar, row_results
 
 _MOST_COLUMNS_SHOWN = 8
 
@@ -25,6 +25,7 @@ def cluster(
         typer.Option("-o", "--output", help="Write the rows with their clusters: .csv or .npy."),
     ] = None,
     method: Method = CentreMethod.KMEANS,
+    pca: Pca = None,
     ignore: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Leave a column out. May be repeated."),
@@ -32,23 +33,36 @@ def cluster(
     decimal: Annotated[
         DecimalMark | None, typer.Option(help="The decimal mark, where the file leaves doubt.")
     ] = None,
+    separator: Annotated[
+        str | None, typer.Option(help="The character between cells, or 'tab'. Found if not given.")
+    ] = None,
+    header: Annotated[
+        bool | None,
+        typer.Option(
+            "--header/--no-header", help="Whether the columns have headings. Found if not given."
+        ),
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Cluster the rows of a table by its numeric columns, in their own units."""
     from covey.files import check_outputs
-    from covey.grouping import kmeans_groups
+    from covey.grouping import Recipe, find_groups
     from covey.tables.features import read_features
+    from covey.tables.read import Hints
     from covey.tables.write import check_table_name, write_results
 
     check_outputs([output], [file])
     check_table_name(output)
+    separator = "\t" if separator in ("tab", "\\t") else separator
+    if separator is not None and len(separator) != 1:
+        raise ValueError(f"--separator takes one character, or 'tab', not {separator!r}")
     with progress_bar() as progress:
-        features = read_features(file, ignore or [], decimal)
-        groups = kmeans_groups(features.values, k, seed=seed, progress=progress)
+        features = read_features(file, ignore or [], Hints(separator, header, decimal))
+        groups = find_groups(features.values, Recipe(method, k, seed, pca), progress=progress)
         if output:
             progress("Writing", 0, None)
-            write_results(output, {"cluster": groups.labels}, features.table)
+            write_results(output, row_results(groups), features.table)
 
     report = Report(method, groups, k, "row")
     report.facts |= {
@@ -62,6 +76,12 @@ def cluster(
             report.add_column(name, [f"{mean:.6g}" for mean in means])
     else:
         report.sentences.append(f"Used {counted(len(features.names), 'column')}, unscaled.")
+    if (table := features.table) and not table.has_header:
+        report.sentences.insert(1, "Took the first row for data; if it is a header, add --header.")
+    if table and table.skipped:
+        report.facts["skipped_lines"] = table.skipped
+        lines = ", ".join(map(str, table.skipped))
+        report.sentences.insert(1, f"Skipped as titles or footnotes: line {lines}.")
     if features.left_out:
         reasons = ", ".join(f"{name} ({why})" for name, why in features.left_out.items())
         report.sentences.insert(1, f"Left out {reasons}.")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from covey.cli.options import CentreMethod, Json, K, Method, Seed
-from covey.cli.terminal import Report, progress_bar
+from covey.cli.options import CentreMethod, Json, K, Method, Pca, Seed
+from covey.cli.terminal import Report, progress_bar, row_results
 
 
 def images(
@@ -20,6 +20,7 @@ def images(
         Path | None, typer.Option(help="Draw each cluster's average image in this picture.")
     ] = None,
     method: Method = CentreMethod.KMEANS,
+    pca: Pca = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -27,7 +28,7 @@ def images(
     import numpy as np
 
     from covey.files import check_outputs
-    from covey.grouping import kmeans_groups
+    from covey.grouping import Recipe, find_groups
     from covey.images.idx import read_idx_images
     from covey.images.write import contact_sheet, picture_format, write_picture
     from covey.tables.write import check_table_name, write_results
@@ -38,9 +39,11 @@ def images(
         picture_format(centroids)
     with progress_bar() as progress:
         stack = read_idx_images(files)
-        groups = kmeans_groups(stack.reshape(len(stack), -1), k, seed=seed, progress=progress)
+        groups = find_groups(
+            stack.reshape(len(stack), -1), Recipe(method, k, seed, pca), progress=progress
+        )
         if output:
-            write_results(output, {"image": np.arange(len(stack)), "cluster": groups.labels})
+            write_results(output, {"image": np.arange(len(stack)), **row_results(groups)})
         if centroids:
             means = groups.centres.reshape(-1, *stack.shape[1:])
             write_picture(centroids, contact_sheet(means, float(stack.min()), float(stack.max())))

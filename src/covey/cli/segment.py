@@ -21,6 +21,7 @@ def segment(
 ) -> None:
     """Cluster a photo's pixels by colour, in CIELAB."""
     from covey.files import check_outputs
+    from covey.grouping import Recipe
     from covey.images.read import read_picture
     from covey.images.segment import segment_picture
     from covey.images.write import picture_format, write_picture
@@ -29,7 +30,7 @@ def segment(
     if output:
         picture_format(output)
     with progress_bar() as progress:
-        result = segment_picture(read_picture(photo), k, seed=seed, progress=progress)
+        result = segment_picture(read_picture(photo), Recipe(method, k, seed), progress)
         if output:
             progress("Writing", 0, None)
             write_picture(output, result.recoloured())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from covey._types import Array
     from covey.grouping import Groups, Progress
 
 _MOST_ROWS = 30
@@ -21,6 +22,13 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def row_results(groups: "Groups") -> dict[str, "Array"]:
+    """The columns that an output file gains."""
+    if groups.confidence is None:
+        return {"cluster": groups.labels}
+    return {"cluster": groups.labels, "confidence": groups.confidence.round(6)}
 
 
 @contextmanager
@@ -67,7 +75,12 @@ class Report:
         found = counted(len(self._sizes), "cluster")
         self.sentences = [f"Found {found} in {counted(self._total, noun)} with {method}."]
         if len(self._sizes) < asked:
-            self.warn(f"only {found} instead of {asked:,}: too few {noun}s differ")
+            self.warn(f"only {found} instead of {asked:,}: the rest got no {noun}s")
+        if groups.facts.get("converged") is False:
+            self.warn("the mixture had not settled when its iterations ran out")
+        if "variance_kept" in groups.facts:
+            kept = groups.facts["variance_kept"]
+            self.sentences.append(f"The principal components keep {kept:.1%} of the variance.")
         self._columns = [
             ("cluster", [str(number) for number in range(len(self._sizes))]),
             (f"{noun}s", [f"{size:,}" for size in self._sizes]),

@@ -22,7 +22,7 @@ def read_picture(path: Path) -> Picture:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             with Image.open(path) as image:
-                return _as_shown(ImageOps.exif_transpose(image))
+                return _as_shown(ImageOps.exif_transpose(image), image.format == "PPM")
     except UnidentifiedImageError:
         raise ValueError(f"{path} is not a picture in a format that Pillow reads") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
@@ -31,10 +31,10 @@ def read_picture(path: Path) -> Picture:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 
-def _as_shown(image: Image.Image) -> Picture:
+def _as_shown(image: Image.Image, from_netpbm: bool) -> Picture:
     profile = image.info.get("icc_profile")
     alpha = None
-    if image.mode.startswith("I;16"):
+    if image.mode.startswith("I;16") or (image.mode == "I" and from_netpbm):
         levels = np.asarray(image)
         if "transparency" in image.info:
             alpha = np.where(levels == image.info["transparency"], 0, 255).astype(np.uint8)
@@ -43,6 +43,8 @@ def _as_shown(image: Image.Image) -> Picture:
         raise ValueError("its values have no fixed range; save it with 8 or 16 bits per channel")
     elif image.has_transparency_data:
         alpha = np.asarray(image.convert("RGBA").getchannel("A"))
+    if alpha is not None and alpha.min() == 255:
+        alpha = None
     return Picture(np.asarray(_to_srgb(image, profile)), alpha)
 
 

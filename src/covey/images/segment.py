@@ -1,11 +1,11 @@
 """Colour segmentation: cluster a picture's distinct colours in CIELAB, weighted by their counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from covey._types import Array, Labels
-from covey.grouping import Groups, Progress, kmeans_groups, no_progress
+from covey.grouping import Groups, Progress, Recipe, find_groups, no_progress
 from covey.images.colour import lab_from_rgb, rgb_from_lab
 from covey.images.read import Picture
 
@@ -31,7 +31,7 @@ class Segmentation:
 
 
 def segment_picture(
-    picture: Picture, k: int, *, seed: int = 0, progress: Progress = no_progress
+    picture: Picture, recipe: Recipe, progress: Progress = no_progress
 ) -> Segmentation:
     red, green, blue = np.moveaxis(picture.rgb, -1, 0)
     codes = red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
@@ -43,7 +43,7 @@ def segment_picture(
         raise ValueError("the picture is wholly transparent")
 
     lab = lab_from_rgb((present[:, None] >> [16, 8, 0]).astype(np.uint8))
-    colours = kmeans_groups(lab, min(k, len(lab)), weights=counts, seed=seed, progress=progress)
+    colours = find_groups(lab, replace(recipe, k=min(recipe.k, len(lab))), counts, progress)
     label_of_code = np.empty(_COLOURS + 1, np.int32)
     label_of_code[present] = colours.labels
     label_of_code[_COLOURS] = -1

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from covey import _core
 from covey._types import Array, Floats, Labels, Mask
 from covey.rows.checks import checked_weights, finite_ranges, readable
-from covey.rows.protocols import Seeder, Totals
+from covey.rows.protocols import Gaussians, Moments, Seeder, Totals
 from covey.rows.sketch import sketch_axes
 from covey.rows.units import Units, exponent
 
@@ -36,6 +36,7 @@ class LocalRows:
         self.values = readable(values)
         self.count, self.columns = self.values.shape
         self.on_sphere = on_sphere
+        self.result_type = np.float32 if values.dtype == np.float32 else np.float64
         self.weights = checked_weights(weights, self.count)
         low, high = finite_ranges(self.values)
         self._row_scales = None
@@ -61,8 +62,19 @@ class LocalRows:
         elif not values.flags.c_contiguous and values.nbytes < self._spare_bytes / 2:
             self.values = np.ascontiguousarray(values)
             self._spare_bytes -= values.nbytes
+        self.total_weight = float(self.count if self.weights is None else self.weights.sum())
         self.matrix = _core.Matrix(self.values, self.weights, self._row_scales)
         self._screens: dict[int, _core.Screen] = {}
+
+    def weighted_sum(self, values: Floats) -> float:
+        """The sum of one value per row, by the weights as they were given."""
+        if self.weights is None:
+            return float(values.sum())
+        return float(np.ldexp(np.einsum("i,i->", values, self.weights), -self.units.weight))
+
+    def mean(self) -> Floats:
+        """Each column's plain mean."""
+        return self.origin + self.matrix.column_sums(self.origin) / self.count
 
     def take(self, which: slice | Array) -> Floats:
         """Some rows, as the kernels read them."""
@@ -75,7 +87,7 @@ class LocalRows:
     @cached_property
     def origin(self) -> Floats:
         """A point amid the rows, unmoved by outliers."""
-        sample = self.spaced_sample(31)
+        sample = self.spaced_sample(31 if self.columns < 2**14 else 3)
         middle: Floats = np.sort(sample, axis=0)[len(sample) // 2]
         return middle.astype(np.float32).astype(np.float64) if self.on_sphere else middle
 
@@ -88,12 +100,66 @@ class LocalRows:
         order = self._canonical_order() if roomy else None
         return _core.Seeder(self._fitting_screen(clusters), order, roomy)
 
+    def moments(
+        self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
+    ) -> Moments:
+        about = gaussians.means if about is None else about
+        return Moments(*_core.sum_moments(self.matrix, *gaussians, weights, about))
+
+    def log_densities(self, gaussians: Gaussians) -> Floats:
+        out = np.empty(self.count)
+        _core.score_rows(self.matrix, *gaussians, log_densities=out)
+        return out
+
+    def likeliest(self, gaussians: Gaussians) -> tuple[Labels, Floats]:
+        """Each row's likeliest component, and its probability."""
+        labels, shares = np.empty(self.count, np.int32), np.empty(self.count)
+        _core.score_rows(self.matrix, *gaussians, labels=labels, best_shares=shares)
+        return labels, shares
+
+    def probabilities(self, gaussians: Gaussians) -> Floats:
+        out = np.empty((self.count, len(gaussians.means)))
+        _core.score_rows(self.matrix, *gaussians, shares=out)
+        return out
+
     def distinct(self) -> tuple[Floats, Floats]:
         order = self._canonical_order()
+        return self._merged(
+            order, np.ones(self.count) if self.weights is None else self.weights[order]
+        )
+
+    def summary(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        order = self._canonical_order()
         weights = np.ones(self.count) if self.weights is None else self.weights[order]
-        points, weights = self.take(order)[weights > 0], weights[weights > 0]
+        if np.count_nonzero(weights) <= size:
+            return self._merged(order, weights)
+        # Half the draws go by weight and half by squared distance from the middle, so that a small,
+        # distant group is not missed: a lightweight coreset (Bachem, Lucic and Krause 2018).
+        ones = np.ones(1)
+        middle = self.moments(Gaussians(self.origin[None], self._inverse_ranges[None], ones), ones)
+        mean = self.origin + middle.firsts / self.total_weight
+        variances = middle.seconds / self.total_weight - np.square(mean - self.origin)
+        whitener = 1 / np.sqrt(np.where(variances > 0, variances, 1))
+        chances = -self.log_densities(Gaussians(mean, whitener, 0 * ones))[order]
+        chances += np.einsum("i,i->", chances, weights) / self.total_weight or 1
+        running = np.cumsum(chances * weights)
+        draws = (np.arange(size) + rng.random(size)) * (running[-1] / size)
+        drawn = np.searchsorted(running, draws, side="left")
+        return self._merged(order[drawn], running[-1] / size / chances[drawn])
+
+    def _merged(self, order: Array, weights: Floats) -> tuple[Floats, Floats]:
+        """The listed rows that have weight, with each run of equal ones made one."""
+        points, weights = self.take(order[weights > 0]), weights[weights > 0]
         starts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
         return points[starts], np.add.reduceat(weights, starts)
+
+    @cached_property
+    def _inverse_ranges(self) -> Floats:
+        ranges = self.high - self.low
+        if self.weights is not None and not self.weights.all() and not self.on_sphere:
+            low, high = _core.Matrix(self.values[self.weights > 0]).column_ranges()
+            ranges = high - low
+        return 1 / np.where(ranges > 1e-290, ranges, 1)
 
     def nearest(self, centres: Floats) -> Labels:
         labels = np.empty(self.count, np.int32)
@@ -102,9 +168,8 @@ class LocalRows:
         return labels
 
     def distances(self, points: Floats) -> Array:
-        """Every row's distance to every point, in float32 only if the rows are."""
-        dtype = np.float32 if self.values.dtype == np.float32 else np.float64
-        out = np.empty((self.count, len(points)), dtype)
+        """Every row's distance to every point."""
+        out = np.empty((self.count, len(points)), self.result_type)
         self.matrix.distances(points, out)
         return out
 
@@ -128,10 +193,10 @@ class LocalRows:
         """The rows sorted along a fixed, oblique direction.
 
         Drawing in this order makes a seed's result independent of how the rows are ordered, of
-        their unit and origin, and of whether a row is repeated or weighted.
+        their units and origin, and of whether a row is repeated or weighted.
         """
         direction = np.sin(np.square(np.arange(1.0, self.columns + 1)) + 0.5)
-        positions = self.matrix.row_positions(self.origin, direction)
+        positions = self.matrix.row_positions(self.origin, direction * self._inverse_ranges)
         # Sorting plain numbers is several times faster than argsort, so each row's index replaces
         # the last bits of its position.
         index_mask = (1 << (self.count - 1).bit_length()) - 1
@@ -154,8 +219,8 @@ class LocalPartition:
         self._assigner.assign(centres)
         return Totals(*self._assigner.totals())
 
-    def farthest_rows(self) -> tuple[Floats, Floats]:
-        return self._assigner.farthest_rows()
+    def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:
+        return self._assigner.farthest_rows(chosen.view(np.uint8))
 
     def profile(
         self, chosen: Mask, means: Floats, axes: Floats, spans: Floats

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+from numpy.random import Generator
+
 from covey._types import Floats, Labels, Mask
 
 
@@ -14,6 +16,28 @@ class Totals(NamedTuple):
     inertia: float  # weighted squared distances to the centres
 
 
+class Gaussians(NamedTuple):
+    """A mixture as a pass needs it.
+
+    A whitener turns row - mean into standard deviations. There is a lower triangular matrix per
+    component, a single one for all, or a row of factors per component.
+    """
+
+    means: Floats
+    whiteners: Floats
+    log_peaks: Floats  # the log of weight times density at the mean
+
+
+class Moments(NamedTuple):
+    """Each component's sums over its shares of the rows, about a point near its mean."""
+
+    log_likelihood: float
+    weights: Floats
+    supports: Floats  # as `weights`, but every row that has weight counts once
+    firsts: Floats
+    seconds: Floats  # shaped like the whiteners
+
+
 class Partition(Protocol):
     """The rows' nearest centres. It is a cache: any centres may follow any others."""
 
@@ -22,8 +46,8 @@ class Partition(Protocol):
     def assign(self, centres: Floats) -> Totals:
         """Give each row to its nearest centre; of equally near ones, the first."""
 
-    def farthest_rows(self) -> tuple[Floats, Floats]:
-        """Each cluster's row farthest from its centre, and the squared distance."""
+    def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:
+        """Each chosen cluster's row farthest from its centre, and the squared distance."""
 
     def profile(
         self, chosen: Mask, means: Floats, axes: Floats, spans: Floats
@@ -53,11 +77,20 @@ class Rows(Protocol):
 
     count: int
     columns: int
+    total_weight: float
     on_sphere: bool  # rows are read at unit length, and centres belong there too
 
     def partition(self, clusters: int) -> Partition: ...
 
     def seeder(self, clusters: int) -> Seeder: ...
 
+    def moments(
+        self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
+    ) -> Moments:
+        """One E-step, with the sums for an M-step: about the means, unless other points are given."""
+
     def distinct(self) -> tuple[Floats, Floats]:
         """The distinct rows that have weight, in a fixed order, and their weights."""
+
+    def summary(self, size: int, rng: Generator) -> tuple[Floats, Floats]:
+        """Distinct weighted rows that stand for all: all of them, unless that is over `size`."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from covey._types import Floats
 _LARGEST_LENGTH = 480
 _SMALLEST_LENGTH = -200
 _LARGEST_VALUE = 900
+
+
+Values = TypeVar("Values", float, Floats)
 
 
 def exponent(value: float) -> int:
@@ -34,11 +38,18 @@ class Units:
         heaviest = 0 if weights is None else exponent(float(weights.max()))
         return cls(min(length, _LARGEST_VALUE - largest), 0 if -100 < heaviest < 24 else -heaviest)
 
-    def to_working(self, points: Floats) -> Floats:
-        return np.ldexp(points, self.length) if self.length else points
+    def to_working(self, values: Values, power: int = 1) -> Values:
+        """Lengths, or their squares if `power` is 2. Inverse lengths convert the other way."""
+        if not self.length:
+            return values
+        with np.errstate(over="ignore"):
+            return np.ldexp(values, power * self.length)
 
-    def from_working(self, points: Floats) -> Floats:
-        return np.ldexp(points, -self.length) if self.length else points
+    def from_working(self, values: Values, power: int = 1) -> Values:
+        return self.to_working(values, -power)
+
+    def log_density(self, working: Values, columns: int) -> Values:
+        return working + columns * self.length * math.log(2)
 
     def inertia(self, working: float | Floats) -> Floats:
         """Weighted squared lengths in the user's units: infinite if float64 cannot hold them."""

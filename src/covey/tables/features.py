@@ -2,17 +2,16 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from covey._types import Array
 from covey.tables.cells import is_gap, is_number, number
-from covey.tables.read import Table, read_table
+from covey.tables.read import Hints, Table, read_table
 
 _TRAILING_ZERO = re.compile(r"[0-9]([.,])[0-9]{2}0$")
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Features:
     table: Table | None
 
 
-def read_features(path: Path, ignore: list[str], decimal: str | None = None) -> Features:
+def read_features(path: Path, ignore: list[str], hints: Hints) -> Features:
     """The numeric columns of a CSV file, or a .npy array."""
     if path.suffix.lower() == ".npy":
         if ignore:
@@ -31,15 +30,13 @@ def read_features(path: Path, ignore: list[str], decimal: str | None = None) -> 
         values = _read_npy(path)
         return Features(values, [f"column {c + 1}" for c in range(values.shape[1])], {}, None)
 
-    table = read_table(path)
-    if any(_TOTAL.fullmatch(cell.strip()) for cell in table.rows[-1][:2]):
-        raise ValueError(f"{path}, line {table.lines[-1]}: remove this row of totals first")
+    table = read_table(path, hints)
     ignored = {name.strip().casefold() for name in ignore}
     if unknown := ignored - {name.casefold() for name in table.names}:
         raise ValueError(f"{path} has no column {min(unknown)!r}; it has {', '.join(table.names)}")
     columns, left_out = [], {}
     for name, cells in zip(table.names, zip(*table.rows, strict=True), strict=True):
-        if name == "column 1" and len(table.names) > 1 and _counts_rows(cells):
+        if name == "column 1" and table.has_header and _is_index(cells):
             left_out[name] = "row numbers"
             continue
         reason = "ignored" if name.casefold() in ignored else _why_not_numeric(cells)
@@ -52,7 +49,15 @@ def read_features(path: Path, ignore: list[str], decimal: str | None = None) -> 
 
     marks = {column.certain_mark for column in columns} - {None}
     shown_mark = marks.pop() if len(marks) == 1 else None
-    values = np.column_stack([column.values(decimal, shown_mark) for column in columns])
+    values = np.column_stack([column.values(hints.decimal, shown_mark) for column in columns])
+    if (
+        len(values) > 3
+        and values[-1].all()
+        and np.allclose(values[:-1].sum(axis=0), values[-1], atol=0)
+        and values[-1].sum() > 1.5 * values[:-1].sum(axis=1).max()
+    ):
+        raise ValueError(f"{path}, line {table.lines[-1]}: remove this row of totals first")
+    table = replace(table, decimal_comma=(hints.decimal or shown_mark) == ",")
     return Features(values, [column.name for column in columns], left_out, table)
 
 
@@ -66,10 +71,9 @@ def _read_npy(path: Path) -> Array:
     return np.asarray(values[:, None] if values.ndim == 1 else values)
 
 
-def _counts_rows(cells: tuple[str, ...]) -> bool:
-    """Whether cells run 0, 1, 2 ... or 1, 2, 3 ..., as the index that pandas and R write."""
-    first = int(cells[0] == "1")
-    return len(cells) > 2 and all(cell == str(n) for n, cell in enumerate(cells, first))
+def _is_index(cells: tuple[str, ...]) -> bool:
+    """Whether cells are distinct whole numbers, as in the unheaded index of pandas and R."""
+    return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
 
 
 def _why_not_numeric(cells: tuple[str, ...]) -> str | None:
@@ -94,10 +98,11 @@ class _Column:
         self._readings = {mark: self._read(mark) for mark in ".,"}
         complete = [mark for mark, read in self._readings.items() if len(read) == len(cells)]
         self.certain_mark = complete[0] if len(complete) == 1 else None
-        if len(complete) == 2 and any(cell.strip().isdecimal() for cell in cells):
+        self._has_whole = any(cell.strip().isdecimal() for cell in cells)
+        if len(complete) == 2 and self._has_whole:
             # Whatever writes 214 for 214.000 would not write 1.230 for 1.23: that marks thousands.
             grouped = next(filter(None, map(_TRAILING_ZERO.search, cells)), None)
-            if grouped and (grouped[1] == "," or table.separator == ";"):
+            if grouped and (grouped[1] == "," or table.separator != ","):
                 self.certain_mark = "." if grouped[1] == "," else ","
 
     def _read(self, mark: str) -> Array:
@@ -120,8 +125,11 @@ class _Column:
         if asked_mark or self.certain_mark or np.array_equal(point, comma):
             return self._readings[mark]
         row = int((point != comma).argmax())
-        # Only a semicolon suggests a place where 1.234 is over a thousand.
-        if file_mark is None and ("," in self._cells[row] or self._table.separator == ";"):
+        # 1.234 may be over a thousand only where commas are free to be decimal marks.
+        doubtful = self._table.separator == ";" or (
+            self._table.separator != "," and self._has_whole
+        )
+        if file_mark is None and ("," in self._cells[row] or doubtful):
             raise ValueError(
                 f"{self._place(row)}: {self._cells[row]!r} may be {point[row]:g} or "
                 f"{comma[row]:g}; say which with --decimal . or --decimal ,"

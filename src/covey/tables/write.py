@@ -27,7 +27,10 @@ def write_results(path: Path, results: dict[str, Array], table: Table | None = N
         names = list(table.names) if table else []
         for name in results:
             names.append(_unused(name, names))
-        added = zip(*(column.tolist() for column in results.values()), strict=True)
+        columns = [column.tolist() for column in results.values()]
+        if table and table.decimal_comma:
+            columns = [[str(value).replace(".", ",") for value in column] for column in columns]
+        added = zip(*columns, strict=True)
         separator = table.separator if table and table.separator != " " else ","
         text = io.TextIOWrapper(file, encoding="utf-8", newline="")
         writer = csv.writer(text, delimiter="\t" if path.suffix.lower() == ".tsv" else separator)

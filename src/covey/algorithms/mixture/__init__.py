@@ -1,0 +1,1 @@
+"""Gaussian mixtures: the model, EM, its starts, and the fit that joins them."""

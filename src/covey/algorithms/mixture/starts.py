@@ -1,0 +1,104 @@
+"""Partitions to start EM from. None depends on the columns' units."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from covey._types import Array, Floats
+from covey.algorithms.kmeans import fit_kmeans
+from covey.algorithms.mixture.summary import Summary
+from covey.algorithms.seeding import greedy_plus_plus, random_rows
+from covey.rows.local import LocalRows
+
+_KMEANS_STEPS = 60
+_MOST_DIRECTIONS = 64
+
+
+def named_start(name: str, summary: Summary, components: int, rng: np.random.Generator) -> Array:
+    """scikit-learn's kinds of start, on standardised columns."""
+    if name == "random":
+        return rng.permutation(len(summary.points)) % components
+    rows = LocalRows(summary.standardised, summary.weights)
+    if name == "kmeans":
+        return fit_kmeans(rows, components, rng).labels
+    seeding = greedy_plus_plus if name == "k-means++" else random_rows
+    return rows.nearest(seeding(rows, components, rng))
+
+
+def varied_starts(summary: Summary, components: int, rng: np.random.Generator) -> Iterator[Array]:
+    """An endless series of partitions of different kinds, the most promising first."""
+
+    def kmeans(points: Floats, refine: bool) -> Array:
+        rows = LocalRows(points, summary.weights)
+        return fit_kmeans(rows, components, rng, refine=refine, max_iter=_KMEANS_STEPS).labels
+
+    standard, weights = summary.standardised, summary.weights
+    yield (round_groups := kmeans(standard, refine=True))
+    yield (cuts := divided(standard, weights, components))
+    # Groups that lie side by side look round once their own shape is divided out.
+    yield kmeans(sphered(standard, weights, cuts), refine=True)
+    yield kmeans(sphered(standard, weights, round_groups), refine=True)
+    whitened = sphered(standard, weights, np.zeros(len(weights), int))
+    for turn in count():
+        yield kmeans(whitened if turn % 2 == 0 else standard, refine=False)
+
+
+def sphered(points: Floats, weights: Floats, labels: Array) -> Floats:
+    """Standardised points, stretched so that their spread within clusters is the same all round."""
+    offsets = points.copy()
+    for label in np.unique(labels):
+        members = labels == label
+        offsets[members] -= np.average(points[members], axis=0, weights=weights[members])
+    offsets *= np.sqrt(weights / weights.sum())[:, None]
+    variances, axes = np.linalg.eigh(offsets.T @ offsets)
+    return points @ (axes / np.sqrt(np.maximum(variances, 1e-4 * variances[-1]) + 1e-300))
+
+
+def divided(points: Floats, weights: Floats, components: int) -> Array:
+    """Cuts the rows in two again and again, each time where the likelihood gains most."""
+    labels = np.zeros(len(points), int)
+    cuts = [best_cut(points, weights)]
+    for new in range(1, components):
+        old = max(range(new), key=lambda label: cuts[label][0])
+        labels[np.flatnonzero(labels == old)[cuts[old][1]]] = new
+        cuts.append(cuts[old])
+        for label in (old, new) if new + 1 < components else ():
+            cuts[label] = best_cut(points[labels == label], weights[labels == label])
+    return labels
+
+
+def best_cut(points: Floats, weights: Floats) -> tuple[float, Array]:
+    """The straight cut that most favours two Gaussians over one: its gain, and the rows on one side.
+
+    It is sought along the columns, the principal axes, and the axes of kurtosis, which do not care
+    how the group is stretched.
+    """
+    total = weights.sum()
+    if len(points) < 2:
+        return -np.inf, np.zeros(len(points), bool)
+    offsets = points - weights @ points / total
+    variances, axes = np.linalg.eigh((offsets.T * weights) @ offsets / total)
+    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[-_MOST_DIRECTIONS:]
+    if not len(kept):
+        return -np.inf, np.zeros(len(points), bool)
+    white = offsets @ (axes[:, kept] / np.sqrt(variances[kept]))
+    kurtosis_axes = np.linalg.eigh((white.T * (weights * np.square(white).sum(axis=1))) @ white)[1]
+    views = np.hstack([white, white @ kurtosis_axes, offsets[:, :_MOST_DIRECTIONS]]).T
+    spreads = np.square(views) @ weights / total
+    views = views[spreads > 1e-24] / np.sqrt(spreads[spreads > 1e-24, None])
+    if not len(views):
+        return -np.inf, np.zeros(len(points), bool)
+
+    order = views.argsort(axis=1)
+    positions, shares = np.take_along_axis(views, order, axis=1), weights[order] / total
+    left = shares.cumsum(axis=1)[:, :-1].clip(1e-12, 1 - 1e-12)
+    explained = np.square((shares * positions).cumsum(axis=1)[:, :-1]) / (left * (1 - left))
+    entropy = -left * np.log(left) - (1 - left) * np.log1p(-left)
+    # One row's worth of spread stays unexplained, or any two rows would split perfectly.
+    unexplained = np.maximum(1 - explained, 0) + 1 / len(points)
+    gains = np.where(np.diff(positions) > 1e-9, -np.log(unexplained) / 2 - entropy / 2, -np.inf)
+    view, place = np.unravel_index(gains.argmax(), gains.shape)
+    return total * float(gains[view, place]), views[view] > positions[
+        view, place : place + 2
+    ].mean()

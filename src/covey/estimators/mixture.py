@@ -1,0 +1,385 @@
+"""The GaussianMixture estimator."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import solve_triangular
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from covey._blas import one_blas_thread
+from covey._types import Array, Floats, Labels
+from covey.algorithms.mixture.em import State
+from covey.algorithms.mixture.fit import Given, fit_mixture
+from covey.algorithms.mixture.model import CovarianceType, as_gaussians, free_parameters
+from covey.estimators.common import generator, input_array
+from covey.rows.local import LocalRows
+from covey.rows.protocols import Gaussians
+from covey.rows.units import Units
+
+
+@dataclass(frozen=True)
+class MixtureStep:
+    """What a callback sees after each iteration. Runs count from 0 and iterations from 1."""
+
+    run: int
+    iteration: int
+    weights: Floats
+    means: Floats
+    covariances: Floats
+    log_likelihood: float  # the mean per row
+
+
+class GaussianMixture(DensityMixin, BaseEstimator):
+    """A Gaussian mixture fitted by EM, with scikit-learn's interface.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+    tol : float, default=1e-3
+        The fit has converged once the parameters are estimated to be within this many standard
+        deviations of where EM is heading. With 0, `max_iter` steps of textbook EM are taken.
+    reg_covar : "auto" or float, default="auto"
+        Added to every variance. "auto" suits it to each column's units and finest groups, and also
+        keeps components from collapsing onto a handful of rows.
+    max_iter : int, default=1000
+    n_init : int, default=1
+        Runs, of which the likeliest that has not collapsed wins.
+    init_params : {"auto", "kmeans", "k-means++", "random", "random_from_data"}, default="auto"
+        "auto" briefly tries starts of several kinds. None depends on the columns' units.
+    weights_init, means_init, precisions_init : array, optional
+        Shaped like `weights_`, `means_` and `precisions_`.
+    random_state : int, RandomState, Generator or None, default=None
+    warm_start : bool, default=False
+        Go on from the last fit.
+    verbose : int, default=0
+        Print the log-likelihood every `verbose_interval` iterations.
+    verbose_interval : int, default=10
+    callback : callable, optional
+        Called with a `MixtureStep` after each iteration.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : float64 arrays
+        Shaped as in scikit-learn.
+    converged_ : bool
+    n_iter_ : int
+    history_ : array of shape (n_iter_,)
+        The mean log-likelihood per row after each iteration; the last is the model's own.
+    lower_bounds_ : list of float
+        The same before each iteration.
+    lower_bound_ : float
+        The last of those.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only where X had names for its columns.
+
+    Examples
+    --------
+    >>> from covey import GaussianMixture
+    >>> model = GaussianMixture().fit([[0], [4]], sample_weight=[3, 1])
+    >>> model.means_.item(), round(model.covariances_.item(), 4)
+    (1.0, 3.0)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "covariance_type": [StrOptions({"full", "tied", "diag", "spherical"})],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "reg_covar": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "init_params": [StrOptions({"auto", "kmeans", "k-means++", "random", "random_from_data"})],
+        "weights_init": ["array-like", None],
+        "means_init": ["array-like", None],
+        "precisions_init": ["array-like", None],
+        "random_state": ["random_state", np.random.Generator],
+        "warm_start": ["boolean"],
+        "verbose": ["verbose"],
+        "verbose_interval": [Interval(Integral, 1, None, closed="left")],
+        "callback": [callable, None],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: CovarianceType = "full",
+        tol: float = 1e-3,
+        reg_covar: float | str = "auto",
+        max_iter: int = 1000,
+        n_init: int = 1,
+        init_params: str = "auto",
+        weights_init: ArrayLike | None = None,
+        means_init: ArrayLike | None = None,
+        precisions_init: ArrayLike | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        callback: Callable[[MixtureStep], object] | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+        self.callback = callback
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Estimate the parameters. A weight counts as that many copies of its row."""
+        self._validate_params()
+        resuming = self.warm_start and hasattr(self, "converged_")
+        values = input_array(self, X, fitting=not resuming, ensure_min_samples=2)
+        if len(values) < self.n_components:
+            raise ValueError(
+                "Expected n_samples >= n_components but got "
+                f"n_components = {self.n_components}, n_samples = {len(values)}"
+            )
+        rows = LocalRows(values, sample_weight)
+        units = rows.units
+        watched = self.callback is not None or self.verbose
+        with one_blas_thread():
+            given = self._last_fit(rows) if resuming else self._given(rows)
+            fit = fit_mixture(
+                rows,
+                int(self.n_components),
+                generator(self.random_state),
+                kind=self.covariance_type,
+                start=self.init_params,
+                given=given,
+                floor=None
+                if isinstance(self.reg_covar, str)
+                else float(units.to_working(self.reg_covar, 2)),
+                runs=int(self.n_init) if given.means is None else 1,
+                max_iter=int(self.max_iter),
+                tol=float(self.tol),
+                on_step=(lambda *step: self._report(units, *step)) if watched else None,
+            )
+            whiteners = fit.mixture.gaussians.whiteners
+            factors = whiteners if whiteners.ndim == 2 else whiteners.transpose(0, 2, 1)
+            precisions = factors**2 if whiteners.ndim == 2 else factors @ whiteners
+
+        self.weights_ = fit.mixture.weights
+        self.means_ = units.from_working(fit.mixture.means)
+        self.covariances_ = self._public(units.from_working(fit.mixture.covariances, 2))
+        self.precisions_ = self._public(units.to_working(precisions, 2))
+        self.precisions_cholesky_ = self._public(units.to_working(factors))
+        scores = units.log_density(fit.scores, rows.columns)
+        self.history_ = scores[1:]
+        self.lower_bounds_ = scores[:-1].tolist()
+        self.lower_bound_ = self.lower_bounds_[-1] if self.lower_bounds_ else -math.inf
+        self.n_iter_ = len(self.history_)
+        self.converged_ = fit.converged
+        if not fit.converged and self.max_iter > 0 and self.tol > 0:
+            warnings.warn(
+                f"The mixture did not converge in {self.max_iter} iterations: its parameters were "
+                "still moving. Raise max_iter or tol, or try fewer components.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        if (unused := np.count_nonzero(self.weights_ < 1e-200)) > 0:
+            warnings.warn(
+                f"{unused} of the {self.n_components} components got no rows: X has too few "
+                "distinct rows, or their starts were far from all of it.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Labels:
+        """Fit, and return each row's likeliest component."""
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def predict(self, X: ArrayLike) -> Labels:
+        """Each row's likeliest component."""
+        rows, gaussians = self._against_model(X)
+        return rows.likeliest(gaussians)[0]
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each row's probability of belonging to each component."""
+        rows, gaussians = self._against_model(X)
+        return rows.probabilities(gaussians)
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """The log of the mixture's density at each row."""
+        rows, gaussians = self._against_model(X)
+        return rows.units.log_density(rows.log_densities(gaussians), rows.columns)
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The mean log-likelihood per row."""
+        log_likelihood, count = self._evidence(X, sample_weight)
+        return log_likelihood / count
+
+    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Akaike's information criterion; lower is better."""
+        return -2 * self._evidence(X, sample_weight)[0] + 2 * self._n_parameters()
+
+    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The Bayesian information criterion; lower is better."""
+        log_likelihood, count = self._evidence(X, sample_weight)
+        return -2 * log_likelihood + self._n_parameters() * math.log(count)
+
+    def icl(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """BIC minus twice the summed log-probability of each row's label; lower is better.
+
+        It favours components that are distinct clusters over ones that merely fit the density.
+        """
+        rows, gaussians = self._against_model(X, sample_weight)
+        return self.bic(X, sample_weight) - 2 * rows.weighted_sum(
+            np.log(rows.likeliest(gaussians)[1])
+        )
+
+    def sample(self, n_samples: int = 1) -> tuple[Floats, Array]:
+        """Random rows from the mixture, grouped by component, and their components."""
+        check_is_fitted(self)
+        if n_samples < 1:
+            raise ValueError(f"Invalid value for 'n_samples': {n_samples}. It must be at least 1.")
+        rng, whiteners = generator(self.random_state), self._whiteners()
+        counts = rng.multinomial(n_samples, self.weights_ / np.sum(self.weights_))
+        parts = []
+        for j, count in enumerate(counts):
+            noise, whitener = (
+                rng.standard_normal((count, self.means_.shape[1])),
+                whiteners[j % len(whiteners)],
+            )
+            offsets = (
+                noise / whitener
+                if whitener.ndim == 1
+                else solve_triangular(whitener, noise.T, lower=True).T
+            )
+            parts.append(self.means_[j] + offsets)
+        return np.vstack(parts), np.repeat(np.arange(len(counts)), counts)
+
+    def _n_parameters(self) -> int:
+        return free_parameters(self.covariance_type, *self.means_.shape)
+
+    def _evidence(self, X: ArrayLike, weights: ArrayLike | None) -> tuple[float, float]:
+        """The log-likelihood, and the number of rows that the weights stand for."""
+        rows, gaussians = self._against_model(X, weights)
+        densities = rows.units.log_density(rows.log_densities(gaussians), rows.columns)
+        return rows.weighted_sum(densities), rows.weighted_sum(np.ones(rows.count))
+
+    def _against_model(
+        self, X: ArrayLike, weights: ArrayLike | None = None
+    ) -> tuple[LocalRows, Gaussians]:
+        values = input_array(self, X, fitting=False)
+        rows = LocalRows(values, weights, points=self.means_)
+        means, whiteners = (
+            rows.units.to_working(self.means_),
+            rows.units.from_working(self._whiteners()),
+        )
+        return rows, as_gaussians(self.weights_, means, whiteners)
+
+    def _whiteners(self) -> Floats:
+        factors = self._stacked(self.precisions_cholesky_, self.means_.shape[1])
+        return np.ascontiguousarray(factors if factors.ndim == 2 else factors.transpose(0, 2, 1))
+
+    def _public(self, stack: Floats) -> Floats:
+        """Covariances or their like, in scikit-learn's shape for this covariance type."""
+        if self.covariance_type == "tied":
+            return stack[0].copy()
+        return stack[:, 0].copy() if self.covariance_type == "spherical" else stack.copy()
+
+    def _stacked(self, public: Floats, columns: int) -> Floats:
+        if self.covariance_type == "tied":
+            return public[None]
+        return public[:, None].repeat(columns, 1) if self.covariance_type == "spherical" else public
+
+    def _checked(self, name: str, shape: tuple[int, ...]) -> Floats | None:
+        if (given := getattr(self, name)) is None:
+            return None
+        array: Floats = check_array(
+            given, dtype=np.float64, ensure_2d=False, allow_nd=True, input_name=name
+        )
+        if array.shape != shape:
+            raise ValueError(f"{name} should have the shape {shape}, but has {array.shape}")
+        return array.copy()
+
+    def _spread_shape(self, d: int) -> tuple[int, ...]:
+        k = self.n_components
+        return {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[
+            self.covariance_type
+        ]
+
+    def _given(self, rows: LocalRows) -> Given:
+        weights = self._checked("weights_init", (self.n_components,))
+        if weights is not None and (weights.min() < 0 or abs(weights.sum() - 1) > 1e-6):
+            raise ValueError("weights_init must not be negative, and must add up to 1")
+        means = self._checked("means_init", (self.n_components, rows.columns))
+        precisions = self._checked("precisions_init", self._spread_shape(rows.columns))
+        return Given(
+            weights,
+            None if means is None else rows.units.to_working(means),
+            None
+            if precisions is None
+            else rows.units.to_working(_inverses(self._stacked(precisions, rows.columns)), 2),
+        )
+
+    def _last_fit(self, rows: LocalRows) -> Given:
+        shapes = self.means_.shape, self.precisions_cholesky_.shape
+        if shapes != ((self.n_components, rows.columns), self._spread_shape(rows.columns)):
+            raise ValueError(
+                "warm_start needs the n_components and covariance_type of the last fit"
+            )
+        # From the factors, which float64 holds even where the data's squares are out of its range.
+        whiteners = rows.units.from_working(self._whiteners())
+        if whiteners.ndim == 2:
+            covariances = whiteners**-2
+        else:
+            roots = np.array(
+                [solve_triangular(w, np.eye(rows.columns), lower=True) for w in whiteners]
+            )
+            covariances = roots @ roots.transpose(0, 2, 1)
+        return Given(self.weights_, rows.units.to_working(self.means_), covariances)
+
+    def _report(self, units: Units, run: int, iteration: int, state: State) -> None:
+        mixture = state.mixture
+        score = float(units.log_density(state.score, mixture.means.shape[1]))
+        if self.verbose and iteration % self.verbose_interval == 0:
+            print(f"Run {run}, iteration {iteration}, log-likelihood {score}.")
+        if self.callback is not None:
+            means = units.from_working(mixture.means).copy()
+            covariances = self._public(units.from_working(mixture.covariances, 2))
+            self.callback(
+                MixtureStep(run, iteration, mixture.weights.copy(), means, covariances, score)
+            )
+
+
+def _inverses(precisions: Floats) -> Floats:
+    if precisions.ndim == 2:
+        if precisions.min() <= 0:
+            raise ValueError("precisions_init must be positive")
+        return 1 / precisions
+    try:
+        whiteners = np.linalg.inv(np.linalg.cholesky(precisions))
+    except np.linalg.LinAlgError:
+        whiteners = None
+    sizes = np.sqrt(np.abs(np.einsum("kii->ki", precisions)))
+    skew = np.abs(precisions - precisions.transpose(0, 2, 1))
+    if whiteners is None or (skew > 1e-5 * sizes[:, None] * sizes[:, :, None]).any():
+        raise ValueError("precisions_init must be symmetric and positive-definite")
+    return whiteners.transpose(0, 2, 1) @ whiteners

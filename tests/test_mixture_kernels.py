@@ -1,0 +1,100 @@
+"""The native mixture passes against plain NumPy, and textbook EM against scikit-learn."""
+
+import numpy as np
+import plain
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import groups, tables
+from scipy.special import logsumexp, softmax
+from sklearn import mixture
+from threadpoolctl import threadpool_limits
+
+from covey import GaussianMixture
+from covey.algorithms.mixture.model import Mixture
+from covey.rows.local import LocalRows
+
+pytestmark = pytest.mark.kernels
+
+KINDS = ["full", "tied", "diag", "spherical"]
+
+
+@given(
+    tables(rows=(2, 500), columns=(1, 2, 3, 4, 5, 7, 8, 9, 13, 26, 50)),
+    st.integers(1, 7),
+    st.sampled_from(["full", "tied", "diag"]),
+    st.booleans(),
+)
+def test_one_pass(table, k, kind, weighted):
+    X, rng = table
+    n, d = X.shape
+    X = X.clip(0 if X.dtype == np.uint8 else -50, 50)
+    row_weights = rng.integers(3, size=n) + 0.5 * (np.arange(n) == 0) if weighted else np.ones(n)
+    roots = rng.standard_normal((1 if kind == "tied" else k, d, d)) / np.sqrt(d)
+    matrices = roots @ roots.transpose(0, 2, 1) + np.eye(d)
+    matrices = matrices * np.eye(d) if kind == "diag" else matrices
+    stack = np.einsum("kii->ki", matrices) if kind == "diag" else matrices
+    model = Mixture(kind, rng.dirichlet(np.ones(k)), X[rng.integers(n, size=k)] + 0.1, stack)
+    rows = LocalRows(X, row_weights if weighted else None)
+
+    joint = plain.log_joint(X, model.weights, model.means, np.broadcast_to(matrices, (k, d, d)))
+    shares, densities = softmax(joint, axis=1), logsumexp(joint, axis=1)
+    np.testing.assert_allclose(rows.log_densities(model.gaussians), densities, rtol=1e-12)
+    np.testing.assert_allclose(rows.probabilities(model.gaussians), shares, rtol=1e-9, atol=1e-300)
+    labels, best = rows.likeliest(model.gaussians)
+    np.testing.assert_allclose(best, shares.max(axis=1))
+    np.testing.assert_allclose(best, shares[np.arange(n), labels])
+
+    parts = shares * row_weights[:, None]
+    offsets = X[:, None].astype(float) - model.means
+    seconds = np.einsum("nk,nka,nkb->kab", parts, offsets, offsets)
+    seconds = seconds.sum(axis=0, keepdims=True) if kind == "tied" else seconds
+    expected = (
+        row_weights @ densities,
+        parts.sum(axis=0),
+        shares[row_weights > 0].sum(axis=0),
+        np.einsum("nk,nka->ka", parts, offsets),
+        np.einsum("kii->ki", seconds) if kind == "diag" else seconds,
+    )
+    for found, wanted in zip(rows.moments(model.gaussians, model.weights), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:Best performing")
+@pytest.mark.parametrize("columns", [1, 3, 6, 20])
+@pytest.mark.parametrize("kind", KINDS)
+def test_textbook_em_matches_scikit_learn(rng, kind, columns):
+    X = groups(rng, 2 * rng.standard_normal((3, columns)), size=150)[0]
+    eye = np.eye(columns) + 0.1
+    precisions = {
+        "full": [eye] * 3,
+        "tied": eye,
+        "diag": np.ones((3, columns)),
+        "spherical": [1.0] * 3,
+    }
+    settings = {
+        "covariance_type": kind,
+        "weights_init": [0.2, 0.3, 0.5],
+        "means_init": X[::150],
+        "precisions_init": np.array(precisions[kind]),
+        "reg_covar": 0.01,
+        "max_iter": 12,
+        "tol": 0,
+    }
+    ours, theirs = (m(3, **settings).fit(X) for m in (GaussianMixture, mixture.GaussianMixture))
+    for name in vars(theirs):
+        if name.endswith("_"):
+            np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-8, 1e-10)
+    for name in ("predict", "predict_proba", "score_samples", "score", "aic", "bic"):
+        np.testing.assert_allclose(getattr(ours, name)(X), getattr(theirs, name)(X), 1e-8, 1e-10)
+
+
+@pytest.mark.parametrize(("kind", "columns"), [("full", 3), ("tied", 12), ("diag", 30)])
+def test_same_bits_on_any_thread_count(rng, kind, columns):
+    X = groups(rng, rng.standard_normal((4, columns)), size=3000)[0].astype(np.float32)
+    results = set()
+    for threads in (1, 2, 5):
+        with threadpool_limits(threads):
+            model = GaussianMixture(4, covariance_type=kind, random_state=0).fit(X)
+        results.add(model.covariances_.tobytes() + model.history_.tobytes())
+    assert len(results) == 1
