@@ -15,8 +15,6 @@ from covey._types import Array
 
 
 def estimator(module: str, name: str, job: Arrays) -> Callable[[], Arrays]:
-    if module == "gmmx":
-        import_module("jax").config.update("jax_enable_x64", True)
     kind = getattr(import_module(module), name)
     k = len(job["means"])
     settings = {

@@ -56,8 +56,11 @@ def test_one_pass(table, k, kind, weighted):
         np.einsum("nk,nka->ka", parts, offsets),
         np.einsum("kii->ki", seconds) if kind == "diag" else seconds,
     )
-    for found, wanted in zip(rows.moments(model.gaussians, model.weights), expected, strict=True):
-        np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
+    rows._hints[:] = rng.integers(k + 2, size=n)
+    for _ in ("with wrong hints", "with right hints"):
+        moments = rows.moments(model.gaussians, model.weights)
+        for found, wanted in zip(moments, expected, strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
 
 
 @pytest.mark.filterwarnings("ignore:Best performing")

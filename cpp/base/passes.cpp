@@ -54,19 +54,21 @@ void column_ranges(const Matrix& matrix, double* low, double* high) {
 }
 
 Buffer<double> column_sums(const Matrix& matrix, const double* origin) {
-  return parallel_sum(matrix.rows, matrix.columns * 0.7 + 2, matrix.columns, [&](Index begin, Index end, double* __restrict sums) {
-    Buffer<double> x(matrix.columns);
-    with_width(matrix.columns, [&](auto width) {
-      for (Index row = begin; row < end; ++row) {
-        matrix.read(row, x.data(), width);
-        for (Index c = 0; c < width; ++c) sums[c] += x[c] - origin[c];
-      }
-    });
-  });
+  return parallel_sum(matrix.rows, matrix.columns * 0.7 + 2, matrix.columns,
+                      [&](Index begin, Index end, double* __restrict sums) {
+                        Buffer<double> x(matrix.columns);
+                        with_width(matrix.columns, [&](auto width) {
+                          for (Index row = begin; row < end; ++row) {
+                            matrix.read(row, x.data(), width);
+                            for (Index c = 0; c < width; ++c) sums[c] += x[c] - origin[c];
+                          }
+                        });
+                      });
 }
 
 template <class Out>
-void centre_block(const Matrix& matrix, Index first, Index count, const std::int64_t* columns, Index width, const double* origin, Out* out) {
+void centre_block(const Matrix& matrix, Index first, Index count, const std::int64_t* columns,
+                  Index width, const double* origin, Out* out) {
   struct Run {
     Index column, length;
   };
@@ -93,8 +95,10 @@ void centre_block(const Matrix& matrix, Index first, Index count, const std::int
   });
 }
 
-template void centre_block(const Matrix&, Index, Index, const std::int64_t*, Index, const double*, float*);
-template void centre_block(const Matrix&, Index, Index, const std::int64_t*, Index, const double*, double*);
+template void centre_block(const Matrix&, Index, Index, const std::int64_t*, Index, const double*,
+                           float*);
+template void centre_block(const Matrix&, Index, Index, const std::int64_t*, Index, const double*,
+                           double*);
 
 void row_lengths(const Matrix& matrix, double* lengths) {
   const Index columns = matrix.columns;

@@ -12,9 +12,11 @@ void column_ranges(const Matrix& matrix, double* low, double* high);
 // The sum over the rows of row - origin.
 Buffer<double> column_sums(const Matrix& matrix, const double* origin);
 
-// Writes row - origin, in the listed columns, for `count` rows from `first` on. Runs on the caller's thread.
+// Writes row - origin, in the listed columns, for `count` rows from `first` on. Runs on the
+// caller's thread.
 template <class Out>
-void centre_block(const Matrix& matrix, Index first, Index count, const std::int64_t* columns, Index width, const double* origin, Out* out);
+void centre_block(const Matrix& matrix, Index first, Index count, const std::int64_t* columns,
+                  Index width, const double* origin, Out* out);
 
 // Each row's Euclidean length, free of overflow and underflow.
 void row_lengths(const Matrix& matrix, double* lengths);

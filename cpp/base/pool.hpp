@@ -50,7 +50,8 @@ void parallel_blocks(Index count, double cycles_each, Body body) {
 template <class Body>
 Buffer<double> parallel_sum(Index count, double cycles_each, Index length, Body body) {
   const double worthwhile = (3e4 + 50.0 * length) / cycles_each;
-  const Index block = round_up(Index(std::max({count / 128.0, worthwhile, 384.0})), 192);
+  const Index block = round_up(
+      Index(std::max({count / 128.0, std::min(count / 16.0, 8192.0), worthwhile, 384.0})), 192);
   const Index blocks = divide_up(count, block), step = round_up(length, 8);
   const Index slots =
       std::min(blocks, round_up(std::max<Index>((1 << 19) / step, 1), thread_count()));

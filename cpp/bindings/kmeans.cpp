@@ -50,7 +50,9 @@ void bind_assigner(nb::module_& module) {
       .def("farthest_rows", [](const Assigner& self, In<std::uint8_t> chosen) {
         auto points = new_array<double>(self.clusters(), self.matrix().columns),
              squares = new_array<double>(self.clusters());
-        without_gil([&] { farthest_rows(self, shaped(chosen, self.clusters()), points.data(), squares.data()); });
+        without_gil([&] {
+          farthest_rows(self, shaped(chosen, self.clusters()), points.data(), squares.data());
+        });
         return std::tuple(points, squares);
       });
 }

@@ -47,23 +47,24 @@ Out<double> unpack_seconds(const Mixture& mixture, const MomentLayout& layout, c
 }  // namespace
 
 void bind_mixture(nb::module_& module) {
-  module.def("sum_moments", [](const Matrix& matrix, In<double, 2> means, Whiteners whiteners,
-                               In<double> log_peaks, In<double> weights, In<double, 2> about) {
-    const Mixture mixture = view(matrix, means, whiteners, log_peaks);
-    const MomentLayout layout(mixture);
-    const Index components = mixture.components, columns = mixture.columns;
-    const Buffer<double> sums = without_gil([&] {
-      return sum_moments(matrix, mixture, shaped(weights, components),
-                         shaped(about, components, columns));
-    });
-    auto firsts = new_array<double>(components, columns);
-    for (Index j = 0; j < components; ++j)
-      std::copy_n(&sums[layout.first(j)], columns, firsts.data() + j * columns);
-    return std::tuple(sums[layout.log_likelihood()],
-                      copy_array(&sums[layout.weight(0)], components),
-                      copy_array(&sums[layout.support(0)], components), firsts,
-                      unpack_seconds(mixture, layout, sums.data()));
-  });
+  module.def("sum_moments",
+             [](const Matrix& matrix, In<double, 2> means, Whiteners whiteners,
+                In<double> log_peaks, In<double> weights, In<double, 2> about, InOut<Hint> hints) {
+               const Mixture mixture = view(matrix, means, whiteners, log_peaks);
+               const MomentLayout layout(mixture);
+               const Index components = mixture.components, columns = mixture.columns;
+               const Buffer<double> sums = without_gil([&] {
+                 return sum_moments(matrix, mixture, shaped(weights, components),
+                                    shaped(about, components, columns), shaped(hints, matrix.rows));
+               });
+               auto firsts = new_array<double>(components, columns);
+               for (Index j = 0; j < components; ++j)
+                 std::copy_n(&sums[layout.first(j)], columns, firsts.data() + j * columns);
+               return std::tuple(sums[layout.log_likelihood()],
+                                 copy_array(&sums[layout.weight(0)], components),
+                                 copy_array(&sums[layout.support(0)], components), firsts,
+                                 unpack_seconds(mixture, layout, sums.data()));
+             });
 
   using PerRow = std::optional<InOut<double>>;
   module.def(

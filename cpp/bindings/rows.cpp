@@ -1,3 +1,4 @@
+#include "base/duplicates.hpp"
 #include "base/passes.hpp"
 #include "base/screen.hpp"
 #include "bindings/arrays.hpp"
@@ -36,11 +37,15 @@ void fill_distances(const Matrix& matrix, In<double, 2> points, InOut<T, 2> out)
 }
 
 template <class T>
-void fill_centred(const Matrix& matrix, Index first, In<std::int64_t> columns, In<double> origin, InOut<T, 2> out) {
+void fill_centred(const Matrix& matrix, Index first, In<std::int64_t> columns, In<double> origin,
+                  InOut<T, 2> out) {
   const Index count = out.shape(0), width = columns.size();
   auto is_column = [&](Index c) { return c >= 0 && c < matrix.columns; };
-  require(first >= 0 && first + count <= matrix.rows && std::all_of(columns.data(), columns.data() + width, is_column), "the block lies outside the rows");
-  centre_block(matrix, first, count, columns.data(), width, shaped(origin, matrix.columns), shaped(out, count, width));
+  require(first >= 0 && first + count <= matrix.rows &&
+              std::all_of(columns.data(), columns.data() + width, is_column),
+          "the block lies outside the rows");
+  centre_block(matrix, first, count, columns.data(), width, shaped(origin, matrix.columns),
+               shaped(out, count, width));
 }
 
 }  // namespace
@@ -63,12 +68,24 @@ void bind_rows(nb::module_& module) {
              without_gil([&] { column_ranges(self, low.data(), high.data()); });
              return std::tuple(low, high);
            })
-      .def("column_sums", [](const Matrix& self, In<double> origin) {
-        const Buffer<double> sums = without_gil([&] { return column_sums(self, shaped(origin, self.columns)); });
-        return copy_array(sums.data(), self.columns);
-      })
-      .def("centre", &fill_centred<float>, "first"_a, "columns"_a, "origin"_a, "out"_a.noconvert(), Released())
-      .def("centre", &fill_centred<double>, "first"_a, "columns"_a, "origin"_a, "out"_a.noconvert(), Released())
+      .def("column_sums",
+           [](const Matrix& self, In<double> origin) {
+             const Buffer<double> sums =
+                 without_gil([&] { return column_sums(self, shaped(origin, self.columns)); });
+             return copy_array(sums.data(), self.columns);
+           })
+      .def("centre", &fill_centred<float>, "first"_a, "columns"_a, "origin"_a, "out"_a.noconvert(),
+           Released())
+      .def("centre", &fill_centred<double>, "first"_a, "columns"_a, "origin"_a, "out"_a.noconvert(),
+           Released())
+      .def("distinct",
+           [](const Matrix& self, Index most) -> std::optional<std::tuple<Out<RowId>, Out<RowId>>> {
+             auto kinds = new_array<RowId>(self.rows);
+             const std::vector<RowId> firsts =
+                 without_gil([&] { return find_distinct(self, most, kinds.data()); });
+             if (firsts.empty()) return std::nullopt;
+             return std::tuple(copy_array(firsts.data(), firsts.size()), kinds);
+           })
       .def("row_lengths",
            [](const Matrix& self) {
              auto lengths = new_array<double>(self.rows);

@@ -205,7 +205,8 @@ double Assigner::inertia() const {
   double total = 0;
   for (Index j = 0; j < clusters_; ++j) {
     if (sums.weights[j] == 0) continue;
-    for (Index c = 0, at = j * columns; c < columns; ++c, ++at) offset[c] = (sums.means[at] - centres_[at]) + sums.residues[at];
+    for (Index c = 0, at = j * columns; c < columns; ++c, ++at)
+      offset[c] = (sums.means[at] - centres_[at]) + sums.residues[at];
     total += sums.scatters[j] + sums.weights[j] * dot(offset.data(), offset.data(), columns);
   }
   return total;

@@ -41,7 +41,8 @@ void profile_clusters(const Assigner& assigner, const std::uint8_t* chosen, cons
   }
 }
 
-void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double* points, double* squares) {
+void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double* points,
+                   double* squares) {
   const Matrix& matrix = assigner.matrix();
   const Index clusters = assigner.clusters(), columns = matrix.columns;
   const Stripes stripes(matrix.rows, clusters, columns + 1);
@@ -57,7 +58,8 @@ void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double*
     with_width(columns, [&](auto width) {
       Stripes::for_each_member(share, matrix, labels, chosen, [&](Index row) COVEY_INLINE_LAMBDA {
         matrix.read(row, &next[1], width);
-        next[0] = squared_distance<double>(&next[1], assigner.centres() + labels[row] * width, width);
+        next[0] =
+            squared_distance<double>(&next[1], assigner.centres() + labels[row] * width, width);
         double* kept = &records[(share.stripe * clusters + labels[row]) * (width + 1)];
         if (next[0] >= kept[0]) keep_greater(kept, next.data());
       });

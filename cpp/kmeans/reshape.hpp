@@ -14,8 +14,10 @@ constexpr Index kProfileBins = 32;
 void profile_clusters(const Assigner& assigner, const std::uint8_t* chosen, const double* means,
                       const double* axes, const double* spans, double* pulls, double* profiles);
 
-// Each chosen cluster's row that lies farthest from its centre, and the squared distance (0 if none).
-void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double* points, double* squares);
+// Each chosen cluster's row that lies farthest from its centre, and the squared distance (0 if
+// none).
+void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double* points,
+                   double* squares);
 
 // For each point, the other whose merging with it adds least inertia (Ward's cost).
 void cheapest_merges(const Matrix& points, Label* partners, double* costs);

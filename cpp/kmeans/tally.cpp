@@ -133,12 +133,14 @@ bool Tally::summarise(Index cluster, double* __restrict sum) {
   }
   if (!(total.weight * kCancellationLimit > total.weight_removed)) return true;
 
-  double *__restrict mean = &means[cluster * width], *__restrict rest = &residues[cluster * width];
+  double* __restrict mean = &means[cluster * width], * __restrict rest = &residues[cluster * width];
   const bool whole_weight = total.weight == std::trunc(total.weight);
   for (Index c = 0; c < width; ++c) {
     // Integers add up exactly, and then one division gives the very mean of the plain formula.
     const double whole = anchor[c] * total.weight + sum[c], offset = sum[c] / total.weight;
-    const bool exact = whole_weight & (std::abs(whole) < 0x1p51) & (anchor[c] + 0x1.8p52 - 0x1.8p52 == anchor[c]) & (sum[c] + 0x1.8p52 - 0x1.8p52 == sum[c]);
+    const bool exact = whole_weight & (std::abs(whole) < 0x1p51) &
+                       (anchor[c] + 0x1.8p52 - 0x1.8p52 == anchor[c]) &
+                       (sum[c] + 0x1.8p52 - 0x1.8p52 == sum[c]);
     mean[c] = exact ? whole / total.weight : anchor[c] + offset;
     rest[c] = (anchor[c] - mean[c]) + offset;
   }

@@ -77,8 +77,7 @@ COVEY_INLINE void MomentSums::add_across_rows(const Tile<double>& rows, const do
                                               const Posterior& posterior, Width width) {
   const bool diagonal = mixture_.form == Mixture::Form::kDiagonal;
   const double* const from = rows.column(0);
-  for (Index j = 0; j < mixture_.components; ++j) {
-    if (!posterior.reached(j)) continue;
+  for (const Index j : posterior.reached()) {
     const double *mean = about_ + j * width, *shares = posterior.shares(j);
     double* to = &lane_sums_[j * lane_sums_each_ * kStep];
     Doubles parts[kTileVectors], offsets[kNarrow][kTileVectors], support = {};
@@ -109,13 +108,14 @@ COVEY_INLINE void MomentSums::add_across_rows(const Tile<double>& rows, const do
   }
 }
 
-void MomentSums::add(const Tile<double>& rows, Index first, int count, const Posterior& posterior) {
+void MomentSums::add(const Tile<double>& rows, const RowId* ids, int count,
+                     const Posterior& posterior) {
   alignas(64) double weights[kMixtureRows];
   if (count == kMixtureRows && !matrix_.weights) {
     for (int v = 0; v < kTileVectors; ++v) store(weights + v * kStep, splat(1.0));
   } else {
     for (int lane = 0; lane < kMixtureRows; ++lane)
-      weights[lane] = lane < count ? matrix_.weight(first + lane) : 0;
+      weights[lane] = lane < count ? matrix_.weight(ids[lane]) : 0;
   }
   for (int at = 0; at < kMixtureRows; at += kStep) {
     log_likelihood_ =
@@ -126,11 +126,10 @@ void MomentSums::add(const Tile<double>& rows, Index first, int count, const Pos
                       [&](auto width) { add_across_rows(rows, weights, posterior, width); });
 
   for (int lane = 0; lane < count; ++lane)
-    matrix_.read(first + lane, &batch_[(batch_size_ + lane) * layout_.width]);
+    matrix_.read(ids[lane], &batch_[(batch_size_ + lane) * layout_.width]);
   std::uint64_t weighty = 0;
   for (int lane = 0; lane < count; ++lane) weighty |= std::uint64_t(weights[lane] > 0) << lane;
-  for (Index j = 0; j < mixture_.components; ++j) {
-    if (!posterior.reached(j)) continue;
+  for (const Index j : posterior.reached()) {
     const double* shares = posterior.shares(j);
     std::uint64_t lanes = 0;
     for (int at = 0; at < kMixtureRows; at += kStep)

@@ -26,7 +26,7 @@ class MomentSums {
   MomentSums(const Matrix& matrix, const Mixture& mixture, const double* about,
              const double* negligible, double* sums);
 
-  void add(const Tile<double>& rows, Index first, int count, const Posterior& posterior);
+  void add(const Tile<double>& rows, const RowId* ids, int count, const Posterior& posterior);
   void finish();
 
  private:

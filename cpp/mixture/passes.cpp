@@ -1,5 +1,6 @@
 #include "mixture/passes.hpp"
 
+#include <numeric>
 #include <vector>
 
 #include "base/pool.hpp"
@@ -13,66 +14,93 @@ double cycles_per_row(const Mixture& mixture) {
   return mixture.components * (6 + columns / 2 + triangle) + 10;
 }
 
+// Takes the rows `ids` a tile at a time. `hints`, if any, must rise along them.
 template <class Body>
-void for_each_posterior(const Matrix& matrix, const Mixture& mixture, Index begin, Index end,
-                        double log_negligible, Body body) {
+void for_each_posterior(const Matrix& matrix, const Mixture& mixture, std::span<const RowId> ids,
+                        const Hint* hints, double log_negligible, Body body) {
   Tile<double> rows(matrix.columns);
-  Posterior posterior(mixture);
-  const Index between_checks = Index(1e6 / cycles_per_row(mixture) / kMixtureRows) + 1;
+  Posterior posterior(mixture, log_negligible);
+  const Index between_checks = Index(1e6 / cycles_per_row(mixture) / kMixtureRows) + 1,
+              size = ids.size();
   Index tiles = 0;
-  for_each_tile<double>(begin, end, [&](Index first, int count) {
+  for_each_tile<double>(0, size, [&](Index first, int count) {
     if (++tiles == between_checks) check_interrupt(), tiles = 0;
-    rows.gather_run(matrix, first, count);
-    posterior.update(rows, log_negligible);
-    body(rows, first, count, posterior);
+    rows.gather(matrix, count, [&](int lane) { return Index(ids[first + lane]); });
+    for (Index next = first + count;
+         matrix.columns > kNarrow && next < std::min(first + 2 * count, size); ++next)
+      matrix.prefetch(ids[next]);
+    Index likely[kMixtureRows], known = 0;
+    for (int lane = 0; hints && lane < count; ++lane) {
+      const Index j = hints[ids[first + lane]];
+      if (j < mixture.components && (known == 0 || likely[known - 1] != j)) likely[known++] = j;
+    }
+    posterior.update(rows, {likely, std::size_t(known)});
+    body(rows, &ids[first], count, posterior);
   });
+}
+
+// The rows of [begin, end), grouped by their hints.
+std::vector<RowId> listed(Index begin, Index end, const Hint* hints) {
+  std::vector<RowId> ids(end - begin);
+  if (!hints) {
+    std::iota(ids.begin(), ids.end(), RowId(begin));
+    return ids;
+  }
+  std::vector<Index> starts(*std::max_element(hints + begin, hints + end) + 2, 0);
+  for (Index row = begin; row < end; ++row) ++starts[hints[row] + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (Index row = begin; row < end; ++row) ids[starts[hints[row]]++] = RowId(row);
+  return ids;
 }
 
 }  // namespace
 
 Buffer<double> sum_moments(const Matrix& matrix, const Mixture& mixture, const double* weights,
-                           const double* about) {
-  // Together, the shares left out come to less than one rounding of a component's weight.
+                           const double* about, Hint* hints) {
+  // The shares left out come to no more than the rounding of a long sum.
   std::vector<double> negligible(mixture.components);
   for (Index j = 0; j < mixture.components; ++j)
-    negligible[j] = std::max(0x1p-53 * weights[j], 1e-300);
+    negligible[j] = std::max(0x1p-43 * weights[j], 1e-300);
   const double log_negligible = std::log(*std::min_element(negligible.begin(), negligible.end()));
+  if (matrix.columns <= kNarrow) hints = nullptr;
+
   return parallel_sum(matrix.rows, cycles_per_row(mixture), MomentLayout(mixture).length,
                       [&](Index begin, Index end, double* sums) {
                         MomentSums moments(matrix, mixture, about, negligible.data(), sums);
-                        for_each_posterior(matrix, mixture, begin, end, log_negligible,
-                                           [&](const Tile<double>& rows, Index first, int count,
-                                               const Posterior& posterior) {
-                                             moments.add(rows, first, count, posterior);
-                                           });
+                        auto add = [&](const Tile<double>& rows, const RowId* ids, int count,
+                                       const Posterior& posterior) {
+                          moments.add(rows, ids, count, posterior);
+                          if (!hints) return;
+                          const TwoLeast<double> best = posterior.likeliest();
+                          for (int lane = 0; lane < count; ++lane)
+                            hints[ids[lane]] = Hint(best.point[lane]);
+                        };
+                        for_each_posterior(matrix, mixture, listed(begin, end, hints), hints,
+                                           log_negligible, add);
                         moments.finish();
                       });
 }
 
 void score_rows(const Matrix& matrix, const Mixture& mixture, const MixtureScores& out) {
-  const Index components = mixture.components;
-  const double cycles = cycles_per_row(mixture);
+  auto write = [&](const Tile<double>&, const RowId* ids, int count, const Posterior& posterior) {
+    const Index first = ids[0];
+    if (out.log_densities) std::copy_n(posterior.log_densities(), count, out.log_densities + first);
+    for (Index j = 0; out.shares && j < mixture.components; ++j) {
+      for (int lane = 0; lane < count; ++lane)
+        out.shares[(first + lane) * mixture.components + j] = posterior.shares(j)[lane];
+    }
+    const TwoLeast<double> best = posterior.likeliest();
+    for (int lane = 0; lane < count; ++lane) {
+      if (out.labels) out.labels[first + lane] = Label(best.point[lane]);
+      if (out.best_shares) out.best_shares[first + lane] = -best.least[lane];
+    }
+  };
+  const double cycles = cycles_per_row(mixture),
+               log_negligible = out.shares ? -kInfinity<double> : -45;
   const Index block = std::max<Index>(block_length(matrix.rows, cycles), 192);
   parallel_blocks(matrix.rows, block, cycles, [&](Index begin, Index end) {
-    for_each_posterior(
-        matrix, mixture, begin, end, out.shares ? -kInfinity<double> : -45,
-        [&](const Tile<double>&, Index first, int count, const Posterior& posterior) {
-          if (out.log_densities)
-            std::copy_n(posterior.log_densities(), count, out.log_densities + first);
-          TwoLeast<double> best;
-          for (Index j = 0; j < components; ++j) {
-            if (!posterior.reached(j)) continue;
-            const double* shares = posterior.shares(j);
-            best.add(j, {-load(shares), -load(shares + kLanes<double>),
-                         -load(shares + 2 * kLanes<double>)});
-            for (int lane = 0; out.shares && lane < count; ++lane)
-              out.shares[(first + lane) * components + j] = shares[lane];
-          }
-          for (int lane = 0; lane < count; ++lane) {
-            if (out.labels) out.labels[first + lane] = Label(best.point[lane]);
-            if (out.best_shares) out.best_shares[first + lane] = -best.least[lane];
-          }
-        });
+    for_each_posterior(matrix, mixture, listed(begin, end, nullptr), nullptr, log_negligible,
+                       write);
   });
 }
 

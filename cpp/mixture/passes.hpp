@@ -5,10 +5,13 @@
 
 namespace covey {
 
+// A row's likeliest component in the last pass. Any value is safe: it only orders the work.
+using Hint = std::uint16_t;
+
 // One fused E-step and set of M-step sums, laid out as MomentLayout says.
 // `weights` are the components', and each one's sums are taken about its row of `about`.
 Buffer<double> sum_moments(const Matrix& matrix, const Mixture& mixture, const double* weights,
-                           const double* about);
+                           const double* about, Hint* hints);
 
 // Any of these may be null.
 struct MixtureScores {

@@ -9,13 +9,14 @@ constexpr int kStep = kLanes<double>;
 
 }  // namespace
 
-Posterior::Posterior(const Mixture& mixture)
+Posterior::Posterior(const Mixture& mixture, double log_negligible)
     : mixture_(mixture),
+      log_negligible_(log_negligible),
       offsets_(mixture.columns),
       whitened_(mixture.form == Mixture::Form::kTied ? mixture.columns : 0),
       whitened_means_(mixture.components * whitened_.columns()),
       values_(mixture.components * kMixtureRows),
-      reached_(mixture.components) {
+      reached_(mixture.components + 1) {
   const Index columns = whitened_.columns();
   Buffer<double> offset(columns);
   for (Index j = 0; j < mixture.components; ++j) {
@@ -27,13 +28,24 @@ Posterior::Posterior(const Mixture& mixture)
   }
 }
 
+COVEY_INLINE Doubles Posterior::log_joint(Index j, Doubles squares) const {
+  // The cap keeps a row beyond float64's reach finite, where infinities would give NaN.
+  return mul_add(lesser(squares, splat(1e300)), splat(-0.5), splat(mixture_.log_peaks[j]));
+}
+
+COVEY_INLINE bool Posterior::is_negligible(Index j, const Sums& squares) const {
+  auto lead = [&](int v) COVEY_INLINE_LAMBDA { return log_joint(j, squares[v]) - top_[v]; };
+  return sign_bits(log_negligible_ - greater(greater(lead(0), lead(1)), lead(2))) == 0;
+}
+
 COVEY_INLINE void Posterior::record(Index j, const Sums& squares) {
-  const Doubles peak = splat(mixture_.log_peaks[j]);
   double* const to = shares(j);
+  const Sums values = {log_joint(j, squares[0]), log_joint(j, squares[1]),
+                       log_joint(j, squares[2])};
   COVEY_UNROLL
   for (int v = 0; v < kTileVectors; ++v) {
-    // The cap keeps a row beyond float64's reach finite, where infinities would give NaN.
-    store(to + v * kStep, mul_add(lesser(squares[v], splat(1e300)), splat(-0.5), peak));
+    top_[v] = greater(top_[v], values[v]);
+    store(to + v * kStep, values[v]);
   }
 }
 
@@ -48,11 +60,13 @@ COVEY_INLINE void Posterior::subtract_mean(const Tile<double>& rows, Index j) {
   }
 }
 
-// Calls finish(c, values) for each column of the whitened offsets, skipping the triangle of zeros.
-template <class Finish>
-COVEY_INLINE void Posterior::whiten(const double* whitener, Finish finish) const {
+// Calls finish(c, values) for each column of the whitened offsets until enough(), skipping the
+// triangle of zeros.
+template <class Finish, class Enough>
+COVEY_INLINE void Posterior::whiten(const double* whitener, Finish finish, Enough enough) const {
   const Index columns = mixture_.columns;
   for (Index first = 0, count = (columns - 1) % 4 + 1; first < columns; first += count, count = 4) {
+    if (first > 8 && enough()) return;
     offsets_.products(
         first + count, count, [=](Index i) { return whitener + (first + i) * columns; },
         [](Index, int) { return Doubles{}; },
@@ -84,9 +98,63 @@ void Posterior::measure_narrow(const Tile<double>& rows) {
   }
 }
 
-void Posterior::measure_full(const Tile<double>& rows) {
+void Posterior::measure_tied(const Tile<double>& rows) {
+  subtract_mean(rows, 0);
+  whiten(
+      mixture_.whiteners,
+      [&](Index c, const Sums& values) COVEY_INLINE_LAMBDA {
+        COVEY_UNROLL
+        for (int v = 0; v < kTileVectors; ++v) store(whitened_.column(c) + v * kStep, values[v]);
+      },
+      [] { return false; });
+  for (Index j = 0; j < mixture_.components; ++j) {
+    Sums squares;
+    whitened_.squared_distances(&whitened_means_[j * mixture_.columns], squares);
+    record(j, squares);
+  }
+}
+
+void Posterior::measure_full(const Tile<double>& rows, Index j) {
+  subtract_mean(rows, j);
+  Sums squares = {};
+  whiten(
+      mixture_.whiteners + j * mixture_.columns * mixture_.columns,
+      [&](Index, const Sums& values) COVEY_INLINE_LAMBDA {
+        COVEY_UNROLL
+        for (int v = 0; v < kTileVectors; ++v)
+          squares[v] = mul_add(values[v], values[v], squares[v]);
+      },
+      [&]() COVEY_INLINE_LAMBDA { return is_negligible(j, squares); });
+  record(j, squares);
+}
+
+COVEY_INLINE void Posterior::measure_diagonal(const Tile<double>& rows, Index j) {
   const Index columns = mixture_.columns;
-  switch (columns) {
+  const double *mean = mixture_.means + j * columns, *whitener = mixture_.whiteners + j * columns,
+               *from = rows.column(0);
+  // Two sets of sums, so that they do not wait on each other.
+  Sums squares = {}, more = {};
+  auto add = [&](Index c, Sums& sums) COVEY_INLINE_LAMBDA {
+    COVEY_UNROLL
+    for (int v = 0; v < kTileVectors; ++v) {
+      const Doubles value = (load(from + c * kMixtureRows + v * kStep) - mean[c]) * whitener[c];
+      sums[v] = mul_add(value, value, sums[v]);
+    }
+  };
+  for (Index c = 0, stop = 8; c < columns && (c == 0 || !is_negligible(j, squares)); stop *= 3) {
+    for (const Index end = lesser(stop, columns); c + 2 <= end; c += 2)
+      add(c, squares), add(c + 1, more);
+    if (c + 1 == columns) add(c++, squares);
+    COVEY_UNROLL
+    for (int v = 0; v < kTileVectors; ++v) squares[v] += more[v], more[v] = Doubles{};
+  }
+  record(j, squares);
+}
+
+void Posterior::measure(const Tile<double>& rows, std::span<const Index> likely) {
+  if (mixture_.form == Mixture::Form::kTied) return measure_tied(rows);
+  const bool full = mixture_.form == Mixture::Form::kFull;
+  switch (full ? mixture_.columns : 0) {
     case 1:
       return measure_narrow<1>(rows);
     case 2:
@@ -96,105 +164,71 @@ void Posterior::measure_full(const Tile<double>& rows) {
     case 4:
       return measure_narrow<4>(rows);
   }
+  for (const Index j : likely) full ? measure_full(rows, j) : measure_diagonal(rows, j);
   for (Index j = 0; j < mixture_.components; ++j) {
-    subtract_mean(rows, j);
-    // In memory, as the products need every register.
-    double* const sums = shares(j);
-    std::fill_n(sums, kMixtureRows, 0.0);
-    whiten(mixture_.whiteners + j * columns * columns,
-           [&](Index, const Sums& values) COVEY_INLINE_LAMBDA {
-             COVEY_UNROLL
-             for (int v = 0; v < kTileVectors; ++v)
-               store(sums + v * kStep, mul_add(values[v], values[v], load(sums + v * kStep)));
-           });
-    record(j, {load(sums), load(sums + kStep), load(sums + 2 * kStep)});
-  }
-}
-
-void Posterior::measure_tied(const Tile<double>& rows) {
-  subtract_mean(rows, 0);
-  whiten(mixture_.whiteners, [&](Index c, const Sums& values) COVEY_INLINE_LAMBDA {
-    COVEY_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) store(whitened_.column(c) + v * kStep, values[v]);
-  });
-  for (Index j = 0; j < mixture_.components; ++j) {
-    Sums squares;
-    whitened_.squared_distances(&whitened_means_[j * mixture_.columns], squares);
-    record(j, squares);
-  }
-}
-
-void Posterior::measure_diagonal(const Tile<double>& rows) {
-  const Index columns = mixture_.columns, last = mixture_.components - 1;
-  // Two components at a time, so that the sums do not wait on each other.
-  for (Index j = 0; j <= last; j += 2) {
-    const Index pair[2] = {j, lesser(j + 1, last)};
-    Sums squares[2] = {};
-    const double* from = rows.column(0);
-    for (Index c = 0; c < columns; ++c, from += kMixtureRows) {
-      COVEY_UNROLL
-      for (int p = 0; p < 2; ++p) {
-        const Doubles mean = splat(mixture_.means[pair[p] * columns + c]);
-        const Doubles whitener = splat(mixture_.whiteners[pair[p] * columns + c]);
-        COVEY_UNROLL
-        for (int v = 0; v < kTileVectors; ++v) {
-          const Doubles value = (load(from + v * kStep) - mean) * whitener;
-          squares[p][v] = mul_add(value, value, squares[p][v]);
-        }
-      }
-    }
-    record(pair[0], squares[0]);
-    record(pair[1], squares[1]);
-  }
-}
-
-void Posterior::normalise(double log_negligible) {
-  const Index components = mixture_.components;
-  double* const values = values_.data();
-  Sums top, total = {};
-  for (Doubles& value : top) value = splat(-kInfinity<double>);
-  for (Index j = 0; j < components; ++j) {
-    COVEY_UNROLL
-    for (int v = 0; v < kTileVectors; ++v)
-      top[v] = greater(top[v], load(values + j * kMixtureRows + v * kStep));
-  }
-  for (Index j = 0; j < components; ++j) {
-    double* const at = values + j * kMixtureRows;
-    const Sums logs = {load(at) - top[0], load(at + kStep) - top[1], load(at + 2 * kStep) - top[2]};
-    reached_[j] = sign_bits(log_negligible - greater(greater(logs[0], logs[1]), logs[2])) != 0;
-    if (!reached_[j]) continue;
-    COVEY_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) {
-      const Doubles share = exp_negative(logs[v]);
-      store(at + v * kStep, share);
-      total[v] += share;
+    if (!likely.empty() && j == likely.front()) {
+      likely = likely.subspan(1);
+    } else {
+      full ? measure_full(rows, j) : measure_diagonal(rows, j);
     }
   }
+}
+
+template <int Components>
+COVEY_INLINE void Posterior::exponentiate(const Index* components, Sums& totals) {
+  constexpr int count = Components * kTileVectors;
+  double* const at[2] = {shares(components[0]), shares(components[Components - 1])};
+  Doubles values[count];
   COVEY_UNROLL
-  for (int v = 0; v < kTileVectors; ++v) {
-    store(log_densities_ + v * kStep, top[v] + log_above_one(total[v]));
-    total[v] = 1.0 / total[v];
-  }
-  for (Index j = 0; j < components; ++j) {
-    double* const at = values + j * kMixtureRows;
-    COVEY_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) store(at + v * kStep, load(at + v * kStep) * total[v]);
+  for (int i = 0; i < count; ++i)
+    values[i] = load(at[i / kTileVectors] + i % kTileVectors * kStep) - top_[i % kTileVectors];
+  exp_negative(values);
+  COVEY_UNROLL
+  for (int i = 0; i < count; ++i) {
+    store(at[i / kTileVectors] + i % kTileVectors * kStep, values[i]);
+    totals[i % kTileVectors] += values[i];
   }
 }
 
-void Posterior::update(const Tile<double>& rows, double log_negligible) {
-  switch (mixture_.form) {
-    case Mixture::Form::kFull:
-      measure_full(rows);
-      break;
-    case Mixture::Form::kTied:
-      measure_tied(rows);
-      break;
-    case Mixture::Form::kDiagonal:
-      measure_diagonal(rows);
-      break;
+void Posterior::normalise() {
+  // Listed first, so that the loop of exponentials has no branch to mispredict.
+  Index* const reached = reached_.data();
+  double* const values = values_.data();
+  Index count = 0;
+  for (Index j = 0, components = mixture_.components; j < components; ++j) {
+    auto lead = [&](int v) COVEY_INLINE_LAMBDA {
+      return load(values + j * kMixtureRows + v * kStep) - top_[v];
+    };
+    reached[count] = j;
+    count += sign_bits(log_negligible_ - greater(greater(lead(0), lead(1)), lead(2))) != 0;
   }
-  normalise(log_negligible);
+  reached_count_ = count;
+
+  Sums totals = {};
+  for (Index i = 0; i + 2 <= count; i += 2) exponentiate<2>(reached + i, totals);
+  if (count % 2) exponentiate<1>(reached + count - 1, totals);
+  const Sums scales = {1.0 / totals[0], 1.0 / totals[1], 1.0 / totals[2]};
+  log_above_one(totals);
+  COVEY_UNROLL
+  for (int v = 0; v < kTileVectors; ++v) store(log_densities_ + v * kStep, top_[v] + totals[v]);
+  for (Index i = 0; i < count; ++i) {
+    double* const at = values + reached[i] * kMixtureRows;
+    COVEY_UNROLL
+    for (int v = 0; v < kTileVectors; ++v) store(at + v * kStep, load(at + v * kStep) * scales[v]);
+  }
+}
+
+void Posterior::update(const Tile<double>& rows, std::span<const Index> likely) {
+  for (Doubles& top : top_) top = splat(-kInfinity<double>);
+  measure(rows, likely);
+  normalise();
+}
+
+TwoLeast<double> Posterior::likeliest() const {
+  TwoLeast<double> best;
+  for (const Index j : reached())
+    best.add(j, {-load(shares(j)), -load(shares(j) + kStep), -load(shares(j) + 2 * kStep)});
+  return best;
 }
 
 }  // namespace covey

@@ -1,6 +1,8 @@
 // The E-step for one tile of rows: each component's share of each row, found in log space.
 #pragma once
 
+#include <span>
+
 #include "base/tile.hpp"
 
 namespace covey {
@@ -22,34 +24,47 @@ struct Mixture {
 // One per task.
 class Posterior {
  public:
-  explicit Posterior(const Mixture& mixture);
-
   // Shares under exp(log_negligible) may be left out: see `reached`.
-  void update(const Tile<double>& rows, double log_negligible);
+  Posterior(const Mixture& mixture, double log_negligible);
 
-  // False if all of a component's shares are negligible, and were not computed.
-  bool reached(Index j) const { return reached_[j]; }
+  // A component is dropped as soon as a part of its distance shows that it is negligible for the
+  // whole tile. That comes sooner if the rows are alike, and `likely` names their best components,
+  // in rising order.
+  void update(const Tile<double>& rows, std::span<const Index> likely = {});
+
+  // The components with a share that is not negligible. The others' shares were not computed.
+  std::span<const Index> reached() const { return {reached_.data(), std::size_t(reached_count_)}; }
   double* shares(Index j) const { return &values_[j * kMixtureRows]; }
   const double* log_densities() const { return log_densities_; }
+  // Each row's likeliest component, and minus its share.
+  TwoLeast<double> likeliest() const;
 
  private:
   using Sums = Doubles[kTileVectors];
 
+  Doubles log_joint(Index j, Doubles squares) const;
+  bool is_negligible(Index j, const Sums& squares) const;
   void record(Index j, const Sums& squares);
   void subtract_mean(const Tile<double>& rows, Index j);
-  template <class Finish>
-  void whiten(const double* whitener, Finish finish) const;
+  template <class Finish, class Enough>
+  void whiten(const double* whitener, Finish finish, Enough enough) const;
   template <Index Width>
   void measure_narrow(const Tile<double>& rows);
-  void measure_full(const Tile<double>& rows);
   void measure_tied(const Tile<double>& rows);
-  void measure_diagonal(const Tile<double>& rows);
-  void normalise(double log_negligible);
+  void measure_full(const Tile<double>& rows, Index j);
+  void measure_diagonal(const Tile<double>& rows, Index j);
+  void measure(const Tile<double>& rows, std::span<const Index> likely);
+  template <int Components>
+  void exponentiate(const Index* components, Sums& totals);
+  void normalise();
 
   const Mixture& mixture_;
+  const double log_negligible_;
   Tile<double> offsets_, whitened_;
   Buffer<double> whitened_means_, values_;
-  Buffer<bool> reached_;
+  Buffer<Index> reached_;
+  Index reached_count_ = 0;
+  Sums top_;  // the greatest log of weight times density so far
   alignas(64) double log_densities_[kMixtureRows];
 };
 

@@ -177,7 +177,7 @@ class _Run:
         rows = self._rows
         if rows.count > _POLISH_ROWS or rows.count * self.state.centres.size > _POLISH_WORK:
             return
-        if self._steps_left == 0 or self.state.inertia == 0:
+        if self._steps_left == 0 or not self.state.totals.weights.all():
             return
         points, weights = rows.distinct()
         matrix = _core.Matrix(points, weights)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from covey import _core
 from covey._types import Array, Floats, Labels, Mask
 from covey.rows.checks import checked_weights, finite_ranges, readable
+from covey.rows.duplicates import merge_duplicates
 from covey.rows.protocols import Gaussians, Moments, Seeder, Totals
 from covey.rows.sketch import sketch_axes
 from covey.rows.units import Units, exponent
@@ -104,7 +105,7 @@ class LocalRows:
         self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
     ) -> Moments:
         about = gaussians.means if about is None else about
-        return Moments(*_core.sum_moments(self.matrix, *gaussians, weights, about))
+        return Moments(*_core.sum_moments(self.matrix, *gaussians, weights, about, self._hints))
 
     def log_densities(self, gaussians: Gaussians) -> Floats:
         out = np.empty(self.count)
@@ -121,6 +122,13 @@ class LocalRows:
         out = np.empty((self.count, len(gaussians.means)))
         _core.score_rows(self.matrix, *gaussians, shares=out)
         return out
+
+    def compacted(self) -> "LocalRows":
+        merged = merge_duplicates(self.values, self.weights, shrink=2)
+        if merged is None:
+            return self
+        # Shares of the whole, so that the merged rows need no units of their own.
+        return LocalRows(merged.values, merged.weights / merged.weights.max())
 
     def distinct(self) -> tuple[Floats, Floats]:
         order = self._canonical_order()
@@ -152,6 +160,11 @@ class LocalRows:
         points, weights = self.take(order[weights > 0]), weights[weights > 0]
         starts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
         return points[starts], np.add.reduceat(weights, starts)
+
+    @cached_property
+    def _hints(self) -> NDArray[np.uint16]:
+        """Each row's likeliest component in the last pass, by which the next orders its work."""
+        return np.zeros(self.count, np.uint16)
 
     @cached_property
     def _inverse_ranges(self) -> Floats:

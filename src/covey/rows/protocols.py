@@ -89,6 +89,9 @@ class Rows(Protocol):
     ) -> Moments:
         """One E-step, with the sums for an M-step: about the means, unless other points are given."""
 
+    def compacted(self) -> "Rows":
+        """Rows with the same weighted means of everything: far fewer, or else these."""
+
     def distinct(self) -> tuple[Floats, Floats]:
         """The distinct rows that have weight, in a fixed order, and their weights."""
 

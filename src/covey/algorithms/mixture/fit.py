@@ -1,7 +1,6 @@
-"""Fits a mixture: try several starts briefly on a summary, then run EM on all rows from the best."""
+"""Fits a mixture: find a start, then run EM from it on all the rows."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -12,18 +11,11 @@ from covey._blas import one_blas_thread
 from covey._types import Array, Floats
 from covey.algorithms.mixture.em import EM, Safeguards, State
 from covey.algorithms.mixture.model import CovarianceType, Mixture
-from covey.algorithms.mixture.starts import named_start, varied_starts
+from covey.algorithms.mixture.search import Search
+from covey.algorithms.mixture.starts import named_start
 from covey.algorithms.mixture.summary import Summary, fewest_rows
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Rows
-
-_STARTS = 8
-_FEWEST_STARTS = 2
-_START_BUDGET = 2e10  # multiplications in one pass over the summary, times starts
-_BRIEF_STEPS = 12
-_FINALISTS = 3
-_FINAL_STEPS = 60
-_FINAL_TOL = 0.01
 
 
 @dataclass(frozen=True)
@@ -60,7 +52,7 @@ def fit_mixture(
 ) -> MixtureFit:
     """The best of `runs` fits. `floor=None` suits the floor to the data; `tol=0` is textbook EM."""
     with one_blas_thread():
-        starter = _Starter(rows, components, kind, floor, rng)
+        starter = _Starter(rows.compacted(), components, kind, floor, rng)
         em = EM(starter.final_rows, starter.safeguards)
         fits = []
         for run in range(runs):
@@ -103,8 +95,10 @@ class _Starter:
         return Summary(self._rows, self._components, self._rng)
 
     @cached_property
-    def _em(self) -> EM:
-        return EM(self._summary.rows, self.safeguards)
+    def _judge(self) -> Summary:
+        if self._summary.is_complete:
+            return self._summary
+        return Summary(self._rows, self._components, self._rng, times=5)
 
     def start(self, name: str, given: Given) -> Mixture:
         known = {name: value for name, value in vars(given).items() if value is not None}
@@ -120,44 +114,17 @@ class _Starter:
         elif self._components == 1:
             mixture = self._mixture_of(np.zeros(len(summary.points), int))
         elif name == "auto":
-            mixture = self._best_of_several()
+            summaries = summary, self._judge
+            mixture = Search(
+                summaries, self._components, self._kind, self.safeguards, self._rng
+            ).best_start()
         else:
             mixture = self._mixture_of(named_start(name, summary, self._components, self._rng))
         return replace(mixture, **known)
 
     def merit(self, mixture: Mixture) -> float:
-        return self._merit(self._em.expect(mixture))
-
-    def _merit(self, state: State) -> float:
-        return self._summary.merit(state.mixture, state.moments.supports)
+        supports = self._judge.rows.moments(mixture.gaussians, mixture.weights).supports
+        return self._judge.merit(mixture, supports)
 
     def _mixture_of(self, labels: Array) -> Mixture:
         return self._summary.mixture_of(labels, self._components, self._kind, self.safeguards.floor)
-
-    def _best_of_several(self) -> Mixture:
-        count, columns = self._summary.points.shape
-        work = count * self._components * columns * (columns if self._kind == "full" else 1)
-        starts = int(np.clip(_START_BUDGET // work, _FEWEST_STARTS, _STARTS))
-        partitions = islice(varied_starts(self._summary, self._components, self._rng), starts)
-        states = (self._em.expect(self._mixture_of(labels)) for labels in _distinct(partitions))
-        finalists = self._best(states, _BRIEF_STEPS, min(_FINALISTS, starts // 2))
-        return self._best(finalists, _FINAL_STEPS if len(finalists) > 1 else 0, 1)[0].mixture
-
-    def _best(self, states: Iterable[State], steps: int, count: int) -> list[State]:
-        """The few with most merit after some steps. Of near equals the first stays, whatever rounding says."""
-        kept: list[tuple[float, State]] = []
-        for state in states:
-            state = deque([state, *islice(self._em.climb(state, _FINAL_TOL), steps)], 1)[0]
-            merit = self._merit(state)
-            if all(abs(merit - other) > 1e-6 for other, _ in kept):
-                kept = sorted([*kept, (merit, state)], key=lambda entry: -entry[0])[:count]
-        return [state for _, state in kept]
-
-
-def _distinct(partitions: Iterable[Array]) -> Iterable[Array]:
-    seen = set()
-    for labels in partitions:
-        _, firsts, numbered = np.unique(labels, return_index=True, return_inverse=True)
-        if (key := firsts[numbered].tobytes()) not in seen:
-            seen.add(key)
-            yield labels

@@ -16,9 +16,11 @@ _WINDOW = 4
 
 
 class Summary:
-    def __init__(self, rows: Rows, components: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, rows: Rows, components: int, rng: np.random.Generator, times: int = 1
+    ) -> None:
         wanted = max(_LEAST_ROWS, 30 * components * rows.columns, 100 * components)
-        size = max(min(wanted, _MOST_VALUES // rows.columns), 2 * components)
+        size = max(min(times * wanted, _MOST_VALUES // rows.columns), 2 * components)
         self.points, weights = rows.summary(size, rng)
         self.is_complete = rows.count <= size
         # One row weighs 1 on average, so that priors can be given in rows.

@@ -1,0 +1,33 @@
+"""Merges equal rows where that pays, as in pixels, counts and rounded measurements."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covey import _core
+from covey._types import Array, Floats
+
+_FEWEST_ROWS = 2000
+
+
+class Merged(NamedTuple):
+    values: Array
+    weights: Floats
+    kinds: Array  # for each original row, its place among the merged
+
+
+def merge_duplicates(values: Array, weights: Floats | None, shrink: float) -> Merged | None:
+    """The distinct rows with their summed weights, or None unless they are `shrink` times fewer."""
+    count = len(values)
+    if count < _FEWEST_ROWS:
+        return None
+    # If rows come in fours, a sample of 8 * sqrt(count) of them has about 96 equal pairs.
+    drawn = np.random.default_rng(0).integers(count, size=8 * math.isqrt(count))
+    sample = values[np.unique(drawn)]
+    if _core.Matrix(sample).distinct(int(len(sample) - 12 * (shrink - 1))) is None:
+        return None
+    if (found := _core.Matrix(values).distinct(int(count / shrink))) is None:
+        return None
+    firsts, kinds = found
+    return Merged(values[firsts], np.bincount(kinds, weights).astype(np.float64), kinds)
