@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import kmeans, mixture, pca
+from benchmarks import density, kmeans, mixture, pca
 
 WORKLOADS = {
-    workload.name: workload for workload in kmeans.WORKLOADS + mixture.WORKLOADS + pca.WORKLOADS
+    workload.name: workload
+    for workload in kmeans.WORKLOADS + mixture.WORKLOADS + density.WORKLOADS + pca.WORKLOADS
 }
 
 _TIMED_SECONDS = 2.5

@@ -41,6 +41,22 @@ def battery(folder: Path, name: str) -> Array:
     return np.loadtxt(folder / f"battery/{name}.data.gz", ndmin=2)
 
 
+def rings(count: int) -> Array:
+    """Rings of radius 1 and 2.5, with a tenth of the points as clutter."""
+    rng = np.random.default_rng(0)
+    angles = rng.uniform(0, 2 * np.pi, count)
+    radii = rng.normal(rng.choice([1, 2.5], count), 0.05)
+    points = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    points[::10] = rng.uniform(-3, 3, points[::10].shape)
+    return points
+
+
+def lidar(folder: Path) -> Array:
+    return (
+        np.fromfile(folder / "points/kitti_000000.bin", "<f4").reshape(-1, 4)[:, :3].astype(float)
+    )
+
+
 def uniform(rows: int, columns: int) -> Array:
     return np.random.default_rng(0).random((rows, columns))
 

@@ -60,17 +60,17 @@ def race(workload: Workload, data: Path) -> float:
     """The time of the fastest right peer, divided by covey's."""
     job = workload.make_job(data)
     print(f"\n{workload.name}: {' x '.join(f'{n:,}' for n in job['X'].shape)} {job['X'].dtype}")
-    answers, right_times = {}, {}
+    answers, right_times, reference = {}, {}, next(iter(workload.contenders))
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "job.npz"), **job)
         for name in workload.contenders:
             answers[name] = answer = contend(workload, name, folder)
             if isinstance(answer, str):
-                if name in ("covey", "scikit-learn"):
+                if name in ("covey", reference):
                     sys.exit(f"{name} failed: {answer}")
                 print(f"  {name:24} failed: {answer}")
                 continue
-            right, measured = workload.judge(job, answer, answers["scikit-learn"])
+            right, measured = workload.judge(job, answer, answers[reference])
             if right:
                 right_times[name] = float(answer["seconds"])
             print(

@@ -15,7 +15,7 @@ Contender = Callable[[Arrays], Callable[[], Arrays]]
 class Workload:
     """`judge(job, answer, reference)` says whether an answer is right, and what it measured.
 
-    The reference is scikit-learn's answer. Workloads of one `family` share a geometric mean.
+    The reference is the first contender's answer. Workloads of one `family` share a geometric mean.
     """
 
     name: str

@@ -1,6 +1,9 @@
 """Plain float64 versions of the fast paths."""
 
+from bisect import bisect_left
+
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 
 def squared_distances(X, points):
@@ -46,3 +49,57 @@ def log_joint(X, weights, means, covariances):
             np.log(weight) - (np.linalg.slogdet(2 * np.pi * covariance)[1] + squares) / 2
         )
     return np.column_stack(columns)
+
+
+def distance_matrix(X, metric):
+    X = np.asarray(X, dtype=np.float64)
+    if metric == "manhattan":
+        return sum(np.abs(column[:, None] - column) for column in X.T)
+    if metric == "cosine":
+        unit = X / np.linalg.norm(X, axis=1, keepdims=True)
+        return (squared_distances(unit, unit) / 2).round(24)
+    if metric == "haversine":
+        halves = [np.square(np.sin((column[:, None] - column) / 2)) for column in X.T]
+        return 2 * np.arcsin(
+            np.sqrt(halves[0] + np.outer(*[np.cos(X[:, 0])] * 2) * halves[1]).clip(0, 1)
+        )
+    return np.sqrt(squared_distances(X, X))
+
+
+def dbscan_cores(distances, eps, min_samples, weights):
+    """Which rows are core, and a group number for each of those."""
+    near = distances <= eps
+    core = near @ weights >= min_samples
+    return core, connected_components(near[core][:, core])[1]
+
+
+def hdbscan(distances, min_samples, size, leaf=False):
+    """Labels, by cutting all the longest edges of the full graph at once, again and again."""
+    cores = np.sort(distances, axis=1)[:, min_samples - 1]
+    reach = np.maximum(distances, np.maximum.outer(cores, cores))
+
+    def best(members, born):
+        """The best total stability within a cluster, and the clusters that give it."""
+        alive, own = members, 0.0
+        while True:
+            graph = reach[np.ix_(alive, alive)]
+            levels = np.unique(graph)
+            at = bisect_left(levels, True, key=lambda x: connected_components(graph <= x)[0] == 1)
+            density = 1 / levels[at] if levels[at] else np.inf
+            pieces = connected_components(graph < levels[at])[1]
+            large = [alive[pieces == p] for p in np.flatnonzero(np.bincount(pieces) >= size)]
+            staying = len(large[0]) if len(large) == 1 else 0
+            own += (len(alive) - staying) * (density - born) if len(alive) > staying else 0
+            if len(large) != 1:
+                break
+            alive = large[0]
+        children = [best(child, density) for child in large]
+        below = sum(stability for stability, _ in children)
+        if born > 0 and (not children or (not leaf and own >= below * (1 - 1e-10))):
+            return own, [members]
+        return below, [cluster for _, clusters in children for cluster in clusters]
+
+    labels = np.full(len(reach), -1)
+    for number, members in enumerate(best(np.arange(len(reach)), 0)[1]):
+        labels[members] = number
+    return labels

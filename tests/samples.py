@@ -20,6 +20,11 @@ def same_partition(a, b):
     return len(pairs) == len({x for x, _ in pairs}) == len({y for _, y in pairs})
 
 
+def same_clusters(a, b):
+    """The same partition, and the same noise."""
+    return same_partition(a, b) and np.array_equal(a == -1, b == -1)
+
+
 @st.composite
 def tables(draw, rows=(2, 300), columns=(1, 2, 3, 4, 5, 8, 9, 17, 40, 150)):
     """Rows of many shapes, types and kinds, with a generator to draw more from."""

@@ -47,6 +47,27 @@ def test_a_mixture_gives_each_row_its_probability(command, rng, pca):
     assert written["confidence"][np.abs(X[:, 0] - 2) > 2].min() > 0.95
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--method", "dbscan", "--eps", 0.5, "--min-samples", 2],
+        ["--method", "hdbscan", "--min-cluster-size", 2],
+    ],
+)
+def test_noise_is_minus_one(command, options):
+    np.save("x.npy", [9.0, 9.1, 50, 1.0, 1.1, 1.2])
+    result = command.json("cluster", "x.npy", *options, "-o", "labels.npy")
+    assert (result["rows"], result["sizes"], result["noise"]) == (6, [3, 2], 1)
+    np.testing.assert_allclose(result["centers"], [[1.1], [9.05]])
+    assert np.load("labels.npy").tolist() == [1, 1, -1, 0, 0, 0]
+
+
+def test_all_noise_is_said_plainly(command, table):
+    status, out, _ = command.run("cluster", table, "--method", "dbscan", "--eps", 0.01)
+    assert status == 0
+    assert "Found 0 clusters in 5 rows" in out
+
+
 def test_npy_in_and_out(command):
     np.save("x.npy", np.float32([[0, 0], [9, 9], [0, 1]]))
     command.json("cluster", "x.npy", "-k", 2, "-o", "labels.npy")
@@ -62,6 +83,11 @@ def test_npy_in_and_out(command):
         (["cluster", "t.csv", "-k", 2, "-o", "./t.csv"], "never overwritten"),
         (["cluster", "t.csv", "-k", 2, "-o", "no/out.csv"], "no folder"),
         (["cluster", "t.csv", "-k", 2, "-o", "out.doc"], "must end in"),
+        (["cluster", "t.csv"], "kmeans needs -k"),
+        (["cluster", "t.csv", "--method", "dbscan"], "dbscan needs --eps"),
+        (["cluster", "t.csv", "--method", "dbscan", "--eps", "nan"], "above 0"),
+        (["cluster", "t.csv", "-k", 2, "--eps", 1], "--eps does not apply to kmeans"),
+        (["cluster", "t.csv", "--method", "hdbscan", "--min-samples", 9], "only 5 rows"),
         (["segment", "t.csv"], "not a picture"),
         (["images", "t.csv", "-k", 2], "not an IDX file"),
         (["frobnicate"], "No such command"),

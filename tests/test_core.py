@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from samples import run_python
 
-from covey import GaussianMixture, KMeans, _core
+from covey import DBSCAN, HDBSCAN, GaussianMixture, KMeans, _core
 from covey._cpu import simd_levels
 
 
@@ -68,6 +68,8 @@ def test_fits_from_many_threads_agree(rng):
 
 
 LONG_JOBS = {
+    "dbscan": lambda X: DBSCAN(1.5).fit(X),
+    "hdbscan": lambda X: HDBSCAN().fit(X[:, :12]),
     "kmeans": lambda X: KMeans(40_000, init=X[:40_000]).fit(X),
     "mixture": lambda X: GaussianMixture(
         300,

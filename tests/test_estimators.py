@@ -13,8 +13,20 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import covey
 
-NAMESAKES = [cluster.KMeans, mixture.GaussianMixture, decomposition.PCA]
-READY = [covey.KMeans(3, random_state=0), covey.GaussianMixture(3, random_state=0), covey.PCA(2)]
+NAMESAKES = [
+    cluster.KMeans,
+    cluster.DBSCAN,
+    cluster.HDBSCAN,
+    mixture.GaussianMixture,
+    decomposition.PCA,
+]
+READY = [
+    covey.KMeans(3, random_state=0),
+    covey.GaussianMixture(3, random_state=0),
+    covey.PCA(2),
+    covey.DBSCAN(6),
+    covey.HDBSCAN(),
+]
 each_estimator = pytest.mark.parametrize("estimator", READY, ids=lambda e: type(e).__name__)
 
 

@@ -116,7 +116,7 @@ def test_cosine_copes_with_rows_that_cancel():
         ({"metric": "manhattan"}, [[1], [2]], None, "'metric' parameter"),
         ({"init": [[1, 2]]}, [[1], [2]], None, "shape of the initial centers"),
         ({}, [[1]], None, "n_samples=1 should be >= n_clusters=2"),
-        ({}, [[1], [2]], [1, -1], "is -1.0 at row 1"),
+        ({}, [[1], [2]], [1, -1], "cannot be -1.0, as it is at row 1"),
         ({}, [[1], [2]], [0, 0], "zero for every row"),
         ({}, np.ma.masked_equal([[1], [2]], 2), None, "masked at row 1"),
     ],

@@ -106,19 +106,36 @@ ScreenPoints::ScreenPoints(const Screen& screen, Index count)
       norms_(count),
       offsets_(count) {}
 
+ScreenPoints::ScreenPoints(const Screen& screen, const RowId* order)
+    : screen_(screen), count_(screen.matrix().rows), columns_(screen.matrix().columns), width_(screen.width()), factors_(count_ * width_), norms_(count_), offsets_(count_) {
+  parallel_blocks(count_, width_ + 20, [&](Index begin, Index end) {
+    Buffer<float> row(columns_);
+    for (Index j = begin; j < end; ++j) {
+      if (screen.is_sketched()) {
+        const float* sketch = &screen.sketches_[order[j] * (width_ + 1)];
+        set_factors(j, sketch, sketch[width_]);
+      } else {
+        screen.read(order[j], row.data());
+        set_factors(j, row.data(), dot(row.data(), row.data(), columns_));
+      }
+    }
+  });
+}
+
+void ScreenPoints::set_factors(Index j, const float* coordinates, float norm) {
+  for (Index c = 0; c < width_; ++c) factors_[j * width_ + c] = -2 * coordinates[c];
+  norms_[j] = norm;
+  offsets_[j] = norm * (1 - screen_.margin());
+}
+
 void ScreenPoints::set(const double* points, const std::vector<Label>& which) {
-  auto finish = [&](Index j, const float* coordinates, float norm) {
-    for (Index c = 0; c < width_; ++c) factors_[j * width_ + c] = -2 * coordinates[c];
-    norms_[j] = norm;
-    offsets_[j] = norm * (1 - screen_.margin());
-  };
   const bool sketched = screen_.is_sketched();
   parallel_blocks(which.size(), columns_ * (sketched ? width_ / 16.0 + 2 : 1),
                   [&](Index begin, Index end) {
                     for (Index i = begin; i < end; ++i) {
                       const Index j = which[i];
                       screen_.place(points + j * columns_, &placed_[j * columns_]);
-                      if (!sketched) finish(j, placed(j), dot(placed(j), placed(j), columns_));
+                      if (!sketched) set_factors(j, placed(j), dot(placed(j), placed(j), columns_));
                     }
                     if (!sketched) return;
                     Tile<float> tile(columns_);
@@ -133,7 +150,7 @@ void ScreenPoints::set(const double* points, const std::vector<Label>& which) {
                       screen_.write_sketches(tile, size, sketches.data());
                       for (int lane = 0; lane < size; ++lane) {
                         const float* sketch = &sketches[lane * (width_ + 1)];
-                        finish(which[first + lane], sketch, sketch[width_]);
+                        set_factors(which[first + lane], sketch, sketch[width_]);
                       }
                     });
                   });
@@ -230,7 +247,7 @@ TwoLeast<float> ScreenTile::two_least(const ScreenPoints& points) const {
   return found;
 }
 
-Index ScreenTile::find_within(const ScreenPoints& points, const std::vector<Label>& which,
+Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label> which,
                               const float* limits, Hit* __restrict hits, float* beyond) const {
   using Bits = Vec<std::uint32_t>;
   const Index width = screen_.width();
@@ -261,6 +278,7 @@ Index ScreenTile::find_within(const ScreenPoints& points, const std::vector<Labe
         hits[found] = {listed[i], lanes};
         found += lanes != 0;
       });
+  if (!beyond) return found;
   alignas(64) float excess[kScreenRows];
   std::memcpy(excess, least, sizeof excess);
   for (int lane = 0; lane < count_; ++lane)

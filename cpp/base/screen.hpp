@@ -6,6 +6,7 @@
 // axes, plus the length of what they leave out, which limits the rest by Cauchy-Schwarz.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "base/tile.hpp"
@@ -62,6 +63,9 @@ class ScreenPoints {
  public:
   ScreenPoints(const Screen& screen, Index count);
 
+  // The screen's own rows, in this order. They serve for bounds only: `placed` is empty.
+  ScreenPoints(const Screen& screen, const RowId* order);
+
   // Takes the listed points from `points`, which has a row for each of count().
   void set(const double* points, const std::vector<Label>& which);
 
@@ -72,6 +76,8 @@ class ScreenPoints {
   float offset(Index j) const { return offsets_[j]; }
 
  private:
+  void set_factors(Index j, const float* coordinates, float norm);
+
   const Screen& screen_;
   Index count_, columns_, width_;
   Buffer<float> placed_;   // shifted and scaled
@@ -111,9 +117,9 @@ class ScreenTile {
   TwoLeast<float> two_least(const ScreenPoints& points) const;
 
   // Lists the pairs whose squared distance may be within limits[lane], and returns their number.
-  // beyond[lane] becomes a lower bound on the squared distance to every listed point that is no
+  // If wanted, beyond[lane] becomes a lower bound on the squared distance to every listed point that is no
   // hit.
-  Index find_within(const ScreenPoints& points, const std::vector<Label>& which,
+  Index find_within(const ScreenPoints& points, std::span<const Label> which,
                     const float* limits, Hit* hits, float* beyond) const;
 
  private:

@@ -62,5 +62,6 @@ auto without_gil(Work work) {
 void bind_rows(nb::module_& module);
 void bind_kmeans(nb::module_& module);
 void bind_mixture(nb::module_& module);
+void bind_neighbours(nb::module_& module);
 
 }  // namespace covey

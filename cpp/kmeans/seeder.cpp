@@ -93,10 +93,10 @@ void Seeder::weigh(const double* candidates, Index count, double* gains) {
     double sums[kMostCandidates] = {};
     for_each_tile<float>(0, listed, [&](Index first, int size) {
       tile.load_rows(&ids[first], listed - first);
-      float limits[kScreenRows], beyond[kScreenRows];
+      float limits[kScreenRows];
       for (int lane = 0; lane < size; ++lane) limits[lane] = squares_[places[first + lane]];
       ScreenTile::Hit hits[kMostCandidates + 1];
-      const Index hit_count = tile.find_within(points, all, limits, hits, beyond);
+      const Index hit_count = tile.find_within(points, all, limits, hits, nullptr);
       std::uint64_t needed = 0;
       for (Index h = 0; h < hit_count; ++h) needed |= hits[h].lanes;
       if (screen_.is_sketched())

@@ -4,15 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from covey.estimators.dbscan import DBSCAN
+    from covey.estimators.hdbscan import HDBSCAN
     from covey.estimators.kmeans import KMeans
     from covey.estimators.mixture import GaussianMixture
     from covey.estimators.pca import PCA
 
 __version__ = "0.1.0"
-__all__ = ["PCA", "GaussianMixture", "KMeans"]
+__all__ = ["DBSCAN", "HDBSCAN", "PCA", "GaussianMixture", "KMeans"]
 
 # scikit-learn takes over a second to import, so each name loads on first use.
 _HOMES = {
+    "DBSCAN": "covey.estimators.dbscan",
+    "HDBSCAN": "covey.estimators.hdbscan",
     "GaussianMixture": "covey.estimators.mixture",
     "KMeans": "covey.estimators.kmeans",
     "PCA": "covey.estimators.pca",

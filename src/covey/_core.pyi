@@ -1,7 +1,9 @@
+from typing import overload
+
 import numpy as np
 from numpy.typing import NDArray
 
-from covey._types import Array, Floats, Labels
+from covey._types import Array, Floats, Labels, Mask
 
 SIMD_LEVEL: str
 
@@ -66,3 +68,23 @@ def score_rows(
     best_shares: Floats | None = None,
     shares: Floats | None = None,
 ) -> None: ...
+
+class Space:
+    @overload
+    def __init__(self, matrix: Matrix, manhattan: bool, /) -> None: ...
+    @overload
+    def __init__(self, screen: Screen, guide: Matrix, /) -> None: ...
+    def order(self) -> NDArray[np.uint32]: ...
+    def weigh_neighbourhoods(
+        self, limit: float, weights: Array | None, enough: float
+    ) -> Floats: ...
+    def connect_members(self, limit: float, members: Mask, /) -> Labels: ...
+    def find_nearest(
+        self, limit: float, seekers: Mask, sources: Mask, /
+    ) -> tuple[Labels, Floats]: ...
+    def find_k_nearest(self, k: int, copies: Floats | None, kept: int) -> tuple[Floats, Array]: ...
+    def find_spanning_tree(self, floors: Floats, neighbours: Array, /) -> tuple[Array, Floats]: ...
+
+def condense(
+    ends: Array, lengths: Floats, least_size: int, /
+) -> tuple[Labels, Floats, Labels, Floats]: ...

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from covey._types import Array, Floats, Labels
+from covey.algorithms.dbscan import fit_dbscan
 from covey.algorithms.kmeans import Watcher, fit_kmeans
+from covey.neighbours.search import CoordinateNeighbours
+from covey.rows.blocks import CentredBlocks
 from covey.rows.local import LocalRows
 
 # Told the stage, the steps done, and the steps in all if that is known.
@@ -19,15 +22,20 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
 
 @dataclass(frozen=True)
 class Recipe:
+    """How to cluster. Each method reads only its own settings."""
+
     method: str
-    k: int
+    k: int = 1
     seed: int = 0
     pca: int | None = None  # cluster this many principal components instead of the columns
+    eps: float = 0.5
+    min_samples: int | None = None
+    min_cluster_size: int = 5
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Clusters numbered by size, largest first. `facts` are the method's own figures."""
+    """Clusters numbered by size, largest first; noise is -1. `facts` are the method's own figures."""
 
     labels: Labels
     centres: Floats
@@ -37,13 +45,15 @@ class Groups:
 
     @property
     def sizes(self) -> Array:
-        return np.bincount(self.labels, self.weights, len(self.centres)).astype(np.int64)
+        return np.bincount(self.labels + 1, self.weights, len(self.centres) + 1)[1:].astype(
+            np.int64
+        )
 
 
 def find_groups(
     values: Array, recipe: Recipe, weights: Array | None = None, progress: Progress = no_progress
 ) -> Groups:
-    """At most k clusters: those that get no rows are left out."""
+    """Clusters that get no rows are left out."""
     rows = LocalRows(values, weights)
     if recipe.k > rows.count:
         raise ValueError(f"cannot make {recipe.k:,} clusters from {rows.count:,} rows")
@@ -52,14 +62,13 @@ def find_groups(
     groups = replace(_METHODS[recipe.method](rows, recipe, progress), weights=weights)
     sizes = groups.sizes
     order = np.argsort(-sizes, kind="stable")
-    numbers = np.argsort(order).astype(np.int32)
+    numbers = np.append(np.argsort(order), -1).astype(np.int32)
     centres = rows.units.from_working(groups.centres[order[: np.count_nonzero(sizes)]])
     return replace(groups, labels=numbers[groups.labels], centres=centres)
 
 
 def _after_pca(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
     from covey.algorithms.pca import fit_pca
-    from covey.rows.blocks import CentredBlocks
 
     assert recipe.pca is not None
     if recipe.pca > min(rows.count, rows.columns):
@@ -110,4 +119,34 @@ def _mixture(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
     return Groups(labels, fit.mixture.means, facts, confidence)
 
 
-_METHODS = {"kmeans": _kmeans, "gmm": _mixture}
+def _dbscan(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+    progress("Finding neighbours", 0, None)
+    neighbours = CoordinateNeighbours(rows.values, "euclidean")
+    fit = fit_dbscan(neighbours, rows.units.to_working(recipe.eps), recipe.min_samples or 5)
+    return Groups(fit.labels, _means(rows, fit.labels), {"core": int(fit.core.sum())})
+
+
+def _hdbscan(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+    from covey.algorithms.hdbscan import Selection, fit_hdbscan
+
+    min_samples = recipe.min_samples or recipe.min_cluster_size
+    if rows.count < max(min_samples, 2):
+        raise ValueError(
+            f"there are only {rows.count:,} rows, but density is read from {max(min_samples, 2):,}"
+        )
+    progress("Finding neighbours", 0, None)
+    tree = CoordinateNeighbours(rows.values, "euclidean").spanning_tree(min_samples, alpha=1)
+    fit = fit_hdbscan(tree, Selection(recipe.min_cluster_size))
+    return Groups(fit.labels, _means(rows, fit.labels), confidence=fit.probabilities)
+
+
+def _means(rows: LocalRows, labels: Labels) -> Floats:
+    bins = labels + 1
+    sums = [
+        np.bincount(bins, column - origin)[1:]
+        for column, origin in zip(rows.values.T, rows.origin, strict=True)
+    ]
+    return rows.origin + np.column_stack(sums) / np.bincount(bins)[1:, None]
+
+
+_METHODS = {"kmeans": _kmeans, "gmm": _mixture, "dbscan": _dbscan, "hdbscan": _hdbscan}

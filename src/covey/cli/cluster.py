@@ -1,15 +1,36 @@
 """covey cluster"""
 
+import math
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from covey.cli.options import CentreMethod, Json, K, Method, Pca, Seed
+from covey.cli.options import Json, Pca, Seed
 from covey.cli.terminal import Report, counted, progress_bar, row_results
 
+if TYPE_CHECKING:
+    from covey.grouping import Groups
+    from covey.tables.features import Features
+
 _MOST_COLUMNS_SHOWN = 8
+
+
+class TableMethod(StrEnum):
+    KMEANS = "kmeans"
+    GMM = "gmm"
+    DBSCAN = "dbscan"
+    HDBSCAN = "hdbscan"
+
+
+# The settings that each method takes. It cannot do without k or eps.
+_SETTINGS = {
+    "kmeans": ["k"],
+    "gmm": ["k"],
+    "dbscan": ["eps", "min_samples"],
+    "hdbscan": ["min_cluster_size", "min_samples"],
+}
 
 
 class DecimalMark(StrEnum):
@@ -19,12 +40,32 @@ class DecimalMark(StrEnum):
 
 def cluster(
     file: Annotated[Path, typer.Argument(help="A CSV or .npy file, one row per item.")],
-    k: K,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", "--clusters", min=1, help="For kmeans and gmm: how many clusters."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", help="Write the rows with their clusters: .csv or .npy."),
     ] = None,
-    method: Method = CentreMethod.KMEANS,
+    method: Annotated[
+        TableMethod, typer.Option(case_sensitive=False, help="How to cluster.")
+    ] = TableMethod.KMEANS,
+    eps: Annotated[
+        float | None,
+        typer.Option(help="For dbscan: how near neighbours are, in the columns' units."),
+    ] = None,
+    min_samples: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="For dbscan and hdbscan: the rows that make a place dense.  [default: 5, or the least cluster size]",
+        ),
+    ] = None,
+    min_cluster_size: Annotated[
+        int | None,
+        typer.Option(min=2, help="For hdbscan: the least size of a cluster.  [default: 5]"),
+    ] = None,
     pca: Pca = None,
     ignore: Annotated[
         list[str] | None,
@@ -52,6 +93,9 @@ def cluster(
     from covey.tables.read import Hints
     from covey.tables.write import check_table_name, write_results
 
+    settings = _settings(
+        method, k=k, eps=eps, min_samples=min_samples, min_cluster_size=min_cluster_size
+    )
     check_outputs([output], [file])
     check_table_name(output)
     separator = "\t" if separator in ("tab", "\\t") else separator
@@ -59,19 +103,42 @@ def cluster(
         raise ValueError(f"--separator takes one character, or 'tab', not {separator!r}")
     with progress_bar() as progress:
         features = read_features(file, ignore or [], Hints(separator, header, decimal))
-        groups = find_groups(features.values, Recipe(method, k, seed, pca), progress=progress)
+        groups = find_groups(
+            features.values, Recipe(method, seed=seed, pca=pca, **settings), progress=progress
+        )
         if output:
             progress("Writing", 0, None)
             write_results(output, row_results(groups), features.table)
 
     report = Report(method, groups, k, "row")
+    _describe_columns(report, features, groups)
+    report.show(as_json, output)
+
+
+def _settings(method: str, **options: Any) -> dict[str, Any]:
+    given = {name: value for name, value in options.items() if value is not None}
+    flags = {name: "-k" if name == "k" else f"--{name.replace('_', '-')}" for name in options}
+    for name in options:
+        if name in given and name not in _SETTINGS[method]:
+            takers = " or ".join(other for other, names in _SETTINGS.items() if name in names)
+            raise ValueError(
+                f"{flags[name]} does not apply to {method}; it is for --method {takers}"
+            )
+    for name in {"k", "eps"} & set(_SETTINGS[method]) - set(given):
+        raise ValueError(f"--method {method} needs {flags[name]}")
+    if not 0 < given.get("eps", 1) < math.inf:
+        raise ValueError("--eps must be a number above 0")
+    return given
+
+
+def _describe_columns(report: Report, features: "Features", groups: "Groups") -> None:
     report.facts |= {
         "columns": features.names,
         "left_out": features.left_out,
         "centers": groups.centres.tolist(),
     }
     if len(features.names) <= _MOST_COLUMNS_SHOWN:
-        report.sentences.append(f"Used {', '.join(features.names)}, unscaled. Their means follow.")
+        report.sentences.append(f"Used {', '.join(features.names)}, unscaled.")
         for name, means in zip(features.names, groups.centres.T, strict=True):
             report.add_column(name, [f"{mean:.6g}" for mean in means])
     else:
@@ -85,4 +152,3 @@ def cluster(
     if features.left_out:
         reasons = ", ".join(f"{name} ({why})" for name, why in features.left_out.items())
         report.sentences.insert(1, f"Left out {reasons}.")
-    report.show(as_json, output)

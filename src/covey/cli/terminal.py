@@ -59,14 +59,16 @@ def progress_bar() -> Iterator["Progress"]:
 class Report:
     """A command's result, printed as sentences and a table, or as one JSON object."""
 
-    def __init__(self, method: str, groups: "Groups", asked: int, noun: str) -> None:
+    def __init__(self, method: str, groups: "Groups", asked: int | None, noun: str) -> None:
         self._sizes = groups.sizes.tolist()
-        self._total = sum(self._sizes)
+        noise = int((groups.labels < 0).sum())
+        self._total = sum(self._sizes) + noise
         self.facts: dict[str, Any] = {
             "method": method,
             "k": len(self._sizes),
             "rows": self._total,
             "sizes": self._sizes,
+            "noise": noise,
             **{
                 name: value if math.isfinite(value) else None
                 for name, value in groups.facts.items()
@@ -74,7 +76,11 @@ class Report:
         }
         found = counted(len(self._sizes), "cluster")
         self.sentences = [f"Found {found} in {counted(self._total, noun)} with {method}."]
-        if len(self._sizes) < asked:
+        if noise:
+            self.sentences.append(
+                f"Noise, labelled -1: {counted(noise, noun)} ({noise / self._total:.1%})."
+            )
+        if asked and len(self._sizes) < asked:
             self.warn(f"only {found} instead of {asked:,}: the rest got no {noun}s")
         if groups.facts.get("converged") is False:
             self.warn("the mixture had not settled when its iterations ran out")
@@ -99,12 +105,17 @@ class Report:
         if as_json:
             print(json.dumps({**self.facts, "written": paths}))
             return
-        print(*map(printable, self.sentences), "", sep="\n")
+        print(*map(printable, self.sentences), sep="\n")
+        if self._sizes:
+            self._show_table()
+        if paths:
+            print(f"\nWrote {printable(' and '.join(paths))}.")
+
+    def _show_table(self) -> None:
+        print()
         columns = [[name, *cells[:_MOST_ROWS]] for name, cells in self._columns]
         widths = [max(map(len, column)) for column in columns]
         for row in zip(*columns, strict=True):
             print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))
         if len(self._sizes) > _MOST_ROWS:
             print(f"... and {len(self._sizes) - _MOST_ROWS:,} smaller ones; --json lists all.")
-        if paths:
-            print(f"\nWrote {printable(' and '.join(paths))}.")

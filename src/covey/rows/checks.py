@@ -46,8 +46,10 @@ def finite_ranges(values: Array) -> tuple[Floats, Floats]:
     )
 
 
-def checked_weights(weights: ArrayLike | None, rows: int) -> Floats | None:
-    """One finite, non-negative weight per row, not all zero."""
+def checked_weights(
+    weights: ArrayLike | None, rows: int, *, allow_negative: bool = False
+) -> Floats | None:
+    """One finite weight per row, not all zero."""
     if weights is None:
         return None
     checked = np.asarray(weights, dtype=np.float64)
@@ -55,12 +57,10 @@ def checked_weights(weights: ArrayLike | None, rows: int) -> Floats | None:
         checked = np.full(rows, checked)
     if checked.shape != (rows,):
         raise ValueError(f"sample_weight has shape {checked.shape}, but there are {rows} rows")
-    usable = np.isfinite(checked) & (checked >= 0)
+    usable = np.isfinite(checked) & (allow_negative or checked >= 0)
     if not usable.all():
         row = int(usable.argmin())
-        raise ValueError(
-            f"sample_weight must be finite and not negative, but is {checked[row]} at row {row}"
-        )
+        raise ValueError(f"sample_weight cannot be {checked[row]}, as it is at row {row}")
     if not checked.any():
         raise ValueError("sample_weight is zero for every row; at least one weight must be above")
     return np.require(checked, requirements=["C", "A"])

@@ -14,6 +14,7 @@ _FEWEST_ROWS = 2000
 class Merged(NamedTuple):
     values: Array
     weights: Floats
+    firsts: Array  # for each merged row, its first place among the original
     kinds: Array  # for each original row, its place among the merged
 
 
@@ -22,12 +23,13 @@ def merge_duplicates(values: Array, weights: Floats | None, shrink: float) -> Me
     count = len(values)
     if count < _FEWEST_ROWS:
         return None
-    # If rows come in fours, a sample of 8 * sqrt(count) of them has about 96 equal pairs.
+    # If rows come in fours, a sample of 8 * sqrt(count) of them has about 96 equal pairs. A heap
+    # that shows under four is so small that comparing all its pairs costs no more than a pass.
     drawn = np.random.default_rng(0).integers(count, size=8 * math.isqrt(count))
     sample = values[np.unique(drawn)]
-    if _core.Matrix(sample).distinct(int(len(sample) - 12 * (shrink - 1))) is None:
+    if _core.Matrix(sample).distinct(int(len(sample) - max(12 * (shrink - 1), 4))) is None:
         return None
     if (found := _core.Matrix(values).distinct(int(count / shrink))) is None:
         return None
     firsts, kinds = found
-    return Merged(values[firsts], np.bincount(kinds, weights).astype(np.float64), kinds)
+    return Merged(values[firsts], np.bincount(kinds, weights).astype(np.float64), firsts, kinds)

@@ -10,7 +10,7 @@ from covey._types import Array, Floats, Labels, Mask
 from covey.rows.checks import checked_weights, finite_ranges, readable
 from covey.rows.duplicates import merge_duplicates
 from covey.rows.protocols import Gaussians, Moments, Seeder, Totals
-from covey.rows.sketch import sketch_axes
+from covey.rows.sketch import leading_axes, sketch_axes
 from covey.rows.units import Units, exponent
 
 # Extra memory stays within the input's size or this, whichever is more.
@@ -176,7 +176,7 @@ class LocalRows:
 
     def nearest(self, centres: Floats) -> Labels:
         labels = np.empty(self.count, np.int32)
-        screen = self._screen(len(centres), passes=1)
+        screen = self.screen(len(centres), passes=1)
         _core.Assigner(screen, len(centres), labels, False, False).assign(centres)
         return labels
 
@@ -188,13 +188,22 @@ class LocalRows:
 
     def _fitting_screen(self, clusters: int) -> _core.Screen:
         if clusters not in self._screens:
-            self._screens = {clusters: self._screen(clusters, passes=20)}
+            self._screens = {clusters: self.screen(clusters, passes=20)}
         return self._screens[clusters]
 
-    def _screen(self, clusters: int, passes: int) -> _core.Screen:
-        unit_scale = self._screen_scale / 2.0**_SCREEN_EXPONENT
+    def leading_axes(self, count: int) -> Floats:
+        """Orthonormal axes along which a sample of the rows spreads most."""
+        return leading_axes(self._unit_sample, self.columns, count)
+
+    def _unit_sample(self, count: int) -> Floats:
+        return (self.spaced_sample(count) - self.origin) * (
+            self._screen_scale / 2.0**_SCREEN_EXPONENT
+        )
+
+    def screen(self, clusters: int, passes: int) -> _core.Screen:
+        """A screen suited to comparing each row with so many points, so many times."""
         axes = sketch_axes(
-            lambda count: (self.spaced_sample(count) - self.origin) * unit_scale,
+            self._unit_sample,
             (self.count, self.columns),
             clusters,
             passes,

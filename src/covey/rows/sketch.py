@@ -34,7 +34,7 @@ def sketch_axes(
         return None
     if passes * rows * plain_cost < 15 * _SAMPLE_ROWS * (columns * counts[-1] + 500):
         return None
-    points = sample(min(_SAMPLE_ROWS, 2**24 // columns)).astype(np.float32)
+    points = _sampled(sample, columns)
     if len(points) < 2 * _PROBES:
         return None
 
@@ -48,6 +48,16 @@ def sketch_axes(
         + (survivors + 1) * (25 + columns / 5)
     )
     return axes[: p[costs.argmin()]] if costs.min() < 0.8 * plain_cost else None
+
+
+def leading_axes(sample: Callable[[int], Floats], columns: int, count: int) -> Floats:
+    """Up to `count` principal axes of a sample."""
+    with one_blas_thread():
+        return _leading_axes(_sampled(sample, columns), count)
+
+
+def _sampled(sample: Callable[[int], Floats], columns: int) -> Array:
+    return sample(min(_SAMPLE_ROWS, 2**24 // columns)).astype(np.float32)
 
 
 def _leading_axes(points: Array, count: int) -> Floats:

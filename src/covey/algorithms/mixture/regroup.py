@@ -53,9 +53,11 @@ def merged_down(mixture: Mixture, components: int) -> Mixture:
 
     def entropies(weights: Floats, spreads: Floats) -> Floats:
         volumes = (
-            np.linalg.slogdet(spreads)[1] if spreads.ndim == 3 else np.log(spreads).sum(axis=1)
+            np.linalg.slogdet(spreads)[1]
+            if spreads.ndim == 3
+            else np.log(np.maximum(spreads, 1e-300)).sum(axis=1)
         )
-        return weights * volumes / 2
+        return weights * np.maximum(volumes, -1e6) / 2  # finite even if singular
 
     own = entropies(weights, covariances)
     costs = np.full((len(weights), len(weights)), np.inf)

@@ -1,0 +1,51 @@
+"""DBSCAN: rows with enough neighbours are core, and core rows that are neighbours share a cluster."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey._types import Array, Floats, Labels, Mask
+from covey.neighbours.protocol import Neighbours
+
+NOISE = -1
+
+
+@dataclass(frozen=True)
+class DBSCANFit:
+    labels: Labels
+    core: Mask
+    anchors: Mask  # the core rows that have weight, and so can draw others in
+
+
+def fit_dbscan(
+    neighbours: Neighbours, eps: float, min_samples: int, weights: Floats | None = None
+) -> DBSCANFit:
+    """Clusters are numbered in the order of their first core row."""
+    # Ten weights of 0.1 make 1, in whatever order they are added.
+    needed = min_samples * (1 - 1e-13)
+    may_fall = weights is not None and weights.min() < 0
+    totals = neighbours.weights_within(eps, weights, np.inf if may_fall else needed)
+    core = totals > needed
+    seekers = ~core if weights is not None else ~core & (totals > 1)
+    del totals
+    # A row of no weight is as good as absent: it gets a label, but joins nothing together.
+    anchors = core if weights is None else core & (weights != 0)
+    seekers |= core & ~anchors
+
+    labels = numbered_in_order(neighbours.groups_within(eps, anchors))
+    if seekers.any() and anchors.any():
+        nearest = neighbours.nearest(eps, seekers, anchors)[0]
+        labels[seekers] = np.where(nearest >= 0, labels[nearest], NOISE)
+    return DBSCANFit(labels, core & (labels != NOISE), anchors)
+
+
+def numbered_in_order(groups: Array) -> Labels:
+    """Renumbers groups from 0 in order of first appearance. Noise stays noise."""
+    firsts = np.full(int(groups.max()) + 2, len(groups), np.int32)
+    # Only a row that differs from the one before can be a first appearance.
+    changes = np.flatnonzero(np.append(True, groups[1:] != groups[:-1])).astype(np.int32)
+    np.minimum.at(firsts, groups[changes], changes)
+    used = np.flatnonzero(firsts[:-1] < len(groups))
+    numbers = np.full(len(firsts), NOISE, np.int32)
+    numbers[used[np.argsort(firsts[used])]] = np.arange(len(used))
+    return numbers.take(groups)

@@ -1,0 +1,114 @@
+"""The DBSCAN estimator."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from covey._types import Labels
+from covey.algorithms.dbscan import NOISE, fit_dbscan
+from covey.estimators.density import DensityEstimator
+from covey.rows.checks import checked_weights
+
+
+class DBSCAN(DensityEstimator):
+    """Density-based clustering, with scikit-learn's interface, in memory linear in the rows.
+
+    Parameters
+    ----------
+    eps : float, default=0.5
+        Rows at most this far apart are neighbours.
+    min_samples : int, default=5
+        The rows, or the weight, that make a row core; the row itself counts.
+    metric : {"euclidean", "cosine", "manhattan", "haversine", "precomputed"}, default="euclidean"
+        "haversine" takes latitude and longitude, and `eps`, in radians. "precomputed" takes a
+        square matrix of distances, dense or sparse.
+    metric_params, p
+        Only for ``metric="minkowski"``, with p of 1 or 2.
+    algorithm, leaf_size, n_jobs
+        Have no effect: covey picks its own search, and the result is the same.
+
+    Attributes
+    ----------
+    labels_ : int32 array of shape (n_samples,)
+        Noise is -1. A row that is not core joins its nearest core row within `eps`.
+    core_sample_indices_ : array of shape (n_core_samples,)
+    components_ : array of shape (n_core_samples, n_features)
+        A copy of the core rows.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only where X had names for its columns.
+
+    Examples
+    --------
+    >>> from covey import DBSCAN
+    >>> model = DBSCAN(eps=1, min_samples=2).fit([[0], [1], [5], [6], [20]])
+    >>> model.labels_.tolist(), model.predict([[7], [10]]).tolist()
+    ([0, 0, 1, 1, -1], [1, -1])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "eps": [Interval(Real, 0, None, closed="neither")],
+        "min_samples": [Interval(Integral, 1, None, closed="left")],
+        "metric": [str, callable],
+        "metric_params": [dict, None],
+        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
+        "leaf_size": [Interval(Integral, 1, None, closed="left")],
+        "p": [Interval(Real, 0, None, closed="left"), None],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the clusters of X. A weight counts as that many copies of its row."""
+        self._validate_params()
+        values = self._input(X, fitting=True)
+        weights = checked_weights(sample_weight, values.shape[0], allow_negative=True)
+        fit = fit_dbscan(self._neighbours(values), float(self.eps), int(self.min_samples), weights)
+        self.labels_ = fit.labels
+        self.core_sample_indices_ = core = np.flatnonzero(fit.core)
+        self.components_ = (
+            values.take(core, axis=0) if isinstance(values, np.ndarray) else values[core]
+        )
+        self._anchors = fit.anchors[core]
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Labels:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: ArrayLike) -> Labels:
+        """The cluster of each row's nearest core row within `eps`, or -1.
+
+        With precomputed distances, X holds those from the new rows to the fitted ones.
+        """
+        check_is_fitted(self)
+        core = self.core_sample_indices_
+        known = core if self.metric == "precomputed" else self.components_
+        nearest = self._nearest(X, known, self._anchors, float(self.eps))[0]
+        return np.append(self.labels_[core], np.int32(NOISE))[nearest]
