@@ -107,7 +107,13 @@ ScreenPoints::ScreenPoints(const Screen& screen, Index count)
       offsets_(count) {}
 
 ScreenPoints::ScreenPoints(const Screen& screen, const RowId* order)
-    : screen_(screen), count_(screen.matrix().rows), columns_(screen.matrix().columns), width_(screen.width()), factors_(count_ * width_), norms_(count_), offsets_(count_) {
+    : screen_(screen),
+      count_(screen.matrix().rows),
+      columns_(screen.matrix().columns),
+      width_(screen.width()),
+      factors_(count_ * width_),
+      norms_(count_),
+      offsets_(count_) {
   parallel_blocks(count_, width_ + 20, [&](Index begin, Index end) {
     Buffer<float> row(columns_);
     for (Index j = begin; j < end; ++j) {

@@ -117,10 +117,10 @@ class ScreenTile {
   TwoLeast<float> two_least(const ScreenPoints& points) const;
 
   // Lists the pairs whose squared distance may be within limits[lane], and returns their number.
-  // If wanted, beyond[lane] becomes a lower bound on the squared distance to every listed point that is no
-  // hit.
-  Index find_within(const ScreenPoints& points, std::span<const Label> which,
-                    const float* limits, Hit* hits, float* beyond) const;
+  // If wanted, beyond[lane] becomes a lower bound on the squared distance to every listed point
+  // that is no hit.
+  Index find_within(const ScreenPoints& points, std::span<const Label> which, const float* limits,
+                    Hit* hits, float* beyond) const;
 
  private:
   friend class Screen;

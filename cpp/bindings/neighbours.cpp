@@ -9,51 +9,85 @@ using Weights = std::optional<In<double>>;
 
 template <class Array>
 void require_places(const Array& places, Index size) {
-  require(std::all_of(places.data(), places.data() + places.size(), [=](RowId place) { return place < size; }), "a place is out of range");
+  require(std::all_of(places.data(), places.data() + places.size(),
+                      [=](RowId place) { return place < size; }),
+          "a place is out of range");
 }
 
 }  // namespace
 
 void bind_neighbours(nb::module_& module) {
   nb::class_<Space>(module, "Space")
-      .def("__init__", [](Space* self, const Matrix& matrix, bool manhattan) { without_gil([&] { new (self) Space(matrix, manhattan); }); }, nb::keep_alive<1, 2>())
-      .def("__init__", [](Space* self, const Screen& screen, const Matrix& guide) {
+      .def(
+          "__init__",
+          [](Space* self, const Matrix& matrix, bool manhattan) {
+            without_gil([&] { new (self) Space(matrix, manhattan); });
+          },
+          nb::keep_alive<1, 2>())
+      .def(
+          "__init__",
+          [](Space* self, const Screen& screen, const Matrix& guide) {
             require(guide.rows == screen.matrix().rows, "the guide has other rows");
             without_gil([&] { new (self) Space(screen, guide); });
-          }, nb::keep_alive<1, 2>())
-      .def("order", [](const Space& self) { return copy_array(self.tree.order(), self.tree.size()); })
-      .def("weigh_neighbourhoods", [](const Space& self, double limit, Weights weights, double enough) {
-             const Index size = self.tree.size();
-             auto totals = new_array<double>(size);
-             without_gil([&] { weigh_neighbourhoods(self, limit, weights ? shaped(*weights, size) : nullptr, enough, totals.data()); });
-             return totals;
-           }, "limit"_a, "weights"_a.none(), "enough"_a)
-      .def("connect_members", [](const Space& self, double limit, In<bool> members) {
+          },
+          nb::keep_alive<1, 2>())
+      .def("order",
+           [](const Space& self) { return copy_array(self.tree.order(), self.tree.size()); })
+      .def(
+          "weigh_neighbourhoods",
+          [](const Space& self, double limit, Weights weights, double enough) {
+            const Index size = self.tree.size();
+            auto totals = new_array<double>(size);
+            without_gil([&] {
+              weigh_neighbourhoods(self, limit, weights ? shaped(*weights, size) : nullptr, enough,
+                                   totals.data());
+            });
+            return totals;
+          },
+          "limit"_a, "weights"_a.none(), "enough"_a)
+      .def("connect_members",
+           [](const Space& self, double limit, In<bool> members) {
              auto groups = new_array<Label>(self.tree.size());
-             without_gil([&] { connect_members(self, limit, shaped(members, self.tree.size()), groups.data()); });
+             without_gil([&] {
+               connect_members(self, limit, shaped(members, self.tree.size()), groups.data());
+             });
              return groups;
            })
-      .def("find_nearest", [](const Space& self, double limit, In<bool> seekers, In<bool> sources) {
+      .def("find_nearest",
+           [](const Space& self, double limit, In<bool> seekers, In<bool> sources) {
              const Index size = self.tree.size();
              auto nearest = new_array<Label>(size);
              auto distances = new_array<double>(size);
-             without_gil([&] { find_nearest(self, limit, shaped(seekers, size), shaped(sources, size), nearest.data(), distances.data()); });
+             without_gil([&] {
+               find_nearest(self, limit, shaped(seekers, size), shaped(sources, size),
+                            nearest.data(), distances.data());
+             });
              return std::tuple(nearest, distances);
            })
-      .def("find_k_nearest", [](const Space& self, Index k, Weights copies, Index kept) {
-             const Index size = self.tree.size();
-             require(k > 0 && kept >= 0 && kept <= k, "k must be positive, and at least the number kept");
-             auto distances = new_array<double>(size);
-             auto neighbours = new_array<RowId>(size, kept);
-             without_gil([&] { find_k_nearest(self, k, copies ? shaped(*copies, size) : nullptr, kept, distances.data(), neighbours.data()); });
-             return std::tuple(distances, neighbours);
-           }, "k"_a, "copies"_a.none(), "kept"_a)
+      .def(
+          "find_k_nearest",
+          [](const Space& self, Index k, Weights copies, Index kept) {
+            const Index size = self.tree.size();
+            require(k > 0 && kept >= 0 && kept <= k,
+                    "k must be positive, and at least the number kept");
+            auto distances = new_array<double>(size);
+            auto neighbours = new_array<RowId>(size, kept);
+            without_gil([&] {
+              find_k_nearest(self, k, copies ? shaped(*copies, size) : nullptr, kept,
+                             distances.data(), neighbours.data());
+            });
+            return std::tuple(distances, neighbours);
+          },
+          "k"_a, "copies"_a.none(), "kept"_a)
       .def("find_spanning_tree", [](const Space& self, In<double> floors, In<RowId, 2> neighbours) {
         const Index size = self.tree.size(), kept = neighbours.shape(1);
         require_places(neighbours, size);
         auto ends = new_array<RowId>(size - 1, 2);
         auto lengths = new_array<double>(size - 1);
-        without_gil([&] { find_spanning_tree(self, shaped(floors, size), shaped(neighbours, size, kept), kept, ends.data(), lengths.data()); });
+        without_gil([&] {
+          find_spanning_tree(self, shaped(floors, size), shaped(neighbours, size, kept), kept,
+                             ends.data(), lengths.data());
+        });
         return std::tuple(ends, lengths);
       });
 
@@ -63,8 +97,12 @@ void bind_neighbours(nb::module_& module) {
     require_places(ends, points);
     auto clusters = new_array<Label>(points);
     auto exits = new_array<double>(points);
-    const Condensed tree = without_gil([&] { return condense(points, shaped(ends, points - 1, 2), lengths.data(), least_size, clusters.data(), exits.data()); });
-    return std::tuple(copy_array(tree.parents.data(), tree.parents.size()), copy_array(tree.births.data(), tree.births.size()), clusters, exits);
+    const Condensed tree = without_gil([&] {
+      return condense(points, shaped(ends, points - 1, 2), lengths.data(), least_size,
+                      clusters.data(), exits.data());
+    });
+    return std::tuple(copy_array(tree.parents.data(), tree.parents.size()),
+                      copy_array(tree.births.data(), tree.births.size()), clusters, exits);
   });
 }
 

@@ -5,7 +5,8 @@
 
 namespace covey {
 
-Condensed condense(Index points, const RowId* ends, const double* lengths, Index least_size, Label* clusters, double* exits) {
+Condensed condense(Index points, const RowId* ends, const double* lengths, Index least_size,
+                   Label* clusters, double* exits) {
   constexpr Label kNone = -1;
   struct Group {
     RowId size;
@@ -34,7 +35,8 @@ Condensed condense(Index points, const RowId* ends, const double* lengths, Index
     const double length = lengths[begin];
     parts.clear();
     for (end = begin; end < points - 1 && (end == begin || lengths[end] == length); ++end) {
-      if (end + 16 < points - 1) forest.prefetch(ends[2 * end + 32]), forest.prefetch(ends[2 * end + 33]);
+      if (end + 16 < points - 1)
+        forest.prefetch(ends[2 * end + 32]), forest.prefetch(ends[2 * end + 33]);
       for (const RowId point : {ends[2 * end], ends[2 * end + 1]}) {
         const RowId root = forest.root(point);
         if (groups[root].size > 0) parts.push_back({root, groups[root], 0});
@@ -43,7 +45,9 @@ Condensed condense(Index points, const RowId* ends, const double* lengths, Index
     }
     for (Index edge = begin; edge < end; ++edge) forest.join(ends[2 * edge], ends[2 * edge + 1]);
     for (Part& part : parts) part.joined = forest.root(part.root);
-    if (end - begin > 1) std::sort(parts.begin(), parts.end(), [](const Part& a, const Part& b) { return a.joined < b.joined; });
+    if (end - begin > 1)
+      std::sort(parts.begin(), parts.end(),
+                [](const Part& a, const Part& b) { return a.joined < b.joined; });
 
     for (auto first = parts.begin(), last = first; first != parts.end(); first = last) {
       Index size = 0, large = 0;
@@ -57,7 +61,8 @@ Condensed condense(Index points, const RowId* ends, const double* lengths, Index
         if (cluster == kNone) {
           std::swap(groups[first->root].next, groups[part->root].next);
         } else if (part->group.cluster == kNone) {
-          for (RowId left = part->group.size, point = part->root; left > 0; --left, point = groups[point].next) {
+          for (RowId left = part->group.size, point = part->root; left > 0;
+               --left, point = groups[point].next) {
             clusters[point] = cluster, exits[point] = length;
           }
         } else if (large > 1) {

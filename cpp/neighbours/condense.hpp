@@ -15,6 +15,7 @@ struct Condensed {
 
 // The edges are sorted by length; equal ones are cut together. Writes the last cluster that each
 // point belongs to, and the length below which it leaves that.
-Condensed condense(Index points, const RowId* ends, const double* lengths, Index least_size, Label* clusters, double* exits);
+Condensed condense(Index points, const RowId* ends, const double* lengths, Index least_size,
+                   Label* clusters, double* exits);
 
 }  // namespace covey

@@ -22,13 +22,16 @@ COVEY_INLINE void store_shared(T& to, T value) {
 // Fails, and updates `expected`, if `to` no longer holds it.
 template <class T>
 COVEY_INLINE bool replace_shared(T& to, T& expected, T value) {
-  return __atomic_compare_exchange(&to, &expected, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return __atomic_compare_exchange(&to, &expected, &value, false, __ATOMIC_RELAXED,
+                                   __ATOMIC_RELAXED);
 }
 
 // A set's root is its least member. Parents only ever fall, so a stale one is still an ancestor.
 class Forest {
  public:
-  explicit Forest(Index size) : parents_(size) { std::iota(parents_.data(), parents_.data() + size, RowId(0)); }
+  explicit Forest(Index size) : parents_(size) {
+    std::iota(parents_.data(), parents_.data() + size, RowId(0));
+  }
 
   COVEY_INLINE RowId root(Index member) const {
     for (RowId at = RowId(member);;) {

@@ -22,28 +22,35 @@ COVEY_INLINE void replace_farthest(Neighbour* heap, Index size, Neighbour entry)
 
 }  // namespace
 
-void find_k_nearest(const Space& space, Index k, const double* copies, Index kept, double* distances, RowId* neighbours) {
-  probe_all(space, [](Index) { return true; }, [&]<class Probe>(Probe& probe, const RowId* places, int count) {
-    Buffer<Neighbour> heaps(count * k, {kInfinity<double>, 0});
-    for (int lane = 0; lane < count; ++lane) probe.set_limit(lane, kInfinity<double>);
-    auto offer = [&](Index place, Lanes lanes) {
-      const Index times = copies ? Index(copies[place]) : 1;
-      for_each_bit(lanes, [&](int lane) {
-        const Neighbour entry{probe.distance(lane, place), RowId(place)};
-        Neighbour* heap = &heaps[lane * k];
-        if (entry.distance >= heap->distance) return;
-        for (Index copy = 0; copy < times && entry.distance < heap->distance; ++copy) replace_farthest(heap, k, entry);
-        probe.set_limit(lane, heap->distance);
+void find_k_nearest(const Space& space, Index k, const double* copies, Index kept,
+                    double* distances, RowId* neighbours) {
+  probe_all(
+      space, [](Index) { return true; },
+      [&]<class Probe>(Probe& probe, const RowId* places, int count) {
+        Buffer<Neighbour> heaps(count * k, {kInfinity<double>, 0});
+        for (int lane = 0; lane < count; ++lane) probe.set_limit(lane, kInfinity<double>);
+        auto offer = [&](Index place, Lanes lanes) {
+          const Index times = copies ? Index(copies[place]) : 1;
+          for_each_bit(lanes, [&](int lane) {
+            const Neighbour entry{probe.distance(lane, place), RowId(place)};
+            Neighbour* heap = &heaps[lane * k];
+            if (entry.distance >= heap->distance) return;
+            for (Index copy = 0; copy < times && entry.distance < heap->distance; ++copy)
+              replace_farthest(heap, k, entry);
+            probe.set_limit(lane, heap->distance);
+          });
+        };
+        probe.walk([](Node) { return kAllLanes; },
+                   [&](Node leaf, Lanes lanes) { probe.scan(leaf, lanes, offer); });
+        for (int lane = 0; lane < count; ++lane) {
+          Neighbour* heap = &heaps[lane * k];
+          distances[places[lane]] = heap->distance;
+          if (kept < k)
+            std::nth_element(heap, heap + kept, heap + k,
+                             [](Neighbour a, Neighbour b) { return a.distance < b.distance; });
+          for (Index i = 0; i < kept; ++i) neighbours[places[lane] * kept + i] = heap[i].place;
+        }
       });
-    };
-    probe.walk([](Node) { return kAllLanes; }, [&](Node leaf, Lanes lanes) { probe.scan(leaf, lanes, offer); });
-    for (int lane = 0; lane < count; ++lane) {
-      Neighbour* heap = &heaps[lane * k];
-      distances[places[lane]] = heap->distance;
-      if (kept < k) std::nth_element(heap, heap + kept, heap + k, [](Neighbour a, Neighbour b) { return a.distance < b.distance; });
-      for (Index i = 0; i < kept; ++i) neighbours[places[lane] * kept + i] = heap[i].place;
-    }
-  });
 }
 
 }  // namespace covey

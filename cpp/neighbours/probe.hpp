@@ -80,10 +80,12 @@ class ProbeBase {
         if (!active()) return;
         continue;
       }
-      if constexpr (!std::is_same_v<Leave, Ignore>) pending[count++] = {~node.id, node.first_leaf, node.end_leaf};
+      if constexpr (!std::is_same_v<Leave, Ignore>)
+        pending[count++] = {~node.id, node.first_leaf, node.end_leaf};
       const Index c = tree_.split_column(node);
       const Node children[2] = {node.left(), node.right()};
-      const bool goes_left = columns_[c][__builtin_ctzll(lanes)] <= tree_.box(children[0])[width_ + c];
+      const bool goes_left =
+          columns_[c][__builtin_ctzll(lanes)] <= tree_.box(children[0])[width_ + c];
       pending[count++] = children[goes_left];
       pending[count++] = children[!goes_left];
     }
@@ -116,7 +118,7 @@ class ProbeBase {
   COVEY_INLINE void sum_gaps(Doubles (&sums)[Values::kVectors], Gap gap) const {
     auto term = [&](Index c, int v) COVEY_INLINE_LAMBDA {
       const Doubles length = gap(c, columns_[c].vector(v));
-      return Manhattan ? greater(length, -length) : length * length;
+      return Manhattan ? greater(-length, length) : length * length;
     };
     COVEY_UNROLL
     for (int v = 0; v < Values::kVectors; ++v) sums[v] = term(0, v);
@@ -129,8 +131,11 @@ class ProbeBase {
   COVEY_INLINE Lanes near(Node node) const {
     const double* box = tree_.box(node);
     Doubles sums[Values::kVectors];
-    sum_gaps(sums, [&](Index c, Doubles x) COVEY_INLINE_LAMBDA { return x - lesser(greater(x, splat(box[c])), splat(box[width_ + c])); });
-    return Values::where([&](int v) COVEY_INLINE_LAMBDA { return sums[v] < box_limits_.vector(v); });
+    sum_gaps(sums, [&](Index c, Doubles x) COVEY_INLINE_LAMBDA {
+      return x - lesser(greater(x, splat(box[c])), splat(box[width_ + c]));
+    });
+    return Values::where([&](int v)
+                             COVEY_INLINE_LAMBDA { return sums[v] < box_limits_.vector(v); });
   }
 
   const Tree& tree_;
@@ -156,7 +161,8 @@ class ExactProbe : public ProbeBase<kExactLanes, Width, Manhattan> {
   void load(const RowId* places, int count) { this->load_columns(places, count); }
   void set_limit(int lane, double limit) { limits[lane] = limit; }
 
-  // Calls visit(place, lanes) for the leaf's places that were within some lane's limit at the start.
+  // Calls visit(place, lanes) for the leaf's places that were within some lane's limit at the
+  // start.
   template <class Visit>
   COVEY_INLINE void scan(Node leaf, Lanes lanes, Visit visit) {
     first_ = tree_.begin(leaf);
@@ -167,7 +173,9 @@ class ExactProbe : public ProbeBase<kExactLanes, Width, Manhattan> {
       measure(place, sums);
       COVEY_UNROLL
       for (int v = 0; v < Values::kVectors; ++v) distances_[place - first_].set_vector(v, sums[v]);
-      const Lanes within = lanes & Values::where([&](int v) COVEY_INLINE_LAMBDA { return sums[v] < limits.vector(v); });
+      const Lanes within = lanes & Values::where([&](int v) COVEY_INLINE_LAMBDA {
+                             return sums[v] < limits.vector(v);
+                           });
       hits[count] = {place, within};
       count += within != 0;
     }
@@ -186,17 +194,21 @@ class ExactProbe : public ProbeBase<kExactLanes, Width, Manhattan> {
       measure(place, sums);
       COVEY_UNROLL
       for (int v = 0; v < Values::kVectors; ++v) {
-        added.set_vector(v, added.vector(v) + (sums[v] < limits.vector(v) ? splat(weight(place)) : Doubles{}));
+        added.set_vector(
+            v, added.vector(v) + (sums[v] < limits.vector(v) ? splat(weight(place)) : Doubles{}));
       }
     }
-    for (int lane = 0; lane < kExactLanes; ++lane) totals[lane] += lanes >> lane & 1 ? added[lane] : 0;
+    for (int lane = 0; lane < kExactLanes; ++lane)
+      totals[lane] += lanes >> lane & 1 ? added[lane] : 0;
   }
 
   // The lanes that have all of a node within their limit.
   COVEY_INLINE Lanes covering(Node node) const {
     const double* box = tree_.box(node);
     Doubles sums[Values::kVectors];
-    this->sum_gaps(sums, [&](Index c, Doubles x) COVEY_INLINE_LAMBDA { return greater(x - box[c], box[width_ + c] - x); });
+    this->sum_gaps(sums, [&](Index c, Doubles x) COVEY_INLINE_LAMBDA {
+      return greater(x - box[c], box[width_ + c] - x);
+    });
     return Values::where([&](int v) COVEY_INLINE_LAMBDA { return sums[v] < limits.vector(v); });
   }
 
@@ -216,7 +228,10 @@ class ScreenedProbe : public ProbeBase<kScreenRows, Index, false> {
   static constexpr bool kExact = false;
 
   explicit ScreenedProbe(const Space& space)
-      : ProbeBase(space.tree, space.tree.columns(), guide_limits_), space_(space), tile_(*space.screen), rows_((kScreenRows + 1) * space.matrix.columns) {}
+      : ProbeBase(space.tree, space.tree.columns(), guide_limits_),
+        space_(space),
+        tile_(*space.screen),
+        rows_((kScreenRows + 1) * space.matrix.columns) {}
 
   void load(const RowId* places, int count) {
     load_columns(places, count);
@@ -242,7 +257,8 @@ class ScreenedProbe : public ProbeBase<kScreenRows, Index, false> {
   template <class Visit>
   COVEY_INLINE void scan(Node leaf, Lanes lanes, Visit visit) {
     Hit hits[kScreenRows + 1];
-    const std::span<const Label> places(&space_.places[tree_.begin(leaf)], tree_.end(leaf) - tree_.begin(leaf));
+    const std::span<const Label> places(&space_.places[tree_.begin(leaf)],
+                                        tree_.end(leaf) - tree_.begin(leaf));
     const Index count = tile_.find_within(*space_.points, places, screen_limits_, hits, nullptr);
     for (Index h = 0; h < count; ++h) space_.matrix.prefetch(tree_.order()[hits[h].point]);
     for (Index h = 0; h < count; ++h) {
@@ -260,7 +276,9 @@ class ScreenedProbe : public ProbeBase<kScreenRows, Index, false> {
   template <class Weight>
   void add_within(Node leaf, Lanes lanes, Weight weight, Values& totals) {
     scan(leaf, lanes, [&](Index place, Lanes near) {
-      for_each_bit(near, [&](int lane) { totals[lane] += distance(lane, place) < limits[lane] ? weight(place) : 0; });
+      for_each_bit(near, [&](int lane) {
+        totals[lane] += distance(lane, place) < limits[lane] ? weight(place) : 0;
+      });
     });
   }
 

@@ -14,12 +14,17 @@ constexpr int kExactLanes = std::max(kTileRows<double>, 12);
 
 struct Space {
   // For few columns: the tree holds the rows themselves, and measures them exactly.
-  Space(const Matrix& matrix, bool manhattan) : matrix(matrix), tree(matrix, kExactLanes), manhattan(manhattan) {}
+  Space(const Matrix& matrix, bool manhattan)
+      : matrix(matrix), tree(matrix, kExactLanes), manhattan(manhattan) {}
 
   // For many: the tree holds `guide`, the rows' coordinates about the screen's origin on a few
   // orthonormal axes. It and the screen rule out most pairs, and the rest are measured exactly.
   Space(const Screen& screen, const Matrix& guide)
-      : matrix(screen.matrix()), tree(guide, kScreenRows), screen(&screen), points(std::in_place, screen, tree.order()), places(all_of(matrix.rows)) {}
+      : matrix(screen.matrix()),
+        tree(guide, kScreenRows),
+        screen(&screen),
+        points(std::in_place, screen, tree.order()),
+        places(all_of(matrix.rows)) {}
 
   Matrix matrix;
   Tree tree;

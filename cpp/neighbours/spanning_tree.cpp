@@ -21,7 +21,8 @@ class Boruvka {
         floors_(floors),
         neighbours_(neighbours),
         kept_(kept),
-        node_floors_(space.tree.summarise<double>([=](Index place) { return floors[place]; }, [](double a, double b) { return lesser(a, b); })),
+        node_floors_(space.tree.summarise<double>([=](Index place) { return floors[place]; },
+                                                  [](double a, double b) { return lesser(a, b); })),
         forest_(size_),
         groups_(size_),
         partners_(size_, kNone),
@@ -34,7 +35,9 @@ class Boruvka {
 
   void run(RowId* ends, double* lengths) {
     for (Index edges = 0; edges < size_ - 1;) {
-      for_each_place(8, [&](Index place) { groups_[place] = forest_.root(place), shortest_[place] = kInfinity<double>; });
+      for_each_place(8, [&](Index place) {
+        groups_[place] = forest_.root(place), shortest_[place] = kInfinity<double>;
+      });
       for_each_place(kept_ + 8, [&](Index place) { reuse_known_edges(place); });
       search();
       const Index before = edges;
@@ -48,7 +51,8 @@ class Boruvka {
         ends[2 * edges] = RowId(place), ends[2 * edges + 1] = partners_[place];
         lengths[edges++] = lengths_[place];
       }
-      if (edges == before) throw std::invalid_argument("distances between rows are too large for float64");
+      if (edges == before)
+        throw std::invalid_argument("distances between rows are too large for float64");
     }
   }
 
@@ -63,20 +67,24 @@ class Boruvka {
   void offer(Index place, RowId partner, double length) {
     partners_[place] = partner, lengths_[place] = length;
     double& shortest = shortest_[groups_[place]];
-    for (double seen = load_shared(shortest); length < seen && !replace_shared(shortest, seen, length);) {
+    for (double seen = load_shared(shortest);
+         length < seen && !replace_shared(shortest, seen, length);) {
     }
   }
 
-  // The last round's edge, if it still leads out of the group, or a better one to a listed neighbour.
+  // The last round's edge, if it still leads out of the group, or a better one to a listed
+  // neighbour.
   void reuse_known_edges(Index place) {
     const RowId group = groups_[place];
     RowId partner = std::exchange(partners_[place], kNone);
-    double length = partner != kNone && groups_[partner] != group ? lengths_[place] : kInfinity<double>;
+    double length =
+        partner != kNone && groups_[partner] != group ? lengths_[place] : kInfinity<double>;
     if (has_listed_[place] && length > at_least_[place]) {
       bool any = false;
       for (const RowId other : std::span(neighbours_ + place * kept_, kept_)) {
         const bool foreign = groups_[other] != group;
-        const double through = foreign ? greater(floors_[place], floors_[other]) : kInfinity<double>;
+        const double through =
+            foreign ? greater(floors_[place], floors_[other]) : kInfinity<double>;
         any |= foreign;
         partner = through < length ? other : partner;
         length = lesser(through, length);
@@ -88,8 +96,12 @@ class Boruvka {
 
   void search() {
     const Tree& tree = space_.tree;
-    const Buffer<RowId> node_groups = tree.summarise<RowId>([&](Index place) { return groups_[place]; }, [](RowId a, RowId b) { return a == b ? a : kNone; });
-    auto may_improve = [&](Index place) { return at_least_[place] < load_shared(shortest_[groups_[place]]); };
+    const Buffer<RowId> node_groups =
+        tree.summarise<RowId>([&](Index place) { return groups_[place]; },
+                              [](RowId a, RowId b) { return a == b ? a : kNone; });
+    auto may_improve = [&](Index place) {
+      return at_least_[place] < load_shared(shortest_[groups_[place]]);
+    };
 
     probe_all(space_, may_improve, [&]<class Probe>(Probe& probe, const RowId* places, int count) {
       typename Probe::Values groups, bounds;
@@ -102,18 +114,25 @@ class Boruvka {
         groups[lane] = groups_[places[lane]];
         tighten(lane, load_shared(shortest_[groups_[places[lane]]]));
       }
-      auto admit = [&](Node node) { return probe.limits.above(node_floors_[node.id]) & ~groups.equal_to(node_groups[node.id]); };
+      auto admit = [&](Node node) {
+        return probe.limits.above(node_floors_[node.id]) & ~groups.equal_to(node_groups[node.id]);
+      };
       auto consider = [&](Index other, Lanes lanes) {
-        for_each_bit(lanes & probe.limits.above(floors_[other]) & ~groups.equal_to(groups_[other]), [&](int lane) {
-          const double length = greater(probe.distance(lane, other), greater(floors_[other], floors_[places[lane]]));
-          if (length >= bounds[lane]) return;
-          offer(places[lane], RowId(other), length);
-          for_each_bit(groups.equal_to(groups[lane]), [&](int mate) { tighten(mate, lesser(bounds[mate], length)); });
-        });
+        for_each_bit(lanes & probe.limits.above(floors_[other]) & ~groups.equal_to(groups_[other]),
+                     [&](int lane) {
+                       const double length =
+                           greater(probe.distance(lane, other),
+                                   greater(floors_[other], floors_[places[lane]]));
+                       if (length >= bounds[lane]) return;
+                       offer(places[lane], RowId(other), length);
+                       for_each_bit(groups.equal_to(groups[lane]),
+                                    [&](int mate) { tighten(mate, lesser(bounds[mate], length)); });
+                     });
       };
       probe.walk(admit, [&](Node leaf, Lanes lanes) { probe.scan(leaf, lanes, consider); });
       // Groups only grow, so no later round will find a shorter way out from here.
-      for (int lane = 0; lane < count; ++lane) at_least_[places[lane]] = greater(at_least_[places[lane]], bounds[lane]);
+      for (int lane = 0; lane < count; ++lane)
+        at_least_[places[lane]] = greater(at_least_[places[lane]], bounds[lane]);
     });
   }
 
@@ -133,7 +152,8 @@ class Boruvka {
 
 }  // namespace
 
-void find_spanning_tree(const Space& space, const double* floors, const RowId* neighbours, Index kept, RowId* ends, double* lengths) {
+void find_spanning_tree(const Space& space, const double* floors, const RowId* neighbours,
+                        Index kept, RowId* ends, double* lengths) {
   Boruvka(space, floors, neighbours, kept).run(ends, lengths);
 }
 

@@ -63,13 +63,15 @@ class Tree {
 template <class Visit>
 void Tree::bottom_up(Node node, Index most_leaves, Visit& visit) {
   if (node.end_leaf - node.first_leaf <= most_leaves) return;
-  if (!node.is_leaf()) bottom_up(node.left(), most_leaves, visit), bottom_up(node.right(), most_leaves, visit);
+  if (!node.is_leaf())
+    bottom_up(node.left(), most_leaves, visit), bottom_up(node.right(), most_leaves, visit);
   visit(node);
 }
 
 template <class Visit>
 void Tree::for_each_node_bottom_up(double cycles_per_place, Visit visit) const {
-  parallel_for(branches_.size(), size_ * cycles_per_place, [&](Index i) { bottom_up(branches_[i], 0, visit); });
+  parallel_for(branches_.size(), size_ * cycles_per_place,
+               [&](Index i) { bottom_up(branches_[i], 0, visit); });
   bottom_up(root(), kBranchLeaves, visit);
 }
 
@@ -82,7 +84,8 @@ Buffer<T> Tree::summarise(OfPlace of_place, Combine combine) const {
       return;
     }
     T value = of_place(begin(node));
-    for (Index place = begin(node) + 1, stop = end(node); place < stop; ++place) value = combine(value, of_place(place));
+    for (Index place = begin(node) + 1, stop = end(node); place < stop; ++place)
+      value = combine(value, of_place(place));
     values[node.id] = value;
   });
   return values;

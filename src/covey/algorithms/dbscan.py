@@ -23,6 +23,7 @@ def fit_dbscan(
     """Clusters are numbered in the order of their first core row."""
     # Ten weights of 0.1 make 1, in whatever order they are added.
     needed = min_samples * (1 - 1e-13)
+    weights = neighbours.place_weights(weights)
     may_fall = weights is not None and weights.min() < 0
     totals = neighbours.weights_within(eps, weights, np.inf if may_fall else needed)
     core = totals > needed
@@ -32,20 +33,24 @@ def fit_dbscan(
     anchors = core if weights is None else core & (weights != 0)
     seekers |= core & ~anchors
 
-    labels = numbered_in_order(neighbours.groups_within(eps, anchors))
+    groups = neighbours.groups_within(eps, anchors)
     if seekers.any() and anchors.any():
-        nearest = neighbours.nearest(eps, seekers, anchors)[0]
-        labels[seekers] = np.where(nearest >= 0, labels[nearest], NOISE)
-    return DBSCANFit(labels, core & (labels != NOISE), anchors)
+        nearest = neighbours.nearest(eps, seekers, anchors)
+        groups[seekers] = np.where(nearest >= 0, groups[nearest], NOISE)
+    roles = neighbours.by_row((core & (groups != NOISE)).view(np.uint8) + anchors)
+    # Few distinct numbers make the steps over all rows cheap.
+    groups = neighbours.by_row(numbered_in_order(groups))
+    return DBSCANFit(numbered_in_order(groups, roles == 2), roles > 0, roles == 2)
 
 
-def numbered_in_order(groups: Array) -> Labels:
-    """Renumbers groups from 0 in order of first appearance. Noise stays noise."""
+def numbered_in_order(groups: Array, leaders: Mask | None = None) -> Labels:
+    """Renumbers groups from 0 in the order of their first row, or first leader. Noise stays."""
+    led = groups if leaders is None else groups[leaders]
     firsts = np.full(int(groups.max()) + 2, len(groups), np.int32)
-    # Only a row that differs from the one before can be a first appearance.
-    changes = np.flatnonzero(np.append(True, groups[1:] != groups[:-1])).astype(np.int32)
-    np.minimum.at(firsts, groups[changes], changes)
+    # Only a row that differs from the one before can be a first.
+    changes = np.flatnonzero(np.diff(led, prepend=np.int32(NOISE))).astype(np.int32)
+    np.minimum.at(firsts, led[changes], changes)
     used = np.flatnonzero(firsts[:-1] < len(groups))
     numbers = np.full(len(firsts), NOISE, np.int32)
     numbers[used[np.argsort(firsts[used])]] = np.arange(len(used))
-    return numbers.take(groups)
+    return numbers[groups]

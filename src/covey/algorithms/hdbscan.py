@@ -51,7 +51,7 @@ class Hierarchy:
 
     def densities(self, distances: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            return self._unit / distances
+            return self._unit / np.abs(distances)  # a given matrix may hold -0
 
     def stabilities(self) -> Floats:
         """Per cluster, the sum over its rows of the range of density for which they are in it."""

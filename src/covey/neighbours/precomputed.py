@@ -66,6 +66,12 @@ class MatrixNeighbours:
         self.count = matrix.shape[0]
         self._matrix = _symmetric(matrix)
 
+    def place_weights(self, weights: Floats | None) -> Floats | None:
+        return weights
+
+    def by_row(self, by_place: Array) -> Array:
+        return by_place
+
     def weights_within(self, radius: float, weights: Floats | None, enough: float) -> Floats:
         weights = np.ones(self.count) if weights is None else weights
         totals = weights.copy()
@@ -83,9 +89,8 @@ class MatrixNeighbours:
                 groups = csgraph.connected_components(graph, directed=False)[1][groups]
         return np.where(members, groups, -1)
 
-    def nearest(self, radius: float, seekers: Mask, sources: Mask) -> tuple[Array, Floats]:
-        nearest, distances = nearest_columns(self._matrix, radius, sources)
-        return nearest[seekers], distances[seekers]
+    def nearest(self, radius: float, seekers: Mask, sources: Mask) -> Array:
+        return nearest_columns(self._matrix, radius, sources)[0][seekers]
 
     def spanning_tree(self, min_samples: int, alpha: float) -> SpanningTree:
         build = self._sparse_tree if sparse.issparse(self._matrix) else self._dense_tree

@@ -14,16 +14,22 @@ class SpanningTree(NamedTuple):
 
 
 class Neighbours(Protocol):
-    count: int
+    """Except in `spanning_tree`, arrays are by "place": equal rows may share one, in any order."""
+
+    def place_weights(self, weights: Floats | None) -> Floats | None:
+        """The weight at each place, from that of each row. None stands for all ones."""
+
+    def by_row(self, by_place: Array) -> Array:
+        """For each row, the value at its place."""
 
     def weights_within(self, radius: float, weights: Floats | None, enough: float) -> Floats:
-        """The weight in each row's ball. Counting may stop once it is above `enough`."""
+        """The weight in each place's ball. Counting may stop once it is above `enough`."""
 
     def groups_within(self, radius: float, members: Mask) -> Array:
         """A number per member, shared by those that a chain of balls joins; -1 for the rest."""
 
-    def nearest(self, radius: float, seekers: Mask, sources: Mask) -> tuple[Array, Floats]:
-        """For each seeker in turn, the nearest source in its ball or else -1, and the distance."""
+    def nearest(self, radius: float, seekers: Mask, sources: Mask) -> Array:
+        """For each seeker in turn, the nearest source in its ball, or else -1."""
 
     def spanning_tree(self, min_samples: int, alpha: float) -> SpanningTree:
         """Core distances reach the `min_samples`-th row; other distances are divided by `alpha`."""

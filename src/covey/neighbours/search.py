@@ -35,26 +35,30 @@ class CoordinateNeighbours:
         place_of_kind[order] = np.arange(len(order), dtype=np.uint32)
         self._place_of_row = place_of_kind[merged.kinds] if merged else place_of_kind
 
+    def place_weights(self, weights: Floats | None) -> Floats | None:
+        return self._copies if weights is None else np.bincount(self._place_of_row, weights)
+
+    def by_row(self, by_place: Array) -> Array:
+        return by_place[self._place_of_row]
+
     def weights_within(self, radius: float, weights: Floats | None, enough: float) -> Floats:
-        by_place = self._copies if weights is None else np.bincount(self._place_of_row, weights)
-        totals = self._space.weigh_neighbourhoods(self._metric.limit(radius), by_place, enough)
-        return totals.take(self._place_of_row)
+        return self._space.weigh_neighbourhoods(self._metric.limit(radius), weights, enough)
 
     def groups_within(self, radius: float, members: Mask) -> Array:
-        groups = self._space.connect_members(self._metric.limit(radius), self._places(members))
-        return np.where(members, groups.take(self._place_of_row), -1)
+        return self._space.connect_members(self._metric.limit(radius), members)
 
-    def nearest(self, radius: float, seekers: Mask, sources: Mask) -> tuple[Array, Floats]:
-        source_rows = self._row_of_place
-        if self._copies is not None:  # the first copy of a row need not be a source
-            source_rows = source_rows.copy()
-            source_rows[self._place_of_row[sources]] = np.flatnonzero(sources)
-        found, reduced = self._space.find_nearest(
-            self._metric.limit(radius), self._places(seekers), self._places(sources)
-        )
-        places = self._place_of_row[seekers]
+    def nearest(self, radius: float, seekers: Mask, sources: Mask) -> Array:
+        return self._space.find_nearest(self._metric.limit(radius), seekers, sources)[0][seekers]
+
+    def nearest_earlier(self, radius: float, known: int) -> tuple[Array, Floats]:
+        """For each row from `known` on, the nearest of those before it or else -1, and how far."""
+        # A place's own row is the first that has it, so a place is known if that row is.
+        sources, places = self._row_of_place < known, self._place_of_row[known:]
+        seekers = np.zeros_like(sources)
+        seekers[places] = True
+        found, reduced = self._space.find_nearest(self._metric.limit(radius), seekers, sources)
         found = found[places]
-        nearest = np.where(found >= 0, source_rows[found].astype(np.intp), -1)
+        nearest = np.where(found >= 0, self._row_of_place[found].astype(np.intp), -1)
         return nearest, self._metric.distances(reduced[places])
 
     def spanning_tree(self, min_samples: int, alpha: float) -> SpanningTree:
@@ -77,20 +81,11 @@ class CoordinateNeighbours:
             lengths = np.append(lengths, cores[repeats])
         return SpanningTree(ends, lengths, cores)
 
-    def _places(self, rows: Mask) -> Mask:
-        """The places that any of these rows has."""
-        if self._copies is None:
-            return rows.take(self._row_of_place)
-        places = np.zeros(len(self._row_of_place), bool)
-        places[self._place_of_row[rows]] = True
-        return places
-
 
 def nearest_known(known: Array, new: Array, metric: str, radius: float) -> tuple[Array, Floats]:
     """For each new row, the nearest known row within the radius or else -1, and the distance."""
     embedded(new, metric)  # so that an error names the row as the caller numbers it
-    is_new = np.arange(len(known) + len(new)) >= len(known)
-    return CoordinateNeighbours(np.vstack([known, new]), metric).nearest(radius, is_new, ~is_new)
+    return CoordinateNeighbours(np.vstack([known, new]), metric).nearest_earlier(radius, len(known))
 
 
 def _space_of(rows: LocalRows, metric: str) -> _core.Space:
@@ -98,5 +93,5 @@ def _space_of(rows: LocalRows, metric: str) -> _core.Space:
         return _core.Space(rows.matrix, metric == "manhattan")
     axes = rows.leading_axes(min(_GUIDE_AXES, rows.columns))
     guide = CentredBlocks(rows, rows.origin).projected(axes, np.float64, np.float64)
-    # The tree leaves each row a share of the others to be compared with.
-    return _core.Space(rows.screen(rows.count // 4, passes=3), _core.Matrix(guide))
+    # Fewer points than a row really meets, since a pair let through costs a trip to memory here.
+    return _core.Space(rows.screen(rows.count // 12, passes=20), _core.Matrix(guide))

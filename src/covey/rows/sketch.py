@@ -27,7 +27,7 @@ def sketch_axes(
 ) -> Floats | None:
     """Orthonormal axes worth sketching on, or None. `sample(n)` gives n centred rows."""
     rows, columns = shape
-    counts = [p for p in _AXIS_COUNTS if 2 * p <= columns and 4 * (p + 2) <= bytes_per_row]
+    counts = [p for p in _AXIS_COUNTS if 3 * p <= 2 * columns and 4 * (p + 2) <= bytes_per_row]
     # Costs are rough cycles per row and pass.
     plain_cost = clusters * (columns + 4) / 16 + columns / 2
     if columns < 12 or clusters < 32 or not counts:
