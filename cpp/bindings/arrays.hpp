@@ -45,6 +45,11 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
+template <class Array>
+void require_below(const Array& ids, Index size) {
+  require(std::all_of(ids.data(), ids.data() + ids.size(), [=](RowId id) { return id < size; }), "an index is out of range");
+}
+
 // The array's data, once its shape is known to be right.
 template <class Array, class... Sizes>
 auto* shaped(const Array& array, Sizes... shape) {
@@ -62,6 +67,7 @@ auto without_gil(Work work) {
 void bind_rows(nb::module_& module);
 void bind_kmeans(nb::module_& module);
 void bind_mixture(nb::module_& module);
+void bind_choose(nb::module_& module);
 void bind_neighbours(nb::module_& module);
 
 }  // namespace covey

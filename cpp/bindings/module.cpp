@@ -21,5 +21,6 @@ COVEY_DEFINE_MODULE(COVEY_MODULE, module) {
   covey::bind_rows(module);
   covey::bind_kmeans(module);
   covey::bind_mixture(module);
+  covey::bind_choose(module);
   covey::bind_neighbours(module);
 }

@@ -7,13 +7,6 @@ namespace {
 
 using Weights = std::optional<In<double>>;
 
-template <class Array>
-void require_places(const Array& places, Index size) {
-  require(std::all_of(places.data(), places.data() + places.size(),
-                      [=](RowId place) { return place < size; }),
-          "a place is out of range");
-}
-
 }  // namespace
 
 void bind_neighbours(nb::module_& module) {
@@ -81,7 +74,7 @@ void bind_neighbours(nb::module_& module) {
           "k"_a, "copies"_a.none(), "kept"_a)
       .def("find_spanning_tree", [](const Space& self, In<double> floors, In<RowId, 2> neighbours) {
         const Index size = self.tree.size(), kept = neighbours.shape(1);
-        require_places(neighbours, size);
+        require_below(neighbours, size);
         auto ends = new_array<RowId>(size - 1, 2);
         auto lengths = new_array<double>(size - 1);
         without_gil([&] {
@@ -94,7 +87,7 @@ void bind_neighbours(nb::module_& module) {
   module.def("condense", [](In<RowId, 2> ends, In<double> lengths, Index least_size) {
     const Index points = lengths.size() + 1;
     require(points > 1 && least_size > 1, "a hierarchy needs two points, and clusters of two");
-    require_places(ends, points);
+    require_below(ends, points);
     auto clusters = new_array<Label>(points);
     auto exits = new_array<double>(points);
     const Condensed tree = without_gil([&] {

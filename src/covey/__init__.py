@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from covey import choose, metrics, plot
+    from covey.clustering import Clustering, cluster
     from covey.estimators.dbscan import DBSCAN
     from covey.estimators.hdbscan import HDBSCAN
     from covey.estimators.kmeans import KMeans
@@ -11,10 +13,23 @@ if TYPE_CHECKING:
     from covey.estimators.pca import PCA
 
 __version__ = "0.1.0"
-__all__ = ["DBSCAN", "HDBSCAN", "PCA", "GaussianMixture", "KMeans"]
+__all__ = [
+    "DBSCAN",
+    "HDBSCAN",
+    "PCA",
+    "Clustering",
+    "GaussianMixture",
+    "KMeans",
+    "choose",
+    "cluster",
+    "metrics",
+    "plot",
+]
 
 # scikit-learn takes over a second to import, so each name loads on first use.
 _HOMES = {
+    "Clustering": "covey.clustering",
+    "cluster": "covey.clustering",
     "DBSCAN": "covey.estimators.dbscan",
     "HDBSCAN": "covey.estimators.hdbscan",
     "GaussianMixture": "covey.estimators.mixture",
@@ -24,6 +39,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("choose", "metrics", "plot"):
+        return import_module(f"covey.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'covey' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_HOMES[name]), name)

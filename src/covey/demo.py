@@ -9,11 +9,11 @@ from sklearn import datasets
 
 from covey import plot
 from covey._types import Array
-from covey.files import replacing
 from covey.grouping import Progress, Recipe, find_groups
 from covey.images.read import Picture
 from covey.images.segment import segment_picture
 from covey.images.write import contact_sheet
+from covey.plot.save import save_figure
 
 
 def run_demo(folder: Path, seed: int, progress: Progress) -> dict[Path, str]:
@@ -29,8 +29,7 @@ def run_demo(folder: Path, seed: int, progress: Progress) -> dict[Path, str]:
         progress("Drawing", done, len(experiments))
         figure, path = Figure(layout="constrained"), folder / f"{name}.png"
         findings[path] = experiment(figure, seed)
-        with replacing(path) as file:
-            figure.savefig(file, format="png", dpi=110)
+        save_figure(figure, path)
     return findings
 
 
@@ -79,10 +78,9 @@ def _tables(figure: Figure, seed: int) -> str:
         figure.subplots(1, 2), tables.items(), strict=True
     ):
         groups = find_groups(table.data / spread, Recipe("kmeans", 3, seed))
-        plot.points(table.data[:, shown], groups.labels, (groups.centres * spread)[:, shown], ax)
-        x_name, y_name = (table.feature_names[column] for column in shown)
-        title = f"{name}: 2 of the {table.data.shape[1]} columns clustered"
-        ax.set(title=title, xlabel=x_name, ylabel=y_name)
+        names = [table.feature_names[column] for column in shown]
+        plot.clusters(table.data[:, shown], groups.labels, names, ax)
+        ax.set_title(f"{name}: 2 of the {table.data.shape[1]} columns clustered")
         findings.append(f"{name}: {_agreement(groups.labels, table.target)}.")
     return " ".join(findings)
 

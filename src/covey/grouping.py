@@ -1,4 +1,4 @@
-"""Groups the rows of an array for the commands, without the cost of importing scikit-learn."""
+"""Runs one method with settled parameters on an array, without the cost of importing scikit-learn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -6,14 +6,25 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from covey._types import Array, Floats, Labels
-from covey.algorithms.dbscan import fit_dbscan
+from covey.algorithms.dbscan import NOISE, fit_dbscan
 from covey.algorithms.kmeans import Watcher, fit_kmeans
+from covey.models import (
+    LikeliestGroup,
+    Model,
+    NearestAnchor,
+    NearestCentre,
+    Projected,
+    Projection,
+    Renumbered,
+)
 from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.blocks import CentredBlocks
 from covey.rows.local import LocalRows
 
 # Told the stage, the steps done, and the steps in all if that is known.
 Progress = Callable[[str, int, int | None], None]
+
+DEFAULT_MIN_SAMPLES = 5
 
 
 def no_progress(stage: str, done: int, total: int | None) -> None:
@@ -22,23 +33,24 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to cluster. Each method reads only its own settings."""
+    """How to cluster. What is None is left to be chosen; each method reads only its own settings."""
 
-    method: str
-    k: int = 1
+    method: str = "auto"
+    k: int | None = None
     seed: int = 0
     pca: int | None = None  # cluster this many principal components instead of the columns
-    eps: float = 0.5
+    eps: float | None = None
     min_samples: int | None = None
-    min_cluster_size: int = 5
+    min_cluster_size: int | None = None
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Clusters numbered by size, largest first; noise is -1. `facts` are the method's own figures."""
+    """Labels, with noise as -1, and the model behind them. `facts` are the method's own figures."""
 
     labels: Labels
     centres: Floats
+    model: Model
     facts: dict[str, float] = field(default_factory=dict)
     confidence: Floats | None = None
     weights: Array | None = None
@@ -49,59 +61,99 @@ class Groups:
             np.int64
         )
 
+    def by_size(self) -> "Groups":
+        """Numbered largest first, without the empty. Of equals, the centre that sorts first leads."""
+        sizes = self.sizes
+        order = np.lexsort((*self.centres.T[:8][::-1], -sizes))
+        numbers = np.where(sizes > 0, np.argsort(order), NOISE).astype(np.int32)
+        return replace(
+            self,
+            labels=np.append(numbers, np.int32(NOISE))[self.labels],
+            centres=self.centres[order[: np.count_nonzero(sizes)]],
+            model=Renumbered(self.model, numbers),
+        )
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Rows on their leading principal components."""
+
+    projection: Projection
+    scores: Floats
+    variance_kept: float
+
+    @classmethod
+    def of(cls, values: Array, components: int) -> "Reduction":
+        from covey.algorithms.pca import fit_pca
+
+        rows = LocalRows(values)
+        if not 1 <= components <= min(rows.count, rows.columns):
+            raise ValueError(
+                f"cannot take {components:,} principal components from "
+                f"{rows.count:,} rows of {rows.columns:,} columns"
+            )
+        pca = fit_pca(CentredBlocks(rows), components)
+        projection = Projection(rows.units.from_working(pca.mean), pca.components)
+        kept = float(pca.variances.sum() / pca.total_variance) if pca.total_variance else 1.0
+        return cls(projection, projection.apply(values), kept)
+
+    def restored(self, groups: Groups) -> Groups:
+        """Groups of the scores, as groups of the original rows."""
+        return replace(
+            groups,
+            centres=self.projection.mean + groups.centres @ self.projection.axes,
+            model=Projected(self.projection, groups.model),
+            facts={**groups.facts, "variance_kept": self.variance_kept},
+        )
+
 
 def find_groups(
     values: Array, recipe: Recipe, weights: Array | None = None, progress: Progress = no_progress
 ) -> Groups:
-    """Clusters that get no rows are left out."""
-    rows = LocalRows(values, weights)
-    if recipe.k > rows.count:
-        raise ValueError(f"cannot make {recipe.k:,} clusters from {rows.count:,} rows")
+    """The recipe's clusters, largest first."""
     if recipe.pca is not None:
-        return _after_pca(rows, recipe, progress)
-    groups = replace(_METHODS[recipe.method](rows, recipe, progress), weights=weights)
-    sizes = groups.sizes
-    order = np.argsort(-sizes, kind="stable")
-    numbers = np.append(np.argsort(order), -1).astype(np.int32)
-    centres = rows.units.from_working(groups.centres[order[: np.count_nonzero(sizes)]])
-    return replace(groups, labels=numbers[groups.labels], centres=centres)
-
-
-def _after_pca(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
-    from covey.algorithms.pca import fit_pca
-
-    assert recipe.pca is not None
-    if recipe.pca > min(rows.count, rows.columns):
-        raise ValueError(
-            f"cannot take {recipe.pca:,} principal components from "
-            f"{rows.count:,} rows of {rows.columns:,} columns"
+        progress("Finding components", 0, None)
+        reduction = Reduction.of(values, recipe.pca)
+        return reduction.restored(
+            find_groups(reduction.scores, replace(recipe, pca=None), progress=progress)
         )
-    progress("Finding components", 0, None)
-    blocks = CentredBlocks(rows)
-    pca = fit_pca(blocks, recipe.pca)
-    scores = rows.units.from_working(blocks.projected(pca.components, np.float64, np.float64))
-    groups = find_groups(scores, replace(recipe, pca=None), progress=progress)
-    kept = float(pca.variances.sum() / pca.total_variance) if pca.total_variance else 1.0
+    rows = LocalRows(values, weights)
+    if (recipe.k or 1) > rows.count:
+        raise ValueError(f"cannot make {recipe.k:,} clusters from {rows.count:,} rows")
     return replace(
-        groups,
-        centres=rows.units.from_working(pca.mean) + groups.centres @ pca.components,
-        facts={**groups.facts, "variance_kept": kept},
-    )
+        _METHODS[recipe.method](values, rows, recipe, progress), weights=weights
+    ).by_size()
 
 
-def _kmeans(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+def cluster_means(values: Array, labels: Labels) -> Floats:
+    """The mean of each label from 0 up; the first row where a label has none."""
+    bins, origin = labels + 1, values[0].astype(np.float64)
+    shares = 1 / np.bincount(bins).take(bins)
+    offsets = [
+        np.bincount(bins, (column - start) * shares)[1:]
+        for column, start in zip(values.T, origin, strict=True)
+    ]
+    return origin + np.column_stack(offsets)
+
+
+def _kmeans(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+    assert recipe.k is not None
     watcher = Watcher(
         on_seed=lambda seeds: progress("Seeding", seeds, recipe.k),
         on_step=lambda run, iteration, state: progress("Clustering", iteration, None),
     )
     fit = fit_kmeans(rows, recipe.k, np.random.default_rng(recipe.seed), watcher=watcher)
     facts = {"inertia": float(rows.units.inertia(fit.inertia)), "iterations": len(fit.history)}
-    return Groups(fit.labels, fit.centres, facts)
+    used = fit.weights > 0
+    centres = rows.units.from_working(fit.centres[used])
+    labels = fit.labels if used.all() else (used.cumsum(dtype=np.int32) - 1)[fit.labels]
+    return Groups(labels, centres, NearestCentre(centres), facts)
 
 
-def _mixture(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+def _mixture(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
     from covey.algorithms.mixture.fit import fit_mixture
 
+    assert recipe.k is not None
     progress("Trying starts", 0, None)
     fit = fit_mixture(
         rows,
@@ -109,6 +161,9 @@ def _mixture(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
         np.random.default_rng(recipe.seed),
         on_step=lambda run, iteration, state: progress("Clustering", iteration, None),
     )
+    means, whiteners, log_peaks = fit.mixture.gaussians
+    means, numbers = rows.units.from_working(means), np.arange(recipe.k, dtype=np.int32)
+    model = LikeliestGroup(means, rows.units.to_working(whiteners), log_peaks, numbers)
     labels, confidence = rows.likeliest(fit.mixture.gaussians)
     score = rows.units.log_density(float(fit.scores[-1]), rows.columns)
     facts = {
@@ -116,37 +171,39 @@ def _mixture(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
         "iterations": len(fit.scores) - 1,
         "converged": fit.converged,
     }
-    return Groups(labels, fit.mixture.means, facts, confidence)
+    return Groups(labels, means, model, facts, confidence)
 
 
-def _dbscan(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+def _dbscan(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+    assert recipe.eps is not None
     progress("Finding neighbours", 0, None)
-    neighbours = CoordinateNeighbours(rows.values, "euclidean")
-    fit = fit_dbscan(neighbours, rows.units.to_working(recipe.eps), recipe.min_samples or 5)
-    return Groups(fit.labels, _means(rows, fit.labels), {"core": int(fit.core.sum())})
+    min_samples = recipe.min_samples or DEFAULT_MIN_SAMPLES
+    fit = fit_dbscan(CoordinateNeighbours(values, "euclidean"), recipe.eps, min_samples)
+    confidence, border = fit.core.astype(np.float64), ~fit.core & (fit.labels != NOISE)
+    reaches = np.full(fit.labels.max() + 1, recipe.eps)
+    model = NearestAnchor(values[fit.core], fit.labels[fit.core], confidence[fit.core], reaches)
+    if border.any():
+        confidence[border] = model.label(values[border])[1]
+    facts = {"eps": recipe.eps, "min_samples": min_samples, "core": int(fit.core.sum())}
+    return Groups(fit.labels, cluster_means(values, fit.labels), model, facts, confidence)
 
 
-def _hdbscan(rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
-    from covey.algorithms.hdbscan import Selection, fit_hdbscan
+def _hdbscan(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+    from covey.algorithms.hdbscan import Selection, fit_hdbscan, selection_for
 
-    min_samples = recipe.min_samples or recipe.min_cluster_size
-    if rows.count < max(min_samples, 2):
-        raise ValueError(
-            f"there are only {rows.count:,} rows, but density is read from {max(min_samples, 2):,}"
-        )
+    size = recipe.min_cluster_size or DEFAULT_MIN_SAMPLES
+    min_samples = recipe.min_samples or size
+    if rows.count < (needed := max(min_samples, 2)):
+        raise ValueError(f"there are only {rows.count:,} rows, but density is read from {needed:,}")
     progress("Finding neighbours", 0, None)
-    tree = CoordinateNeighbours(rows.values, "euclidean").spanning_tree(min_samples, alpha=1)
-    fit = fit_hdbscan(tree, Selection(recipe.min_cluster_size))
-    return Groups(fit.labels, _means(rows, fit.labels), confidence=fit.probabilities)
-
-
-def _means(rows: LocalRows, labels: Labels) -> Floats:
-    bins = labels + 1
-    sums = [
-        np.bincount(bins, column - origin)[1:]
-        for column, origin in zip(rows.values.T, rows.origin, strict=True)
-    ]
-    return rows.origin + np.column_stack(sums) / np.bincount(bins)[1:, None]
+    tree = CoordinateNeighbours(values, "euclidean").spanning_tree(min_samples, alpha=1)
+    selection = selection_for(tree, recipe.k) if recipe.k else Selection(size)
+    fit = fit_hdbscan(tree, selection)
+    model = NearestAnchor(values.copy(), fit.labels, fit.probabilities, fit.reaches)
+    facts = {"min_cluster_size": selection.min_cluster_size, "min_samples": min_samples}
+    return Groups(
+        fit.labels, cluster_means(values, fit.labels), model, dict(facts), fit.probabilities
+    )
 
 
 _METHODS = {"kmeans": _kmeans, "gmm": _mixture, "dbscan": _dbscan, "hdbscan": _hdbscan}

@@ -104,6 +104,16 @@ def fit_hdbscan(tree: SpanningTree, selection: Selection) -> HDBSCANFit:
     return HDBSCANFit(labels, probabilities, reaches[clusters])
 
 
+def selection_for(tree: SpanningTree, k: int) -> Selection:
+    """Of the least cluster sizes that give k clusters, a middling one."""
+    sizes = np.unique(np.geomspace(2, max(len(tree.core_distances) // k, 2), 24).astype(int))
+    for method in ("eom", "leaf"):
+        options = [Selection(size, method, allow_single_cluster=k == 1) for size in sizes.tolist()]
+        if fitting := [option for option in options if len(fit_hdbscan(tree, option).reaches) == k]:
+            return fitting[len(fitting) // 2]
+    raise ValueError(f"no least cluster size gives {k} clusters with HDBSCAN; try another method")
+
+
 def _most_stable(hierarchy: Hierarchy, selection: Selection) -> Mask:
     """Marks each cluster that is at least as stable as the best choice among its descendants."""
     allowed = hierarchy.sizes <= (selection.max_cluster_size or np.inf)

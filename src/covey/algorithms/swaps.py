@@ -104,6 +104,11 @@ class SwapPlanner:
                 centres[[split, free]] = means[split] + halves
         return centres
 
+    def centres_with_one_more(self) -> Floats:
+        """The centres after the best cut alone."""
+        means, split = self._totals.means, self._gains.argmax()
+        return np.vstack([np.delete(means, split, axis=0), means[split] + self._halves[split]])
+
     def _sure_swaps(self, merges: list[tuple[int, int]], splits: list[int]) -> list[Swap]:
         swaps: list[Swap] = []
         used: set[int] = set()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from covey import __version__
-from covey.cli import cluster, demo, images, segment
+from covey.cli import choose_k, cluster, compare, demo, images, segment
 from covey.cli.terminal import printable
 
 app = typer.Typer(
@@ -15,7 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (cluster.cluster, segment.segment, images.images, demo.demo):
+for command in (
+    cluster.cluster,
+    compare.compare,
+    choose_k.choose_k,
+    segment.segment,
+    images.images,
+    demo.demo,
+):
     app.command()(command)
 
 

@@ -31,6 +31,19 @@ def row_results(groups: "Groups") -> dict[str, "Array"]:
     return {"cluster": groups.labels, "confidence": groups.confidence.round(6)}
 
 
+def print_json(facts: dict[str, Any], *written: Path | None) -> None:
+    print(json.dumps({**facts, "written": [str(path) for path in written if path]}))
+
+
+def print_table(columns: list[tuple[str, list[str]]]) -> None:
+    cells = [[name, *values] for name, values in columns]
+    widths = [max(map(len, column)) for column in cells]
+    for row in zip(*cells, strict=True):
+        print(
+            "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
+
+
 @contextmanager
 def progress_bar() -> Iterator["Progress"]:
     """A bar that follows the stages of a job, if standard error is a terminal."""
@@ -59,7 +72,14 @@ def progress_bar() -> Iterator["Progress"]:
 class Report:
     """A command's result, printed as sentences and a table, or as one JSON object."""
 
-    def __init__(self, method: str, groups: "Groups", asked: int | None, noun: str) -> None:
+    def __init__(
+        self,
+        method: str,
+        groups: "Groups",
+        asked: int | None,
+        noun: str,
+        sentences: list[str] | None = None,
+    ) -> None:
         self._sizes = groups.sizes.tolist()
         noise = int((groups.labels < 0).sum())
         self._total = sum(self._sizes) + noise
@@ -75,11 +95,9 @@ class Report:
             },
         }
         found = counted(len(self._sizes), "cluster")
-        self.sentences = [f"Found {found} in {counted(self._total, noun)} with {method}."]
-        if noise:
-            self.sentences.append(
-                f"Noise, labelled -1: {counted(noise, noun)} ({noise / self._total:.1%})."
-            )
+        self.sentences = sentences or [
+            f"Found {found} in {counted(self._total, noun)} with {method}."
+        ]
         if asked and len(self._sizes) < asked:
             self.warn(f"only {found} instead of {asked:,}: the rest got no {noun}s")
         if groups.facts.get("converged") is False:
@@ -103,8 +121,7 @@ class Report:
     def show(self, as_json: bool, *written: Path | None) -> None:
         paths = [str(path) for path in written if path]
         if as_json:
-            print(json.dumps({**self.facts, "written": paths}))
-            return
+            return print_json(self.facts, *written)
         print(*map(printable, self.sentences), sep="\n")
         if self._sizes:
             self._show_table()
@@ -113,9 +130,6 @@ class Report:
 
     def _show_table(self) -> None:
         print()
-        columns = [[name, *cells[:_MOST_ROWS]] for name, cells in self._columns]
-        widths = [max(map(len, column)) for column in columns]
-        for row in zip(*columns, strict=True):
-            print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))
+        print_table([(name, cells[:_MOST_ROWS]) for name, cells in self._columns])
         if len(self._sizes) > _MOST_ROWS:
             print(f"... and {len(self._sizes) - _MOST_ROWS:,} smaller ones; --json lists all.")

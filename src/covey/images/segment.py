@@ -43,7 +43,7 @@ def segment_picture(
         raise ValueError("the picture is wholly transparent")
 
     lab = lab_from_rgb((present[:, None] >> [16, 8, 0]).astype(np.uint8))
-    colours = find_groups(lab, replace(recipe, k=min(recipe.k, len(lab))), counts, progress)
+    colours = find_groups(lab, replace(recipe, k=min(recipe.k or 1, len(lab))), counts, progress)
     label_of_code = np.empty(_COLOURS + 1, np.int32)
     label_of_code[present] = colours.labels
     label_of_code[_COLOURS] = -1

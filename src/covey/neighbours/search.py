@@ -61,6 +61,11 @@ class CoordinateNeighbours:
         nearest = np.where(found >= 0, self._row_of_place[found].astype(np.intp), -1)
         return nearest, self._metric.distances(reduced[places])
 
+    def k_nearest(self, k: int) -> Array:
+        """Each row's k nearest, itself among them, in no order. Equal rows go by the first one."""
+        places = self._space.find_k_nearest(k, self._copies, k)[1]
+        return self.by_row(self._row_of_place[places]).astype(np.intp)
+
     def spanning_tree(self, min_samples: int, alpha: float) -> SpanningTree:
         metric = self._metric
         kept = min(min_samples, _KEPT_NEIGHBOURS) if alpha >= 1 else 0

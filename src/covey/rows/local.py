@@ -82,6 +82,13 @@ class LocalRows:
         points = self.values[which].astype(np.float64)
         return points if self._row_scales is None else points * self._row_scales[which, None]
 
+    def even_sample(self, size: int, rng: np.random.Generator) -> Array:
+        """The numbers of at most `size` rows, drawn evenly whatever order the rows are in."""
+        order = self._canonical_order()
+        if self.count <= size:
+            return order
+        return order[((np.arange(size) + rng.random(size)) * (self.count / size)).astype(int)]
+
     def spaced_sample(self, count: int) -> Floats:
         return self.take(slice(None, None, -(-self.count // count)))
 

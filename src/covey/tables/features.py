@@ -20,22 +20,33 @@ class Features:
     names: list[str]
     left_out: dict[str, str]  # a column's name, and why
     table: Table | None
+    truth: Array | None = None  # each row's class as text, or "" if it is unknown
 
 
-def read_features(path: Path, ignore: list[str], hints: Hints) -> Features:
+def read_features(
+    path: Path, ignore: list[str], hints: Hints, truth: str | None = None
+) -> Features:
     """The numeric columns of a CSV file, or a .npy array."""
     if path.suffix.lower() == ".npy":
-        if ignore:
-            raise ValueError("--ignore needs named columns, and a .npy file has none")
+        if ignore or truth:
+            raise ValueError("--ignore and --truth need named columns, and a .npy file has none")
         values = _read_npy(path)
         return Features(values, [f"column {c + 1}" for c in range(values.shape[1])], {}, None)
 
     table = read_table(path, hints)
     ignored = {name.strip().casefold() for name in ignore}
-    if unknown := ignored - {name.casefold() for name in table.names}:
+    truth, classes = truth and truth.strip().casefold(), None
+    if unknown := (ignored | {truth} if truth else ignored) - {
+        name.casefold() for name in table.names
+    }:
         raise ValueError(f"{path} has no column {min(unknown)!r}; it has {', '.join(table.names)}")
     columns, left_out = [], {}
     for name, cells in zip(table.names, zip(*table.rows, strict=True), strict=True):
+        if name.casefold() == truth:
+            left_out[name], classes = "truth", _classes(cells)
+            if (classes == "").all():
+                raise ValueError(f"{path}: the column {name!r} is empty, so nothing can be scored")
+            continue
         if name == "column 1" and table.has_header and _is_index(cells):
             left_out[name] = "row numbers"
             continue
@@ -58,7 +69,20 @@ def read_features(path: Path, ignore: list[str], hints: Hints) -> Features:
     ):
         raise ValueError(f"{path}, line {table.lines[-1]}: remove this row of totals first")
     table = replace(table, decimal_comma=(hints.decimal or shown_mark) == ",")
-    return Features(values, [column.name for column in columns], left_out, table)
+    return Features(values, [column.name for column in columns], left_out, table, classes)
+
+
+def _classes(cells: tuple[str, ...]) -> Array:
+    """One spelling per class: 1 and 1.0 are the same, and so are Adelie and ADELIE."""
+    spellings = {
+        cell: ""
+        if is_gap(cell) and cell.strip().lower() != "none"
+        else f"{value:.17g}"
+        if (value := number(cell, ".")) is not None
+        else cell.strip().casefold()
+        for cell in set(cells)
+    }
+    return np.array([spellings[cell] for cell in cells])
 
 
 def _read_npy(path: Path) -> Array:

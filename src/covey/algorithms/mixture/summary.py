@@ -37,7 +37,7 @@ class Summary:
 
     @cached_property
     def _grain(self) -> tuple[Floats, Floats]:
-        """Per column: the usual gap between values, and the span of a few where they lie densest."""
+        """Per column: a small gap between values, and the span of a few where they are densest."""
         gaps, spans = np.zeros((2, self.points.shape[1]))
         for column in np.flatnonzero(self.deviations):
             values = np.unique(self.points[:, column])
@@ -57,31 +57,7 @@ class Summary:
     def mixture_of(
         self, labels: Array, components: int, kind: CovarianceType, floor: Floats
     ) -> Mixture:
-        """The mixture of a partition. Small clusters borrow from the others' covariance."""
-        columns = self.points.shape[1]
-        means = np.tile(self.mean, (components, 1))
-        scatters = np.zeros((components, columns, columns)[: 3 if kind in ("full", "tied") else 2])
-        weights = np.bincount(labels, self.weights, minlength=components)
-        for j in np.flatnonzero(weights):
-            points, shares = self.points[labels == j], self.weights[labels == j]
-            means[j] = points[0] + shares @ (points - points[0]) / weights[j]
-            offsets = (points - means[j]) * np.sqrt(shares)[:, None]
-            scatters[j] = (
-                offsets.T @ offsets if scatters.ndim == 3 else np.square(offsets).sum(axis=0)
-            )
-        pooled = scatters.sum(axis=0, keepdims=True) / weights.sum()
-        if kind == "tied":
-            covariances = pooled
-        else:
-            few = np.bincount(labels, minlength=components) < fewest_rows(kind, columns)
-            borrowed = per_component(np.where(few, np.maximum(weights, 1), 0), scatters)
-            covariances = (scatters + borrowed * pooled) / (
-                per_component(weights, scatters) + borrowed
-            )
-        if kind == "spherical":
-            covariances[:] = covariances.mean(axis=1, keepdims=True)
-        diagonals(covariances)[:] += floor
-        return Mixture(kind, weights / weights.sum(), means, covariances)
+        return partition_mixture(self.points, self.weights, labels, components, kind, floor)
 
     def merit(self, mixture: Mixture, supports: Floats) -> float:
         """The likelihood once no component is thinner than its rows can show.
@@ -101,3 +77,34 @@ class Summary:
 def fewest_rows(kind: CovarianceType, columns: int) -> float:
     """A covariance from fewer rows than this is singular, or nearly so by chance."""
     return columns + 1.5 if kind == "full" else 2.5
+
+
+def partition_mixture(
+    all_points: Floats,
+    row_weights: Floats,
+    labels: Array,
+    components: int,
+    kind: CovarianceType,
+    floor: Floats,
+) -> Mixture:
+    """The mixture of a partition. Small clusters borrow from the others' covariance."""
+    columns = all_points.shape[1]
+    means = np.tile(all_points.mean(axis=0), (components, 1))
+    scatters = np.zeros((components, columns, columns)[: 3 if kind in ("full", "tied") else 2])
+    weights = np.bincount(labels, row_weights, minlength=components).astype(np.float64)
+    for j in np.flatnonzero(weights):
+        points, shares = all_points[labels == j], row_weights[labels == j]
+        means[j] = points[0] + shares @ (points - points[0]) / weights[j]
+        offsets = (points - means[j]) * np.sqrt(shares)[:, None]
+        scatters[j] = offsets.T @ offsets if scatters.ndim == 3 else np.square(offsets).sum(axis=0)
+    pooled = scatters.sum(axis=0, keepdims=True) / weights.sum()
+    if kind == "tied":
+        covariances = pooled
+    else:
+        few = np.bincount(labels, minlength=components) < fewest_rows(kind, columns)
+        borrowed = per_component(np.where(few, np.maximum(weights, 1), 0), scatters)
+        covariances = (scatters + borrowed * pooled) / (per_component(weights, scatters) + borrowed)
+    if kind == "spherical":
+        covariances[:] = covariances.mean(axis=1, keepdims=True)
+    diagonals(covariances)[:] += floor
+    return Mixture(kind, weights / weights.sum(), means, covariances)

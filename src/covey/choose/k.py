@@ -1,0 +1,157 @@
+"""k for k-means and for mixtures. Each k starts from the fit before it, with one cluster split."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey._blas import one_blas_thread
+from covey._types import Array, Floats
+from covey.algorithms.kmeans import fit_kmeans
+from covey.algorithms.mixture.fit import Given, fit_mixture
+from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
+from covey.algorithms.mixture.starts import best_cut, named_start
+from covey.algorithms.mixture.summary import Summary
+from covey.algorithms.swaps import SwapPlanner
+from covey.metrics import silhouette_score
+from covey.rows.local import LocalRows
+
+SWEEP_ROWS = 50_000
+SILHOUETTE_ROWS = 4000
+_STEPS_AFTER_ELBOW = 3
+
+
+@dataclass(frozen=True)
+class KMeansSweep:
+    """One inertia and silhouette per k. They were measured on `rows` and `silhouette_rows` rows."""
+
+    ks: Array
+    inertias: Floats
+    silhouettes: Floats
+    elbow: int
+    best_silhouette: int
+    rows: int
+    silhouette_rows: int
+
+
+@dataclass(frozen=True)
+class MixtureSweep:
+    """One BIC and ICL per k, as `GaussianMixture` defines them, measured on `rows` rows."""
+
+    ks: Array
+    bics: Floats
+    icls: Floats
+    best_bic: int
+    best_icl: int
+    rows: int
+
+
+def kmeans_sweep(X: ArrayLike, max_k: int = 25, *, seed: int = 0) -> KMeansSweep:
+    """The inertia and silhouette of k-means for each k up to `max_k`, and the elbow.
+
+    The elbow is the k whose share of the fall in log inertia most exceeds that of the next few.
+    """
+    rng = np.random.default_rng(seed)
+    rows = _sample(X, max_k, rng)
+    few = rows.even_sample(SILHOUETTE_ROWS, rng)
+    fit = fit_kmeans(rows, 1, rng)
+    inertias, silhouettes = [fit.inertia], [math.nan]
+    # A few more than asked for show whether the last is an elbow.
+    while len(inertias) < max_k + _STEPS_AFTER_ELBOW and fit.inertia > 0:
+        partition = rows.partition(len(inertias))
+        planner = SwapPlanner(partition, fit.centres.shape, rng)
+        planner.study(partition.assign(fit.centres))
+        fit = fit_kmeans(rows, len(inertias) + 1, rng, start=planner.centres_with_one_more)
+        inertias.append(fit.inertia)
+        if len(inertias) <= max_k:
+            several = len(np.unique(fit.labels[few])) > 1
+            silhouettes.append(
+                silhouette_score(rows.values[few], fit.labels[few]) if several else math.nan
+            )
+
+    count = len(silhouettes)
+    falls = -np.diff(np.log(np.maximum(inertias, 1e-300)))
+    # Among a handful of rows, inertia falls to nothing whatever their shape.
+    bends = [
+        fall / (falls[at + 1 : at + 1 + _STEPS_AFTER_ELBOW].max(initial=0) + 0.01)
+        for at, fall in enumerate(falls[: max(min(count, rows.count // 3) - 1, 0)])
+    ]
+    return KMeansSweep(
+        np.arange(1, count + 1),
+        rows.units.inertia(np.array(inertias[:count])),
+        np.array(silhouettes),
+        2 + int(np.argmax(bends)) if bends else 1,
+        1 + int(np.nan_to_num(silhouettes, nan=-2).argmax()),
+        rows.count,
+        len(few),
+    )
+
+
+def mixture_sweep(
+    X: ArrayLike, max_k: int = 15, *, covariance_type: CovarianceType = "full", seed: int = 0
+) -> MixtureSweep:
+    """BIC and ICL for each k up to `max_k`. BIC fits the density; ICL wants distinct clusters."""
+    rng = np.random.default_rng(seed)
+    rows = _sample(X, max_k, rng)
+    bics, icls = [], []
+    with one_blas_thread():
+        summary = Summary(rows, max_k, rng)
+        floor = summary.floor(covariance_type)
+        partitions = [np.zeros(len(summary.points), int)]
+        for k in range(1, min(max_k, len(summary.points)) + 1):
+            if k > 1:
+                partitions = [
+                    _with_one_more(summary, mixture),
+                    named_start("kmeans", summary, k, rng),
+                ]
+            starts = [
+                summary.mixture_of(labels, k, covariance_type, floor) for labels in partitions
+            ]
+            fits = [
+                fit_mixture(
+                    rows,
+                    k,
+                    rng,
+                    kind=covariance_type,
+                    given=Given(s.weights, s.means, s.covariances),
+                    max_iter=60,
+                    tol=0.02,
+                )
+                for s in starts
+            ]
+            fit = max(
+                fits, key=lambda fit: summary.merit(fit.mixture, fit.mixture.weights * rows.count)
+            )
+            mixture = fit.mixture
+            log_likelihood = rows.count * rows.units.log_density(
+                float(fit.scores[-1]), rows.columns
+            )
+            price = free_parameters(covariance_type, k, rows.columns) * math.log(rows.count)
+            bics.append(price - 2 * log_likelihood)
+            icls.append(bics[-1] - 2 * np.log(rows.likeliest(mixture.gaussians)[1]).sum())
+    ks = np.arange(1, len(bics) + 1)
+    return MixtureSweep(
+        ks,
+        np.array(bics),
+        np.array(icls),
+        1 + int(np.argmin(bics)),
+        1 + int(np.argmin(icls)),
+        rows.count,
+    )
+
+
+def _sample(X: ArrayLike, max_k: int, rng: np.random.Generator) -> LocalRows:
+    if max_k < 1:
+        raise ValueError(f"max_k must be at least 1, not {max_k}")
+    values = np.asarray(X)
+    return LocalRows(values[LocalRows(values).even_sample(SWEEP_ROWS, rng)])
+
+
+def _with_one_more(summary: Summary, mixture: Mixture) -> Array:
+    labels, count = summary.rows.likeliest(mixture.gaussians)[0], len(mixture.weights)
+    members = [np.flatnonzero(labels == j) for j in range(count)]
+    cuts = [best_cut(summary.standardised[rows], summary.weights[rows]) for rows in members]
+    best = max(range(count), key=lambda j: cuts[j][0])
+    labels[members[best][cuts[best][1]]] = count
+    return labels

@@ -1,0 +1,108 @@
+"""How well one cloud that is not Gaussian explains the points: skewed, heavy-tailed or flat.
+
+A mixture needs several components for such a cloud, and they are not groups.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError
+from scipy.special import gammaln, ndtri
+
+from covey._types import Floats
+
+Warp = Callable[[Floats], tuple[Floats, Floats]]
+
+_CHOOSING_ROWS = 1000
+_HULL_COLUMNS = 3
+
+
+def best_single_cloud(points: Floats) -> float:
+    """The best log-likelihood, less the same price per parameter as BIC charges."""
+    count, columns = points.shape
+    price = math.log(count) / 2
+    gaussian = price * (columns + columns * (columns + 1) / 2)
+    return max(
+        _warped_gaussian(points) - gaussian - price * columns,
+        _student(points) - gaussian - price,
+        _flat(points) - gaussian,
+    )
+
+
+def _warps(values: Floats, low: float, high: float, step: float) -> Iterator[Warp]:
+    """Rising maps that may make a column Gaussian. Each gives the values and its log slopes."""
+    quartiles = np.quantile(values, [0.25, 0.5, 0.75])
+    middle, spread = quartiles[1], quartiles[2] - quartiles[0] + 1e-12
+
+    def power(x: Floats, sign: int, offset: float, exponent: float) -> tuple[Floats, Floats]:
+        logs = np.log((x - low if sign > 0 else high - x) + offset)
+        return (np.expm1(exponent * logs) / exponent if exponent else logs), (exponent - 1) * logs
+
+    def tails(x: Floats, centre: float, width: float) -> tuple[Floats, Floats]:
+        return np.arcsinh((x - centre) / width), -np.log(np.hypot(x - centre, width))
+
+    def edges(x: Floats) -> tuple[Floats, Floats]:
+        span = high - low + 2 * step
+        warped = ndtri((x - low + step) / span)
+        return warped, (warped**2 + math.log(2 * math.pi)) / 2 - math.log(span)
+
+    yield lambda x: (x, np.zeros_like(x))
+    yield edges
+    sign = 1 if middle - low < high - middle else -1
+    for share, exponent in product((1e-3, 1e-2, 0.05, 0.25, 1), (0, 0.15, 0.3, 0.5)):
+        offset = share * (middle - low if sign > 0 else high - middle) + 1e-12
+        yield partial(power, sign=sign, offset=offset, exponent=exponent)
+    for shift, width in product((-0.5, 0, 0.5), (0.15, 0.3, 0.6, 1.2)):
+        yield partial(tails, centre=middle + shift * spread, width=width * spread)
+
+
+def _warped_gaussian(points: Floats) -> float:
+    count, slopes, warped = len(points), 0.0, np.empty_like(points)
+    for place, column in enumerate(points.T):
+        few, low, high = column[:: count // _CHOOSING_ROWS + 1], column.min(), column.max()
+
+        def fit(warp: Warp, few: Floats = few) -> float:
+            values, log_slopes = warp(few)
+            return float(log_slopes.mean() - math.log(values.std() + 1e-300))
+
+        warped[:, place], log_slopes = max(_warps(few, low, high, (high - low) / count), key=fit)(
+            column
+        )
+        slopes += log_slopes.sum()
+    log_volume = np.linalg.slogdet(np.atleast_2d(np.cov(warped.T, bias=True)))[1]
+    return slopes - count / 2 * (log_volume + points.shape[1] * math.log(2 * math.pi * math.e))
+
+
+def _student(points: Floats) -> float:
+    count, columns = points.shape
+    weights, freedom, best = np.ones(count), 4.0, -math.inf
+    for _ in range(12):
+        offsets = points - weights @ points / weights.sum()
+        shape = (offsets.T * weights) @ offsets / weights.sum()
+        factor = np.linalg.cholesky(shape + 1e-10 * np.diag(shape.diagonal()))
+        squares = np.square(offsets @ np.linalg.inv(factor).T).sum(axis=1)
+        scores = {
+            v: gammaln((v + columns) / 2)
+            - gammaln(v / 2)
+            - columns / 2 * math.log(v * math.pi)
+            - (v + columns) / 2 * np.log1p(squares / v).mean()
+            for v in (freedom / 1.4, freedom, freedom * 1.4)
+        }
+        freedom = max(scores, key=scores.__getitem__)
+        best = max(best, count * (scores[freedom] - np.log(factor.diagonal()).sum()))
+        weights = (freedom + columns) / (freedom + squares)
+    return best
+
+
+def _flat(points: Floats) -> float:
+    """Uniform on the convex hull. It fits too snugly by about its corners, which are charged twice."""
+    if not 1 < points.shape[1] <= _HULL_COLUMNS:
+        return -math.inf
+    try:
+        hull = ConvexHull(points)
+    except QhullError:
+        return -math.inf
+    return -len(points) * math.log(hull.volume) - 2 * len(hull.vertices)

@@ -1,0 +1,182 @@
+"""Covers the points with Gaussian pieces: the mixture, of any size and form, with the best ICL."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from covey import _core
+from covey._types import Array, Floats
+from covey.algorithms.kmeans import fit_kmeans
+from covey.algorithms.mixture.em import EM, Safeguards, State
+from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
+from covey.algorithms.mixture.summary import partition_mixture
+from covey.choose.view import Graph
+from covey.rows.local import LocalRows
+
+# "round" is one spherical covariance for all components.
+FORMS: dict[str, CovarianceType] = {
+    "full": "full",
+    "tied": "tied",
+    "diag": "diag",
+    "round": "spherical",
+}
+MOST_PIECES = 160
+
+_RUNG_RATIO = 1.4
+_RUNGS_PAST_BEST = 3
+_EM_STEPS = 30
+_BORROWED_ROWS = 0.1
+_MERGING_NEIGHBOURS = 7
+
+
+class Cover(NamedTuple):
+    """Criteria are in log-likelihood: higher is better."""
+
+    icl: float
+    bic: float
+    form: str
+    mixture: Mixture
+    labels: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.mixture.weights)
+
+
+class _ShrunkEM(EM):
+    """Each covariance borrows from the pooled one: a fraction of a row, or everything if round."""
+
+    def __init__(self, rows: LocalRows, form: str, floor: Floats) -> None:
+        super().__init__(rows, Safeguards(floor))
+        self._form = form
+
+    def maximise(self, state: State) -> Mixture:
+        return self.shrunk(super().maximise(state))
+
+    def shrunk(self, mixture: Mixture) -> Mixture:
+        if self._form == "tied":
+            return mixture
+        counts = mixture.weights * self.rows.count
+        borrowed = (
+            np.ones_like(counts)
+            if self._form == "round"
+            else _BORROWED_ROWS / (counts + _BORROWED_ROWS)
+        )
+        spreads = mixture.covariances
+        return replace(mixture, covariances=spreads + ((mixture.pooled - spreads).T * borrowed).T)
+
+
+class Coverer:
+    def __init__(self, graph: Graph, rng: np.random.Generator) -> None:
+        self._graph, self._rng = graph, rng
+        self._points = graph.points
+        self._rows = LocalRows(graph.points)
+        self._floor = 1e-4 * np.minimum(
+            np.median(graph.distances[:, 0]) ** 2, self._points.var(axis=0)
+        )
+        self._most = min(MOST_PIECES, len(self._points) // 4)
+        self.tried: dict[tuple[int, str], Cover] = {}
+
+    def best(self) -> Cover:
+        """Tries sizes on a geometric ladder until it is well past the best, then climbs locally."""
+        forms, size, best_sizes = list(FORMS), 1, {}
+        while forms and size <= self._most:
+            labels = self._kmeans(size)
+            for form in list(forms):
+                self._fit(labels, form)
+                best_sizes[form] = max(
+                    (c for c in self.tried.values() if c.form == form), key=_icl
+                ).size
+                if size >= max(best_sizes[form] * _RUNG_RATIO**_RUNGS_PAST_BEST, 8):
+                    forms.remove(form)
+            size = max(size + 1, round(size * _RUNG_RATIO))
+        for labels in self._grown_partitions():
+            self._fit(labels, "full")
+
+        climbed: set[tuple[int, str]] = set()
+        for form in FORMS:
+            while True:
+                best, overall = (
+                    max((c for c in self.tried.values() if c.form == form), key=_icl),
+                    max(self.tried.values(), key=_icl),
+                )
+                if (best.size, form) in climbed or best.icl < overall.icl - 0.15 * len(
+                    self._points
+                ):
+                    break
+                climbed.add((best.size, form))
+                steps = {1, max(1, best.size // 8)}
+                for size in sorted({best.size + sign * step for step in steps for sign in (-1, 1)}):
+                    if 1 <= size <= self._most and (size, form) not in self.tried:
+                        self._fit(self._kmeans(size), form)
+                if best is overall and best.size > 1:
+                    self._fit(self._without_least_useful(best), form)
+        return max(self.tried.values(), key=_icl)
+
+    def of_size(self, size: int) -> Cover | None:
+        """The best with this many pieces, all in use."""
+        if size > self._most:
+            return None
+        labels = self._kmeans(size)
+        for form in FORMS:
+            self._fit(labels, form)
+        full = (c for c in self.tried.values() if c.size == size == len(np.unique(c.labels)))
+        return max(full, key=_icl, default=None)
+
+    def _kmeans(self, size: int) -> Array:
+        return fit_kmeans(self._rows, size, self._rng, max_iter=40, tol=1e-3).labels
+
+    def _without_least_useful(self, cover: Cover) -> Array:
+        """The partition without the component whose rows the others would explain best."""
+        shares = self._rows.probabilities(cover.mixture.gaussians)
+        losses = -np.log(np.maximum(1 - shares, 1e-30)).sum(axis=0) + len(shares) * np.log1p(
+            -cover.mixture.weights
+        )
+        shares[:, losses.argmin()] = -1
+        return shares.argmax(axis=1)
+
+    def _grown_partitions(self) -> Iterator[Array]:
+        """Groups grown from single rows along neighbour edges, which can follow thin curves."""
+        graph, (count, columns) = self._graph, self._points.shape
+        grains = np.square(graph.distances[:, :2].mean(axis=1)) / columns
+        edges = graph.edges(_MERGING_NEIGHBOURS).astype(np.uint32)
+        merges, costs = _core.agglomerate(self._rows.matrix, grains, edges)
+        each = (free_parameters("full", 2, columns) + 1) / 4 * math.log(count)
+        best = count - 1 - int(np.cumsum(costs - each).argmin())
+        fewest = count - len(merges)
+        for size in sorted(
+            {int(np.clip(round(best * r), fewest, max(self._most, fewest))) for r in (0.7, 1, 1.4)}
+        ):
+            if size <= self._most:
+                made = merges[: count - size].astype(np.int32).T
+                yield connected_components(
+                    sparse.coo_array((np.ones(count - size), tuple(made)), (count, count))
+                )[1]
+
+    def _fit(self, labels: Array, form: str) -> None:
+        (count, columns), kind = self._points.shape, FORMS[form]
+        labels = np.unique(labels, return_inverse=True)[1]
+        size = int(labels.max()) + 1
+        em = _ShrunkEM(self._rows, form, self._floor if form != "round" else self._floor.min())
+        start = partition_mixture(
+            self._points, np.ones(count), labels, size, kind, em.safeguards.floor
+        )
+        state = em.expect(em.shrunk(start))
+        for _ in range(_EM_STEPS):
+            last, state = state, em.expect(em.maximise(state))
+            if (state.score - last.score) * count < max(0.1, 2e-4 * count):
+                break
+        labels, shares = self._rows.likeliest(state.mixture.gaussians)
+        parameters = free_parameters(kind, size, columns) - (size - 1) * (form == "round")
+        bic = state.score * count - parameters / 2 * math.log(count)
+        cover = Cover(bic + float(np.log(shares).sum()), bic, form, state.mixture, labels)
+        self.tried[size, form] = max(self.tried.get((size, form), cover), cover, key=_icl)
+
+
+def _icl(cover: Cover) -> float:
+    return cover.icl
