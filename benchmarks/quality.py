@@ -11,7 +11,7 @@ import numpy as np
 from sklearn import cluster, mixture
 
 import covey
-from benchmarks import data
+from benchmarks import automatic, data
 from benchmarks.race import parse_arguments
 from covey._types import Array
 
@@ -95,9 +95,23 @@ def mixture_large(folder: Path) -> None:
         print(f"  {title:9} covey on a tenth of the rows: {tenth:.2f} s")
 
 
+STUDIES = [
+    kmeans_sipu,
+    kmeans_planted,
+    kmeans_mnist,
+    mixture_battery,
+    mixture_large,
+    automatic.auto_battery,
+    automatic.auto_shapes,
+    automatic.auto_clouds,
+    automatic.auto_speed,
+    automatic.silhouette_speed,
+]
+
+
 def main() -> None:
     arguments = parse_arguments(__doc__)
-    for study in (kmeans_sipu, kmeans_planted, kmeans_mnist, mixture_battery, mixture_large):
+    for study in STUDIES:
         name = study.__name__.replace("_", "-")
         if re.search(arguments.filter, name):
             print(name, flush=True)

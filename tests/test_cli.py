@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from samples import groups
 from test_images import idx_bytes
 
 from covey.files import replacing
@@ -33,7 +34,43 @@ def test_cluster_keeps_every_cell_and_column(command, table):
     assert (result["rows"], result["sizes"], result["columns"]) == (5, [3, 2], ["x"])
     added = ["cluster_2", "0", "0", "0", "1", "1"]
     expected = [f"{line},{cell}" for line, cell in zip(TABLE.splitlines(), added, strict=True)]
-    assert Path("out.csv").read_text().splitlines() == expected
+    written = [line.rsplit(",", 1) for line in Path("out.csv").read_text().splitlines()]
+    assert [kept for kept, _ in written] == expected
+    assert written[0][1] == "confidence"
+
+
+@pytest.fixture
+def three_groups(command, rng):
+    X, truth = groups(rng, [[0, 0], [12, 0], [0, 12]], size=[120, 80, 40])
+    names = np.array(["Red", "green", "BLUE"])[truth]
+    rows = [
+        f"{x},{y},{name.lower() if x > 0 else name}" for (x, y), name in zip(X, names, strict=True)
+    ]
+    Path("g.csv").write_text("\n".join(["$x^{,y$,kind", *rows]))
+    return "g.csv"
+
+
+def test_cluster_needs_no_option_and_scores_against_the_truth(command, three_groups):
+    result = command.json("cluster", three_groups, "--truth", "KIND")
+    assert (result["k"], result["verdict"], result["rows"]) == (3, "separated", 240)
+    assert sum(result["sizes"]) + result["noise"] == 240
+    assert list(result["scores"]) == ["purity", "accuracy", "ari", "nmi"]
+    assert min(result["scores"].values()) > 0.97
+
+
+def test_compare(command, three_groups):
+    results = command.json("compare", three_groups, "--truth", "kind", "-o", "c.png")["results"]
+    assert [result["method"] for result in results] == ["kmeans", "gmm", "dbscan", "hdbscan"]
+    assert all(result["k"] == 3 and result["scores"]["ari"] > 0.97 for result in results)
+    assert np.asarray(Image.open("c.png")).shape[1] > 1000
+    assert "silhouette" in command.run("compare", three_groups)[1]
+
+
+def test_choose_k(command, three_groups):
+    result = command.json("choose-k", three_groups, "--max-k", 6, "-o", "k.svg")
+    assert [result[name]["best"] for name in ("inertia", "silhouette", "bic", "icl")] == [3] * 4
+    assert "elbow at 3" in Path("k.svg").read_text()
+    assert "The elbow is at 3." in command.run("choose-k", three_groups, "--max-k", 6)[1]
 
 
 @pytest.mark.parametrize("pca", [[], ["--pca", 2]])
@@ -65,7 +102,7 @@ def test_noise_is_minus_one(command, options):
 def test_all_noise_is_said_plainly(command, table):
     status, out, _ = command.run("cluster", table, "--method", "dbscan", "--eps", 0.01)
     assert status == 0
-    assert "Found 0 clusters in 5 rows" in out
+    assert "0 clusters in 5 rows" in out
 
 
 def test_npy_in_and_out(command):
@@ -79,14 +116,15 @@ def test_npy_in_and_out(command):
     [
         (["cluster", "none.csv", "-k", 2], "none.csv: No such file"),
         (["cluster", "t.csv", "-k", 9], "9 clusters from 5 rows"),
-        (["cluster", "t.csv", "-k", 0], "-k"),
+        (["cluster", "t.csv", "-k", 0], "k must be a whole number from 1 up"),
         (["cluster", "t.csv", "-k", 2, "-o", "./t.csv"], "never overwritten"),
         (["cluster", "t.csv", "-k", 2, "-o", "no/out.csv"], "no folder"),
         (["cluster", "t.csv", "-k", 2, "-o", "out.doc"], "must end in"),
-        (["cluster", "t.csv"], "kmeans needs -k"),
-        (["cluster", "t.csv", "--method", "dbscan"], "dbscan needs --eps"),
+        (["cluster", "t.csv", "-k", "few"], "a whole number or 'auto'"),
+        (["cluster", "t.csv", "--truth", "kind"], "no column 'kind'"),
+        (["choose-k", "t.csv"], "too few distinct rows"),
         (["cluster", "t.csv", "--method", "dbscan", "--eps", "nan"], "above 0"),
-        (["cluster", "t.csv", "-k", 2, "--eps", 1], "--eps does not apply to kmeans"),
+        (["cluster", "t.csv", "--method", "kmeans", "--eps", 1], "eps does not apply to kmeans"),
         (["cluster", "t.csv", "--method", "hdbscan", "--min-samples", 9], "only 5 rows"),
         (["segment", "t.csv"], "not a picture"),
         (["images", "t.csv", "-k", 2], "not an IDX file"),
@@ -154,7 +192,9 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_json(table):
 
 
 def test_real_data(command, shared_data):
-    assert command.json("cluster", shared_data / "tables/faithful.csv", "-k", 2)["sizes"] == [
+    assert command.json(
+        "cluster", shared_data / "tables/faithful.csv", "-k", 2, "--method", "kmeans"
+    )["sizes"] == [
         172,
         100,
     ]

@@ -47,7 +47,8 @@ inline void require(bool condition, const char* message) {
 
 template <class Array>
 void require_below(const Array& ids, Index size) {
-  require(std::all_of(ids.data(), ids.data() + ids.size(), [=](RowId id) { return id < size; }), "an index is out of range");
+  require(std::all_of(ids.data(), ids.data() + ids.size(), [=](RowId id) { return id < size; }),
+          "an index is out of range");
 }
 
 // The array's data, once its shape is known to be right.

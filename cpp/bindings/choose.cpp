@@ -11,20 +11,31 @@ void bind_choose(nb::module_& module) {
     Buffer<RowId> merges(2 * matrix.rows);
     Buffer<double> costs(matrix.rows);
     const Index count = without_gil([&] {
-      return agglomerate(matrix, shaped(grains, matrix.rows), shaped(edges, edge_count, 2), edge_count, merges.data(), costs.data());
+      return agglomerate(matrix, shaped(grains, matrix.rows), shaped(edges, edge_count, 2),
+                         edge_count, merges.data(), costs.data());
     });
     return std::tuple(copy_array(merges.data(), count, 2), copy_array(costs.data(), count));
   });
 
-  module.def("mean_distances", [](In<double, 2> points, In<std::int64_t> starts, bool manhattan, bool squared) {
-    const Index rows = points.shape(0), clusters = Index(starts.size()) - 1;
-    const std::int64_t* first = starts.data();
-    require(clusters > 0 && first[0] == 0 && first[clusters] == rows && std::is_sorted(first, first + clusters + 1), "the clusters do not cover the rows");
-    auto own = new_array<double>(rows), other = new_array<double>(rows);
-    const Measure measure = manhattan ? Measure::kManhattan : squared ? Measure::kSquared : Measure::kEuclidean;
-    without_gil([&] { mean_distances(points.data(), points.shape(1), first, clusters, measure, own.data(), other.data()); });
-    return std::tuple(own, other);
-  }, "points"_a, "starts"_a, "manhattan"_a, "squared"_a);
+  module.def(
+      "mean_distances",
+      [](In<double, 2> points, In<std::int64_t> starts, bool manhattan, bool squared) {
+        const Index rows = points.shape(0), clusters = Index(starts.size()) - 1;
+        const std::int64_t* first = starts.data();
+        require(clusters > 0 && first[0] == 0 && first[clusters] == rows &&
+                    std::is_sorted(first, first + clusters + 1),
+                "the clusters do not cover the rows");
+        auto own = new_array<double>(rows), other = new_array<double>(rows);
+        const Measure measure = manhattan ? Measure::kManhattan
+                                : squared ? Measure::kSquared
+                                          : Measure::kEuclidean;
+        without_gil([&] {
+          mean_distances(points.data(), points.shape(1), first, clusters, measure, own.data(),
+                         other.data());
+        });
+        return std::tuple(own, other);
+      },
+      "points"_a, "starts"_a, "manhattan"_a, "squared"_a);
 }
 
 }  // namespace covey

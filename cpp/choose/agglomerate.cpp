@@ -13,7 +13,11 @@ namespace {
 class Groups {
  public:
   Groups(const Matrix& matrix, const double* grains)
-      : d_(matrix.columns), step_(3 + d_ + d_ * d_), records_((matrix.rows + 1) * step_, 0), spare_(matrix.rows), factor_(d_ * d_) {
+      : d_(matrix.columns),
+        step_(3 + d_ + d_ * d_),
+        records_((matrix.rows + 1) * step_, 0),
+        spare_(matrix.rows),
+        factor_(d_ * d_) {
     for (Index row = 0; row < matrix.rows; ++row) {
       size(row) = 1, grain(row) = grains[row];
       matrix.read(row, mean(row));
@@ -30,11 +34,15 @@ class Groups {
       const double gap = mean(b)[i] - mean(a)[i];
       mean(spare_)[i] = mean(a)[i] + share * gap;
       for (Index j = 0; j <= i; ++j) {
-        scatter(spare_)[i * d_ + j] = scatter(a)[i * d_ + j] + scatter(b)[i * d_ + j] + pull * gap * (mean(b)[j] - mean(a)[j]);
+        scatter(spare_)[i * d_ + j] = scatter(a)[i * d_ + j] + scatter(b)[i * d_ + j] +
+                                      pull * gap * (mean(b)[j] - mean(a)[j]);
       }
     }
     const double m = size(spare_);
-    cost(spare_) = m * ((log_determinant(scatter(spare_), d_ * grain(spare_) / m) - d_ * std::log(m + d_)) / 2 - std::log(m));
+    cost(spare_) =
+        m *
+        ((log_determinant(scatter(spare_), d_ * grain(spare_) / m) - d_ * std::log(m + d_)) / 2 -
+         std::log(m));
     return cost(spare_) - cost(a) - cost(b);
   }
 
@@ -51,7 +59,8 @@ class Groups {
     double total = 0, product = 1;
     for (Index i = 0; i < d_; ++i) {
       double* row = &factor_[i * d_];
-      for (Index j = 0; j < i; ++j) row[j] = (lower[i * d_ + j] - dot<double>(row, &factor_[j * d_], j)) * factor_[j * d_ + j];
+      for (Index j = 0; j < i; ++j)
+        row[j] = (lower[i * d_ + j] - dot<double>(row, &factor_[j * d_], j)) * factor_[j * d_ + j];
       const double pivot = greater(lower[i * d_ + i] + ridge - dot(row, row, i), ridge);
       row[i] = 1 / std::sqrt(pivot);
       product *= pivot;
@@ -75,7 +84,8 @@ struct Offer {
 
 }  // namespace
 
-Index agglomerate(const Matrix& matrix, const double* grains, const RowId* edges, Index edge_count, RowId* merges, double* costs) {
+Index agglomerate(const Matrix& matrix, const double* grains, const RowId* edges, Index edge_count,
+                  RowId* merges, double* costs) {
   Groups groups(matrix, grains);
   Forest forest(matrix.rows);
   std::priority_queue<Offer> offers;

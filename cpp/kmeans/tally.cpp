@@ -142,12 +142,11 @@ bool Tally::summarise(Index cluster, double* __restrict sum) {
                        (anchor[c] + 0x1.8p52 - 0x1.8p52 == anchor[c]) &
                        (sum[c] + 0x1.8p52 - 0x1.8p52 == sum[c]);
     mean[c] = exact ? whole / total.weight : anchor[c] + offset;
-    rest[c] = (anchor[c] - mean[c]) + offset;
+    rest[c] = offset;
   }
-  const double root = 1 / std::sqrt(total.weight);
-  for (Index c = 0; c < width; ++c) sum[c] *= root;
   weights[cluster] = total.weight;
-  scatters[cluster] = std::max(total.squares - dot(sum, sum, width), 0.0);
+  scatters[cluster] = std::max(total.squares - dot<double>(sum, rest, width), 0.0);
+  for (Index c = 0; c < width; ++c) rest[c] += anchor[c] - mean[c];
   return total.weight_removed > 0 &&
          total.squares + total.squares_removed > kCancellationLimit * scatters[cluster];
 }

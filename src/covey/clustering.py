@@ -154,14 +154,7 @@ def _names_of(data: object) -> list[str] | None:
 
 
 def _as_rows(data: ArrayLike) -> Array:
-    values = (
-        np.ma.filled(data.astype(np.float64), np.nan)
-        if np.ma.isMaskedArray(data)
-        else np.asarray(data)
-    )  # type: ignore[union-attr]
-    if values.dtype == object:
-        try:
-            values = values.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"the data must be a dense array of numbers: {error}") from None
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(np.float64).filled(np.nan)
+    values = np.asarray(data)
     return readable(values[:, None] if values.ndim == 1 else values)

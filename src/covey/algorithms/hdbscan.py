@@ -57,7 +57,8 @@ class Hierarchy:
         """Per cluster, the sum over its rows of the range of density for which they are in it."""
         born, parents = self.densities(self.births), self.parents[:-1]
         own = np.bincount(self.homes, self.densities(self.exits) - born[self.homes], len(born))
-        return own + np.bincount(parents, self.sizes[:-1] * (born[:-1] - born[parents]), len(born))
+        below = np.bincount(parents, self.sizes[:-1] * (born[:-1] - born[parents]), len(born))
+        return np.add(own, below, dtype=np.float64)
 
     def deaths(self) -> Floats:
         """Per cluster, the least distance at which it is still whole; zero only if it has no other."""

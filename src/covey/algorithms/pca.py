@@ -91,7 +91,7 @@ def _resolved(blocks: CentredBlocks, squares: Floats, axes: Floats) -> tuple[Flo
     """Measures the small components again, in their own subspace, until all are accurate."""
     done = 0
     while squares[done] > _NEGLIGIBLE * squares[0]:
-        done += np.count_nonzero(squares[done:] >= _RESOLVED[np.float64] * squares[done])
+        done += int(np.count_nonzero(squares[done:] >= _RESOLVED[np.float64] * squares[done]))
         if done == len(squares):
             break
         squares[done:], turn = _eigen(blocks.scatter(np.float64, axes[done:]))

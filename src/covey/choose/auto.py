@@ -9,23 +9,30 @@ from scipy.special import chdtri
 from covey._blas import one_blas_thread
 from covey._types import Array, Floats
 from covey.algorithms.dbscan import NOISE
-from covey.choose.islands import find_islands
+from covey.choose.islands import find_islands, follow_gaps, split_by_islands
 from covey.choose.one_cloud import best_single_cloud
 from covey.choose.pieces import MOST_PIECES, Cover, Coverer
-from covey.choose.valleys import DEEP, Link, find_links, joined
+from covey.choose.valleys import find_links, joined, standard_distances, typical_radii
 from covey.choose.view import Graph, View
 from covey.models import Fenced, LikeliestGroup, Model, NearestAnchor, NearestCentre, Projected
 from covey.neighbours.search import nearest_known
+from covey.rows.local import LocalRows
 from covey.rows.protocols import Gaussians
 
 Verdict = Literal["separated", "overlapping", "none"]
 
 FEWEST_ROWS = 10
-# In neighbour radii: rows this much sparser than nine in ten stay out of the mixture, and rows
-# this much sparser than their group are noise, unless they are inside one of its dense parts.
-_REMOTE, _SPARSE = 8.0, 2.5
-_FENCE_SHARE = 1e-3
+# In neighbour radii: rows this much sparser than nine in ten are set aside. Unless they are strays,
+# rows under this much sparser than their group are its anchors. Outside its Gaussians, a group
+# reaches this far from them.
+_REMOTE, _SPARSE, _REACH = 8.0, 2.5, 1.5
+_FALSE_NOISE = 0.05  # rows expected outside truly Gaussian groups
 _LEAST_GROUP = 4
+_FEW_PIECES = 4
+_FEW_COLUMNS, _CURVE_DIMENSIONS, _SHALLOW = 5, 2.5, 0.25
+# A pair of pieces is two groups if there is a hint of a valley, and they are more standard
+# deviations apart than the two halves of a flat strip, which are 3.46.
+_HINT, _DISTINCT = 0.5, 3.7
 
 
 @dataclass(frozen=True)
@@ -35,73 +42,118 @@ class Structure:
     k: int
     method: str
     reason: str
-    pieces: int = 0
 
 
 def find_structure(view: View, rng: np.random.Generator, k: int | None = None) -> Structure | None:
     """The groups of the view's rows: as many as there are, or else k. None if k cannot be had."""
     with one_blas_thread():
-        graph = view.graph
-        kept = graph.radii <= _REMOTE * np.quantile(graph.radii, 0.9)
-        graph = graph if kept.all() else Graph(view.points[kept])
-        coverer = Coverer(graph, rng)
-        cover = coverer.best()
-        links = find_links(graph, cover.labels)
-        groups = _absorbed(joined(graph, cover.labels, links, cover.size), cover.labels, links)
+        return _Finder(view, rng).structure(k)
+
+
+class _Finder:
+    """Gaussian pieces with no valley between them are a set, which may hold overlapping groups."""
+
+    def __init__(self, view: View, rng: np.random.Generator) -> None:
+        kept = view.graph.radii <= _REMOTE * np.quantile(view.graph.radii, 0.9)
+        self._graph = graph = view.graph if kept.all() else Graph(view.points[kept])
+        self._projection, self._exact = view.projection, view.exact[kept]
+        self._coverer = Coverer(graph, rng)
+        self._cover = cover = self._coverer.best()
+        self._links = find_links(graph, cover.labels)
+
+    def structure(self, k: int | None) -> Structure | None:
+        graph, cover = self._graph, self._cover
+        sets = self._joined(depth=1)
+        apart = _count(sets[cover.labels])
         islands = find_islands(graph.tree, graph.points.shape[1])
-        labels = _split_by_islands(graph, groups[cover.labels], islands)
-        count = _count(labels)
+        labels = split_by_islands(graph, sets[cover.labels], islands)
+        is_one = (
+            cover.size == 1
+            or best_single_cloud(self._coverer.points, _count(labels) > 1) > cover.bic
+        )
+        # Gaussians may fit islands worse than one cloud does, but a cloud has no two large islands.
+        large = np.count_nonzero(np.bincount(islands[islands >= 0]) > len(islands) / 10)
+        if _count(labels) > apart and k in (None, _count(labels)) and (large > 1 or not is_one):
+            reason = f"Empty space lies between all {_count(labels)} groups, whatever their shape."
+            return self._found(cover, None, labels, "separated", reason)
+        if is_one:
+            return None if k else self._none()
 
-        def structure(
-            cover: Cover, groups: Array | None, verdict: Verdict, reason: str
-        ) -> Structure:
-            found = labels if groups is None else groups[cover.labels]
-            model = Projected(
-                view.projection, _model(graph, view.exact[kept], cover, groups, found)
-            )
-            return Structure(
-                model,
-                verdict,
-                _count(found),
-                "density" if groups is None else "gmm",
-                reason,
-                cover.size,
-            )
-
-        if count > _count(groups[cover.labels]) and k in (None, count):
-            return structure(
-                cover,
-                None,
-                "separated",
-                f"Empty space lies between all {count} groups, which are not of any simple shape.",
-            )
-        if cover.size == 1 or best_single_cloud(graph.points) > cover.bic:
-            shape = "Gaussian" if cover.size == 1 else "skewed, flat or heavy-tailed"
-            reason = f"One {shape} cloud explains the rows better than several groups do."
-            return (
-                None
-                if k
-                else Structure(
-                    NearestCentre(view.projection.mean[None]),
-                    "none",
-                    1,
-                    "kmeans",
-                    reason,
-                    cover.size,
-                )
-            )
-
-        parts = _undone(cover, groups)
-        if k is not None and k < _count(parts[cover.labels]):
-            parts = _joined_down(parts, cover.labels, links, k)
-        if k is not None and k != _count(parts[cover.labels]):
-            if (sized := coverer.of_size(k)) is None:
+        groups = self._finer(sets)
+        if k is not None and k < _count(groups[cover.labels]):
+            groups = self._joined_down(groups, k)
+        if k is not None and k != _count(groups[cover.labels]):
+            if (sized := self._coverer.of_size(k)) is None:
                 return None
-            cover, parts = sized, np.arange(k)
-        found = parts[cover.labels]
-        apart = count > 1 and _count(found) <= count
-        verdict: Verdict = "separated" if apart else "overlapping"
-        return structure(cover, parts, verdict, _reason(cover.size, _count(found), count, k))
+            cover, groups = sized, np.arange(k)
+        labels = groups[cover.labels]
+        if (count := _count(labels)) == 1:
+            return None if k else self._none()
+        reason = _reason(cover.size, count, apart, k)
+        if count > apart:
+            return self._found(cover, groups, labels, "overlapping", reason)
+        shares = LocalRows(graph.points).probabilities(cover.mixture.gaussians)
+        along_gaps = follow_gaps(graph, labels, (shares * (groups == labels[:, None])).sum(axis=1))
+        if along_gaps is None:
+            return self._found(cover, groups, labels, "separated", reason)
+        return self._found(cover, None, along_gaps, "separated", reason)
+
+    def _none(self) -> Structure:
+        shape = "Gaussian" if self._cover.size == 1 else "skewed, flat or heavy-tailed"
+        reason = f"One {shape} cloud explains the rows better than several groups do."
+        return Structure(NearestCentre(self._projection.mean[None]), "none", 1, "kmeans", reason)
+
+    def _found(
+        self, cover: Cover, groups: Array | None, labels: Array, verdict: Verdict, reason: str
+    ) -> Structure:
+        model = Projected(self._projection, _model(self._graph, self._exact, cover, groups, labels))
+        return Structure(
+            model, verdict, _count(labels), "density" if groups is None else "gmm", reason
+        )
+
+    def _joined(self, depth: float) -> Array:
+        """Each piece's group. A group of a few rows joins the one that it touches most densely."""
+        groups = joined(self._graph, self._cover.labels, self._cover.mixture, self._links, depth)
+        for link in self._links:
+            a, b = groups[link.a], groups[link.b]
+            sizes = np.bincount(groups[self._cover.labels])
+            if a != b and min(sizes[a], sizes[b]) < _LEAST_GROUP:
+                groups[groups == b] = a
+        return groups
+
+    def _finer(self, sets: Array) -> Array:
+        """The overlapping groups within the sets, where there is reason to tell them apart."""
+        graph, cover = self._graph, self._cover
+        # In many dimensions, rows are too few to show a clear valley. Pieces there are seldom
+        # parts of one curved shape, and never if they all lie the same way.
+        is_curve = cover.form == "full" and graph.dimension < _CURVE_DIMENSIONS
+        many = graph.points.shape[1] > _FEW_COLUMNS and not is_curve
+        groups = self._joined(_SHALLOW) if many else sets.copy()
+        if _count(groups[cover.labels]) == 1:
+            # So many pieces trace long shapes, which a weak valley divides better than all cuts do.
+            for depth in (
+                np.linspace(0.95, _HINT, 10) if cover.size > _FEW_PIECES and not many else ()
+            ):
+                if _count((groups := self._joined(depth))[cover.labels]) > 1:
+                    return groups
+            return np.arange(cover.size)
+        distances = standard_distances(cover.mixture) + 1e-300
+        for _, a, b, depth in self._links:
+            is_pair = groups[a] == groups[b] and np.count_nonzero(groups == groups[a]) == 2
+            if (
+                is_pair
+                and depth > _HINT
+                and 2 / (1 / distances[a, b] + 1 / distances[b, a]) > _DISTINCT
+            ):
+                groups[b] = groups.max() + 1
+        return groups
+
+    def _joined_down(self, groups: Array, k: int) -> Array:
+        """Joins across the shallowest valleys until k groups are left."""
+        for link in sorted(self._links, key=lambda link: link.depth):
+            if _count(groups[self._cover.labels]) > k:
+                groups = np.where(groups == groups[link.b], groups[link.a], groups)
+        return groups
 
 
 def are_separated(view: View, labels: Array) -> bool:
@@ -115,7 +167,7 @@ def are_separated(view: View, labels: Array) -> bool:
             nearest_known(view.points[known], view.points[~known], "euclidean", np.inf)[0]
         ]
     with one_blas_thread():
-        return all(link.depth >= DEEP for link in find_links(view.graph, labels))
+        return all(link.depth > 1 for link in find_links(view.graph, labels))
 
 
 def _count(labels: Array) -> int:
@@ -135,58 +187,16 @@ def _reason(pieces: int, found: int, apart: int, asked: int | None) -> str:
     return f"{how}. No gap lies between them, so they may be parts of one oddly shaped cloud."
 
 
-def _joined_down(groups: Array, labels: Array, links: list[Link], k: int) -> Array:
-    """Joins across the shallowest valleys until k groups are left."""
-    for link in sorted(links, key=lambda link: link.depth):
-        if _count(groups[labels]) > k:
-            groups = np.where(groups == groups[link.b], groups[link.a], groups)
-    return groups
-
-
-def _absorbed(groups: Array, labels: Array, links: list[Link]) -> Array:
-    """A group of a few rows joins the one that it touches most densely."""
-    for link in links:
-        a, b = groups[link.a], groups[link.b]
-        if a != b and min(np.count_nonzero(groups[labels] == g) for g in (a, b)) < _LEAST_GROUP:
-            groups = np.where(groups == b, a, groups)
-    return groups
-
-
-def _undone(cover: Cover, groups: Array) -> Array:
-    """Pieces are groups in their own right where nothing else is, or where just two overlap."""
-    counts = np.bincount(groups, minlength=cover.size)
-    if np.count_nonzero(counts) == 1:
-        return np.arange(cover.size)
-    return np.where(counts[groups] == 2, np.arange(cover.size), groups)
-
-
-def _split_by_islands(graph: Graph, labels: Array, islands: Array) -> Array:
-    """Divides each group that holds several islands among them."""
-    labels, sizes = labels.copy(), np.bincount(islands + 1)[1:]
-    for group in np.unique(labels):
-        members = np.flatnonzero(labels == group)
-        held = np.flatnonzero(
-            np.bincount(islands[members] + 1, minlength=len(sizes) + 1)[1:] > sizes / 2
-        )
-        if len(held) > 1:
-            anchors = members[np.isin(islands[members], held)]
-            nearest = nearest_known(
-                graph.points[anchors], graph.points[members], "euclidean", np.inf
-            )[0]
-            labels[members] = labels.max() + 1 + np.searchsorted(held, islands[anchors[nearest]])
-    return labels
-
-
 def _model(graph: Graph, exact: Floats, cover: Cover, groups: Array | None, labels: Array) -> Model:
     numbers, labels = np.unique(labels, return_inverse=True)
-    typical = np.array([np.median(graph.radii[labels == j]) for j in range(len(numbers))])
-    anchored = graph.radii <= _SPARSE * typical[labels]
+    typical = typical_radii(graph, labels, len(numbers))
+    anchored = graph.radii <= np.where(graph.strays, 1, _SPARSE) * typical[labels]
     agreement = (labels[graph.neighbours] == labels[:, None]).mean(axis=1)
     anchors = NearestAnchor(
         exact[anchored],
         labels[anchored].astype(np.int32),
         (1 + agreement[anchored]) / 2,
-        _SPARSE * typical,
+        _REACH * typical,
     )
     if groups is None:
         return anchors
@@ -199,7 +209,7 @@ def _model(graph: Graph, exact: Floats, cover: Cover, groups: Array | None, labe
         )
 
     dense = np.array([j for j in used if anchored[cover.labels == j].mean() >= 0.5])
-    fence = chdtri(means.shape[1], _FENCE_SHARE) / 2
+    fence = chdtri(means.shape[1], _FALSE_NOISE / len(labels)) / 2
     mixture = LikeliestGroup(
         *of(used, log_peaks[used]), np.searchsorted(numbers, groups[used]).astype(np.int32)
     )

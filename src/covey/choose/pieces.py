@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from covey._types import Array, Floats
 from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.mixture.em import EM, Safeguards, State
 from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
+from covey.algorithms.mixture.starts import divided
 from covey.algorithms.mixture.summary import partition_mixture
 from covey.choose.view import Graph
 from covey.rows.local import LocalRows
@@ -29,6 +31,7 @@ MOST_PIECES = 160
 
 _RUNG_RATIO = 1.4
 _RUNGS_PAST_BEST = 3
+_MOST_CUT = 3
 _EM_STEPS = 30
 _BORROWED_ROWS = 0.1
 _MERGING_NEIGHBOURS = 7
@@ -74,21 +77,28 @@ class _ShrunkEM(EM):
 class Coverer:
     def __init__(self, graph: Graph, rng: np.random.Generator) -> None:
         self._graph, self._rng = graph, rng
-        self._points = graph.points
-        self._rows = LocalRows(graph.points)
+        # A stray row would bend a Gaussian towards it, so it gets a label but no say.
+        self._kept = ~graph.strays
+        self.points = graph.points[self._kept]
+        self._rows = LocalRows(self.points)
         self._floor = 1e-4 * np.minimum(
-            np.median(graph.distances[:, 0]) ** 2, self._points.var(axis=0)
+            np.median(graph.distances[:, 0]) ** 2, self.points.var(axis=0)
         )
-        self._most = min(MOST_PIECES, len(self._points) // 4)
+        self._most = min(MOST_PIECES, len(self.points) // 4)
+        # K-means starts see only the widest columns, unless these are evened out.
+        spreads = self.points.std(axis=0)
+        self._scalings = [self._rows] + [LocalRows(self.points / spreads)] * bool(
+            spreads.max() > 2 * spreads.min()
+        )
+        self._partitions: dict[int, list[Array]] = {}
         self.tried: dict[tuple[int, str], Cover] = {}
 
     def best(self) -> Cover:
         """Tries sizes on a geometric ladder until it is well past the best, then climbs locally."""
         forms, size, best_sizes = list(FORMS), 1, {}
         while forms and size <= self._most:
-            labels = self._kmeans(size)
+            self._fit_size(size, forms)
             for form in list(forms):
-                self._fit(labels, form)
                 best_sizes[form] = max(
                     (c for c in self.tried.values() if c.form == form), key=_icl
                 ).size
@@ -105,31 +115,40 @@ class Coverer:
                     max((c for c in self.tried.values() if c.form == form), key=_icl),
                     max(self.tried.values(), key=_icl),
                 )
-                if (best.size, form) in climbed or best.icl < overall.icl - 0.15 * len(
-                    self._points
-                ):
+                if (best.size, form) in climbed or best.icl < overall.icl - 0.15 * len(self.points):
                     break
                 climbed.add((best.size, form))
                 steps = {1, max(1, best.size // 8)}
                 for size in sorted({best.size + sign * step for step in steps for sign in (-1, 1)}):
                     if 1 <= size <= self._most and (size, form) not in self.tried:
-                        self._fit(self._kmeans(size), form)
+                        self._fit_size(size, [form])
                 if best is overall and best.size > 1:
                     self._fit(self._without_least_useful(best), form)
-        return max(self.tried.values(), key=_icl)
+        return self._for_all_rows(max(self.tried.values(), key=_icl))
 
     def of_size(self, size: int) -> Cover | None:
         """The best with this many pieces, all in use."""
         if size > self._most:
             return None
-        labels = self._kmeans(size)
-        for form in FORMS:
-            self._fit(labels, form)
+        self._fit_size(size, list(FORMS))
         full = (c for c in self.tried.values() if c.size == size == len(np.unique(c.labels)))
-        return max(full, key=_icl, default=None)
+        best = max(full, key=_icl, default=None)
+        return best and self._for_all_rows(best)
 
-    def _kmeans(self, size: int) -> Array:
-        return fit_kmeans(self._rows, size, self._rng, max_iter=40, tol=1e-3).labels
+    def _for_all_rows(self, cover: Cover) -> Cover:
+        labels = LocalRows(self._graph.points).likeliest(cover.mixture.gaussians)[0]
+        return cover._replace(labels=labels)
+
+    def _fit_size(self, size: int, forms: list[str]) -> None:
+        if size not in self._partitions:
+            self._partitions[size] = [
+                fit_kmeans(rows, size, self._rng, max_iter=40, tol=1e-3).labels
+                for rows in self._scalings
+            ]
+            if 1 < size <= _MOST_CUT:  # k-means cuts across groups that lie side by side
+                self._partitions[size].append(divided(self.points, np.ones(len(self.points)), size))
+        for labels, form in product(self._partitions[size], forms):
+            self._fit(labels, form)
 
     def _without_least_useful(self, cover: Cover) -> Array:
         """The partition without the component whose rows the others would explain best."""
@@ -142,9 +161,10 @@ class Coverer:
 
     def _grown_partitions(self) -> Iterator[Array]:
         """Groups grown from single rows along neighbour edges, which can follow thin curves."""
-        graph, (count, columns) = self._graph, self._points.shape
-        grains = np.square(graph.distances[:, :2].mean(axis=1)) / columns
-        edges = graph.edges(_MERGING_NEIGHBOURS).astype(np.uint32)
+        graph, (count, columns) = self._graph, self.points.shape
+        grains = np.square(graph.distances[self._kept, :2].mean(axis=1)) / columns
+        edges = graph.edges(_MERGING_NEIGHBOURS)
+        edges = (self._kept.cumsum() - 1)[edges[self._kept[edges].all(axis=1)]].astype(np.uint32)
         merges, costs = _core.agglomerate(self._rows.matrix, grains, edges)
         each = (free_parameters("full", 2, columns) + 1) / 4 * math.log(count)
         best = count - 1 - int(np.cumsum(costs - each).argmin())
@@ -159,12 +179,12 @@ class Coverer:
                 )[1]
 
     def _fit(self, labels: Array, form: str) -> None:
-        (count, columns), kind = self._points.shape, FORMS[form]
+        (count, columns), kind = self.points.shape, FORMS[form]
         labels = np.unique(labels, return_inverse=True)[1]
         size = int(labels.max()) + 1
         em = _ShrunkEM(self._rows, form, self._floor if form != "round" else self._floor.min())
         start = partition_mixture(
-            self._points, np.ones(count), labels, size, kind, em.safeguards.floor
+            self.points, np.ones(count), labels, size, kind, em.safeguards.floor
         )
         state = em.expect(em.shrunk(start))
         for _ in range(_EM_STEPS):

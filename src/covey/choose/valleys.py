@@ -1,5 +1,6 @@
 """Joins the clusters of a partition that have no density valley between them."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -7,14 +8,21 @@ import numpy as np
 from scipy.special import xlogy
 
 from covey._types import Array, Floats
+from covey.algorithms.mixture.model import Mixture
 from covey.choose.view import Graph
 
-# A valley is real if its log-likelihood ratio is above this.
-DEEP = 7.0
+# A valley is real if its log-likelihood ratio is above this. Where a cluster ends, chance alone
+# makes one of about 5. Less is asked of small clusters, and of those with no mutual neighbours.
+_DEEP, _DEEP_IF_APART = 10.0, 4.0
 _BINS = 32
 _WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
-# A link this many times sparser than the hearts of both sides is clutter, not a bridge.
-_CLUTTER_RATIO = 10.0
+# In neighbour radii: a cluster this much sparser than the hearts on both sides is clutter, not a
+# bridge.
+_CLUTTER = 2.5
+# A cluster this many times smaller than its neighbours is held against their peaks instead.
+_SCRAP = 3
+# Tiles of a flat shape have a waist where they meet, which can pass for a valley up to this deep.
+_WAIST = 2.5
 
 
 class Link(NamedTuple):
@@ -23,41 +31,72 @@ class Link(NamedTuple):
     radius: float
     a: int
     b: int
-    depth: float
+    depth: float  # above 1, there is a valley
 
 
 def find_links(graph: Graph, labels: Array) -> list[Link]:
     """The links by mutual neighbours or the spanning tree, densest first."""
     edges = np.vstack([graph.mutual_edges, graph.tree.ends])
     ends = np.sort(labels[edges], axis=1)
+    keys = ends @ [labels.max() + 1, 1]
+    touching = set(keys[: len(graph.mutual_edges)].tolist())
     crossing = ends[:, 0] != ends[:, 1]
-    ends, edges = ends[crossing], edges[crossing]
+    ends, edges, keys = ends[crossing], edges[crossing], keys[crossing]
     lengths = np.linalg.norm(graph.points[edges[:, 0]] - graph.points[edges[:, 1]], axis=1)
     radii = np.maximum(graph.radii[edges].max(axis=1), lengths)
     order = radii.argsort()
-    firsts = np.sort(np.unique(ends[order] @ [labels.max() + 1, 1], return_index=True)[1])
     members = [graph.points[labels == label] for label in range(labels.max() + 1)]
-    return [
-        Link(radius, a, b, valley_depth(members[a], members[b]))
-        for radius, (a, b) in zip(
-            radii[order[firsts]].tolist(), ends[order[firsts]].tolist(), strict=True
-        )
-    ]
+    links = []
+    for first in order[np.sort(np.unique(keys[order], return_index=True)[1])]:
+        a, b = ends[first].tolist()
+        chance = min(_DEEP, 3 * math.log(max(min(len(members[a]), len(members[b])), 4)))
+        needed = chance if keys[first] in touching else _DEEP_IF_APART
+        links.append(Link(radii[first], a, b, valley_depth(members[a], members[b]) / needed))
+    return links
 
 
-def joined(graph: Graph, labels: Array, links: list[Link], count: int) -> Array:
-    """The group of each of `count` clusters."""
-    groups = np.arange(count)
-    hearts = np.array(
-        [np.median(graph.radii[labels == j]) if (labels == j).any() else np.inf for j in groups]
+def typical_radii(graph: Graph, labels: Array, count: int, share: float = 0.5) -> Floats:
+    return np.array(
+        [
+            np.quantile(graph.radii[labels == j], share) if (labels == j).any() else np.inf
+            for j in range(count)
+        ]
     )
-    widest = _CLUTTER_RATIO ** (1 / min(graph.points.shape[1], 2))
-    for link in links:
-        a, b = groups[link.a], groups[link.b]
-        if a != b and link.depth < DEEP and link.radius < widest * max(hearts[a], hearts[b]):
-            groups[groups == b] = a
-            hearts[a] = min(hearts[a], hearts[b])
+
+
+def joined(graph: Graph, labels: Array, mixture: Mixture, links: list[Link], depth: float) -> Array:
+    """The group of each cluster, named after its densest one, its heart. Densest links go first."""
+    count, columns = mixture.means.shape
+    groups = np.arange(count)
+    # Neighbour radii understate how thin clutter is beside a dense shape; its Gaussian does not.
+    spacings = np.exp(-mixture.gaussians.log_peaks / max(columns, 2))
+    radii, peaks = (typical_radii(graph, labels, count, share) for share in (0.5, 0.1))
+    parted = {
+        (a, b)
+        for radius, a, b, found in links
+        if found > _WAIST or (found > 1 and radius > min(radii[a], radii[b]))
+    }
+    sizes = np.bincount(labels, minlength=count)
+    for link in sorted(links, key=lambda link: max(link.radius, radii[link.a], radii[link.b])):
+        ends, hearts = [link.a, link.b], sorted(groups[[link.a, link.b]].tolist())
+        is_clutter = any(of[ends].max() > _CLUTTER * of[hearts].max() for of in (radii, spacings))
+        is_scrap = _SCRAP * sizes[ends].min() < max(sizes[hearts].min(), sizes[ends].max())
+        is_skirt = is_scrap and link.radius > _CLUTTER * peaks[hearts].max()
+        # No detour joins two hearts that have a valley between them.
+        if link.depth <= depth and not (is_clutter or is_skirt or tuple(hearts) in parted):
+            denser, sparser = sorted(hearts, key=radii.__getitem__)
+            groups[groups == sparser] = denser
     return groups
+
+
+def standard_distances(mixture: Mixture) -> Floats:
+    """Row j has the distance to every mean, in component j's standard deviations."""
+    means, whiteners, _ = mixture.gaussians
+    gaps = means - means[:, None]
+    return np.linalg.norm(
+        gaps @ whiteners.transpose(0, 2, 1) if whiteners.ndim == 3 else gaps * whiteners[:, None],
+        axis=2,
+    )
 
 
 def valley_depth(a: Floats, b: Floats) -> float:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from covey._types import Array, Floats
+from covey._types import Array, Floats, Mask
 from covey.algorithms.pca import fit_pca
 from covey.models import Projection
 from covey.neighbours.protocol import SpanningTree
@@ -16,6 +16,7 @@ SAMPLE_ROWS = 10_000
 MOST_COLUMNS = 20
 NEIGHBOURS = 10
 _TREE_SAMPLES = 4
+_STRAY = 2.0
 
 
 class View:
@@ -56,6 +57,17 @@ class Graph:
     @cached_property
     def tree(self) -> SpanningTree:
         return self._search.spanning_tree(_TREE_SAMPLES, alpha=1)
+
+    @cached_property
+    def dimension(self) -> float:
+        """How many dimensions the points fill locally (Levina and Bickel 2004)."""
+        return float(1 / np.log(self.radii[:, None] / self.distances[:, :-1]).mean())
+
+    @cached_property
+    def strays(self) -> Mask:
+        """The points that are much sparser than their own neighbours."""
+        near = self.distances[:, 2]
+        return near > _STRAY * np.median(near[self.neighbours], axis=1)
 
     def edges(self, count: int) -> Array:
         """The pairs from each point to its `count` nearest."""

@@ -228,7 +228,7 @@ def _likeliest_rank(squares: Floats, rows: int) -> int:
     columns = len(squares)
     spectrum = np.maximum(squares / (squares[0] or 1), 1e-28)
     evidence = [-np.inf]
-    for rank in range(1, min(columns, np.count_nonzero(spectrum > 1e-28) + 1)):
+    for rank in range(1, min(columns, int(np.count_nonzero(spectrum > 1e-28)) + 1)):
         kept, noise = spectrum[:rank], spectrum[rank:].mean()
         halves = (columns - np.arange(rank)) / 2
         prior = (gammaln(halves) - halves * math.log(math.pi)).sum() - rank * math.log(2)

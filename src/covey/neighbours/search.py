@@ -36,7 +36,9 @@ class CoordinateNeighbours:
         self._place_of_row = place_of_kind[merged.kinds] if merged else place_of_kind
 
     def place_weights(self, weights: Floats | None) -> Floats | None:
-        return self._copies if weights is None else np.bincount(self._place_of_row, weights)
+        if weights is None:
+            return self._copies
+        return np.bincount(self._place_of_row, weights).astype(np.float64, copy=False)
 
     def by_row(self, by_place: Array) -> Array:
         return by_place[self._place_of_row]

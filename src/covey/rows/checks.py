@@ -14,6 +14,11 @@ _READ_AS_STORED = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8
 
 def readable(values: Array) -> Array:
     """The values in a type that the kernels read: the same array wherever possible."""
+    if values.dtype == object:
+        try:
+            values = values.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"the data must be a dense array of numbers: {error}") from None
     if values.dtype.kind not in "biuf":
         raise ValueError(f"the data must be real numbers, not {values.dtype}")
     if values.ndim != 2 or values.size == 0:
