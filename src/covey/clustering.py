@@ -69,7 +69,7 @@ class Clustering:
         if values.shape[1] != self._values.shape[1]:
             raise ValueError(
                 f"the new rows have {values.shape[1]} columns, but the clusters were found in "
-                f"{self._values.shape[1]}; a single row needs the shape (1, {self._values.shape[1]})"
+                f"{self._values.shape[1]}; one row has the shape (1, {self._values.shape[1]})"
             )
         return self._decision.groups.model.label(values)[0]
 
@@ -155,6 +155,6 @@ def _names_of(data: object) -> list[str] | None:
 
 def _as_rows(data: ArrayLike) -> Array:
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     values = np.asarray(data)
     return readable(values[:, None] if values.ndim == 1 else values)

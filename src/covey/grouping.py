@@ -1,4 +1,4 @@
-"""Runs one method with settled parameters on an array, without the cost of importing scikit-learn."""
+"""Runs one method with settled parameters, without the cost of importing scikit-learn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -33,7 +33,7 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to cluster. What is None is left to be chosen; each method reads only its own settings."""
+    """How to cluster. What is None is left to be chosen."""
 
     method: str = "auto"
     k: int | None = None
@@ -62,7 +62,7 @@ class Groups:
         )
 
     def by_size(self) -> "Groups":
-        """Numbered largest first, without the empty. Of equals, the centre that sorts first leads."""
+        """Numbered largest first, without the empty. Equals go by their centres' values."""
         sizes = self.sizes
         order = np.lexsort((*self.centres.T[:8][::-1], -sizes))
         numbers = np.where(sizes > 0, np.argsort(order), NOISE).astype(np.int32)

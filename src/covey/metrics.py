@@ -15,7 +15,7 @@ _SILHOUETTE_METRICS = ("euclidean", "manhattan", "cosine")
 def purity(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The share of rows that are of their cluster's commonest class.
 
-    A row called noise is right only if its class is -1 too. Splitting a cluster never lowers purity.
+    A row called noise is right only if its class is -1 too. Splitting never lowers purity.
 
     >>> purity(["a", "a", "b", "b"], [0, 0, 0, 1])
     0.75

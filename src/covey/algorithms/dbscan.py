@@ -1,4 +1,4 @@
-"""DBSCAN: rows with enough neighbours are core, and core rows that are neighbours share a cluster."""
+"""DBSCAN: rows with enough neighbours are core, and neighbouring core rows share a cluster."""
 
 from dataclasses import dataclass
 

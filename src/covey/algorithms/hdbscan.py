@@ -61,7 +61,7 @@ class Hierarchy:
         return np.add(own, below, dtype=np.float64)
 
     def deaths(self) -> Floats:
-        """Per cluster, the least distance at which it is still whole; zero only if it has no other."""
+        """Per cluster, the least distance at which it still stands; above zero if possible."""
         least = np.full(len(self.parents), np.inf)
         np.minimum.at(least, self.homes, np.where(self.exits > 0, self.exits, np.inf))
         np.minimum.at(least, self.parents[:-1], self.births[:-1])

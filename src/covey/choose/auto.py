@@ -1,4 +1,4 @@
-"""Finds the groups with no parameters: fit many Gaussians, and join those with no valley between."""
+"""Finds groups with no parameters: fit many Gaussians, and join those with no valley between."""
 
 from dataclasses import dataclass
 from typing import Literal

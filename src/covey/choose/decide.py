@@ -35,6 +35,7 @@ _LEAST = {"k": 1, "min_samples": 1, "min_cluster_size": 2, "pca": 1, "seed": 0}
 _ROWS_PER_CLUSTER = 100  # sets HDBSCAN's least cluster size, within these bounds:
 _LEAST_SIZES = (10, 1000)
 _HDBSCAN_SAMPLES = 10
+_MOST_COMPONENTS = 24
 
 _VERDICTS = {
     "separated": "The rows thin out clearly between every two of them.",
@@ -115,7 +116,9 @@ class Decider:
 
     def _structure_of(self, k: int | None) -> Structure | None:
         self._progress("Looking for groups", 0, None)
-        return self._view and find_structure(self._view, np.random.default_rng(self._seed), k)
+        if self._view is None:
+            return None
+        return find_structure(self._view, np.random.default_rng(self._seed), k)
 
     def decide(self, recipe: Recipe) -> Decision:
         if (recipe.k or 1) > self._rows.count:
@@ -169,7 +172,11 @@ class Decider:
         self._progress("Choosing k", 0, None)
         most = structure.k + max(5, structure.k // 2)
         if method == "gmm":
-            k = mixture_sweep(self._values, most, seed=self._seed).best_bic
+            # A curved group takes many components, so look further while the best is near the end.
+            while (k := mixture_sweep(self._values, most, seed=self._seed).best_bic) > most - 3:
+                if most >= _MOST_COMPONENTS:
+                    break
+                most *= 2
             return replace(
                 recipe, k=k
             ), f"Of mixtures with up to {most} components, {k} had the best BIC."
@@ -183,7 +190,7 @@ class Decider:
         choice = choose_eps(self._values, recipe.min_samples or DEFAULT_MIN_SAMPLES, k=recipe.k)
         low, high = choice.plateau
         why = (
-            f"DBSCAN keeps the same {choice.clusters} main clusters for eps from {low:.3g} to {high:.3g}"
+            f"DBSCAN keeps {choice.clusters} main clusters for eps from {low:.3g} to {high:.3g}"
             if choice.clusters > 1
             else "DBSCAN keeps no set of several clusters over a wide range of eps"
         )

@@ -58,7 +58,7 @@ def split_by_islands(graph: Graph, labels: Array, islands: Array) -> Array:
 
 
 def follow_gaps(graph: Graph, labels: Array, confidence: Floats) -> Array | None:
-    """Labels spread from the sure rows along the spanning tree, if they part far fewer neighbours."""
+    """Labels spread from sure rows along the spanning tree, if they part far fewer neighbours."""
     sure = (
         confidence
         >= np.minimum(

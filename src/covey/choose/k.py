@@ -98,13 +98,10 @@ def mixture_sweep(
     with one_blas_thread():
         summary = Summary(rows, max_k, rng)
         floor = summary.floor(covariance_type)
-        partitions = [np.zeros(len(summary.points), int)]
+        mixture: Mixture | None = None
         for k in range(1, min(max_k, len(summary.points)) + 1):
-            if k > 1:
-                partitions = [
-                    _with_one_more(summary, mixture),
-                    named_start("kmeans", summary, k, rng),
-                ]
+            partitions = [named_start("kmeans", summary, k, rng)]
+            partitions += [_with_one_more(summary, mixture)] if mixture else []
             starts = [
                 summary.mixture_of(labels, k, covariance_type, floor) for labels in partitions
             ]

@@ -24,8 +24,8 @@ _FLAT_KURTOSIS = 2.2  # uniform values have 1.8, and Gaussian ones 3
 def best_single_cloud(points: Floats, looks_separated: bool) -> float:
     """The best log-likelihood, less the same price per parameter as BIC charges.
 
-    Flat clouds fit sharp-edged groups better than Gaussians do, so they cannot overrule gaps. Clouds
-    skewed along any axes can mimic overlapping groups, so they serve only to expose false gaps.
+    Flat clouds fit sharp-edged groups better than Gaussians do, so they cannot overrule gaps.
+    Clouds skewed along any axes can mimic overlapping groups, so they only expose false gaps.
     """
     count, columns = points.shape
     price = math.log(count) / 2
@@ -129,7 +129,7 @@ def _student(points: Floats) -> float:
 
 
 def _flat(points: Floats) -> float:
-    """Uniform on the convex hull. It fits too snugly by about its corners, which are charged twice."""
+    """Uniform on the convex hull, less twice its corners, as it was fitted through those."""
     if not 1 < points.shape[1] <= _HULL_COLUMNS:
         return -math.inf
     try:

@@ -107,7 +107,7 @@ def valley_depth(a: Floats, b: Floats) -> float:
     """
     gap = b.mean(axis=0) - a.mean(axis=0)
     offsets = [points - points.mean(axis=0) for points in (a, b)]
-    spread = sum(offset.T @ offset / len(offset) for offset in offsets)
+    spread = np.add(*(offset.T @ offset / len(offset) for offset in offsets))
     # With few rows for the columns, the best axis would part any two sets.
     doubt = min(1, len(gap) / min(len(a), len(b))) ** 2
     ridge = (

@@ -1,4 +1,4 @@
-"""The rows as the automatic choice sees them: a sample, in few columns, with its neighbour graph."""
+"""The rows as the automatic choice sees them: a sample in few columns, and its neighbours."""
 
 from functools import cached_property
 

@@ -87,7 +87,7 @@ class Rows(Protocol):
     def moments(
         self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
     ) -> Moments:
-        """One E-step, with the sums for an M-step: about the means, unless other points are given."""
+        """One E-step, with the sums for an M-step: about the means, or the given points."""
 
     def compacted(self) -> "Rows":
         """Rows with the same weighted means of everything: far fewer, or else these."""

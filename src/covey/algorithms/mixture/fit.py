@@ -29,7 +29,7 @@ class Given:
 
 @dataclass(frozen=True)
 class MixtureFit:
-    """In the rows' working units. `scores` has the mean log-likelihood at the start and after each iteration."""
+    """In working units. `scores` has the mean log-likelihood at the start and after each step."""
 
     mixture: Mixture
     scores: Floats

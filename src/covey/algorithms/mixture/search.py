@@ -1,7 +1,7 @@
 """Looks for the start that leads EM to the best optimum.
 
-Starts of several kinds run briefly on a small summary of the rows. The best few are regrouped for as
-long as that pays. A mixture overfits the summary it was made on, so a larger one does the judging.
+Starts of several kinds run briefly on a small summary of the rows. The best few are regrouped
+while that pays. A mixture overfits the summary it was made on, so a larger one does the judging.
 """
 
 from collections import deque

@@ -69,7 +69,7 @@ def divided(points: Floats, weights: Floats, components: int) -> Array:
 
 
 def best_cut(points: Floats, weights: Floats) -> tuple[float, Array]:
-    """The straight cut that most favours two Gaussians over one: its gain, and the rows on one side.
+    """The straight cut that most favours two Gaussians over one: its gain, and one side's rows.
 
     It is sought along the columns, the principal axes, and the axes of kurtosis, which do not care
     how the group is stretched.
