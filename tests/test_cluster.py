@@ -138,6 +138,36 @@ def test_a_few_distinct_rows_many_times_over():
     assert same_partition(covey.cluster(X).labels, np.arange(120) // 40)
 
 
+def test_rounding_is_seen_through_and_real_gaps_are_not(rng):
+    mostly_rounded = rng.normal(0, 1.5, (500, 2))
+    mostly_rounded[15:] = mostly_rounded[15:].round()
+    drift = np.arange(500)[:, None] * 0.1
+    nearly_rounded = (mostly_rounded.round() * 0.1 + drift) - drift
+    for X in (mostly_rounded, nearly_rounded, rng.integers(5, size=(500, 2))[:, [0, 1, 1]]):
+        assert covey.cluster(X).verdict == "none"
+    far_levels = np.column_stack([np.repeat([0, 1000, 2000], 100), rng.standard_normal(300)])
+    for X in (far_levels, np.repeat([[0, 0], [5, 5], [9, 0]], 100, axis=0)):
+        result = covey.cluster(X)
+        assert (result.sizes.tolist(), result.verdict) == ([100] * 3, "separated")
+
+
+def test_remote_groups_and_outliers(rng):
+    X, truth = groups(rng, [[0, 0], [25, 25]], size=[1000, 40])
+    X[truth == 1] *= 20
+    assert adjusted_rand_score(truth, covey.cluster(X).labels) > 0.98
+    X, truth = groups(rng, [[0, 0], [12, 0], [1e9, 1e9], [1e9 + 12, 1e9]])
+    assert covey.cluster(X).k == 4
+    assert covey.cluster(np.vstack([X[:200], [[1e6, 1e6]]]), method="dbscan").verdict == "separated"
+
+
+def test_the_summary_owns_up_to_what_settings_did(blobs):
+    summary = covey.cluster(blobs[0], k=1).summary()
+    assert "No groups" not in summary
+    assert "finds 3 groups" in summary
+    assert "Only 3 got any rows" in covey.cluster(np.eye(3).repeat(50, axis=0), k=5).summary()
+    assert covey.cluster(blobs[0], method="hdbscan", k=3).stability(2).jaccard.shape == (3,)
+
+
 def test_large_data_is_sampled_and_says_so(rng):
     X, truth = groups(rng, 12 * np.eye(3), size=20_000)
     result = covey.cluster(np.vstack([X, [[90, 90, 90]]]))

@@ -119,6 +119,9 @@ def test_units_and_origin_do_not_matter(rng, columns, factor, shift):
     for model in (DBSCAN(factor), HDBSCAN(30)):
         assert same_partition(model.fit_predict(X), truth)
         np.testing.assert_array_equal(model.predict(X), model.labels_)
+    medoids = HDBSCAN(30, store_centers="medoid").fit(X).medoids_
+    plain_medoids = HDBSCAN(30, store_centers="medoid").fit((X - shift) / factor).medoids_
+    np.testing.assert_allclose((medoids - shift) / factor, plain_medoids, rtol=0, atol=1e-6)
 
 
 def test_weights_are_repeats(rng):

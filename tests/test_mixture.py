@@ -186,6 +186,12 @@ def test_an_outlier_does_not_become_a_spike(rng, kind, copies, size):
     assert model.score_samples(X).max() < 0
 
 
+def test_a_huge_fill_value_leaves_the_rest_alone(rng):
+    X, truth = groups(rng, [[0, 0], [12, 0]])
+    X = np.vstack([X, [[1e20, 1e20]]])
+    assert same_partition(fit(X, 3).predict(X), [*truth, 2])
+
+
 def test_a_small_distant_group_is_found_among_many_rows(rng):
     X, truth = groups(rng, [[0, 0], [12, 0], [500, 500]], size=[100_000, 100_000, 12])
     assert same_partition(fit(X, 3).predict(X), truth)

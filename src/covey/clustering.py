@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from covey._types import Array, Floats, Labels
@@ -12,7 +11,7 @@ from covey.choose.auto import Verdict
 from covey.choose.decide import Decision, decide
 from covey.choose.stability import Stability, measure_stability
 from covey.grouping import Recipe
-from covey.rows.checks import readable
+from covey.rows.checks import as_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +64,7 @@ class Clustering:
             if missing := [name for name in self._names if name not in names]:
                 raise ValueError(f"the new rows have no column {missing[0]!r}")
             new = new[self._names]  # type: ignore[index, call-overload]
-        values = _as_rows(new)
+        values = as_rows(new)
         if values.shape[1] != self._values.shape[1]:
             raise ValueError(
                 f"the new rows have {values.shape[1]} columns, but the clusters were found in "
@@ -79,7 +78,7 @@ class Clustering:
 
     def sentences(self) -> list[str]:
         count, sampled = len(self.labels), self._decision.sampled
-        if self.k == 1 and not self.noise:
+        if self.k == 1 and self._decision.is_one_cloud:
             found = f"No groups found in {count:,} rows."
         else:
             clusters = f"{self.k:,} cluster{'s' * (self.k != 1)}"
@@ -144,17 +143,10 @@ def cluster(
         method, seed=seed, pca=pca, min_samples=min_samples, min_cluster_size=min_cluster_size
     )
     recipe = replace(recipe, k=None if k == "auto" else k, eps=None if eps == "auto" else eps)
-    values = _as_rows(data)
+    values = as_rows(data)
     return Clustering(values, decide(values, recipe), _names_of(data))
 
 
 def _names_of(data: object) -> list[str] | None:
     names = list(getattr(data, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
-
-
-def _as_rows(data: ArrayLike) -> Array:
-    if isinstance(data, np.ma.MaskedArray):
-        data = np.ma.filled(data.astype(np.float64), np.nan)
-    values = np.asarray(data)
-    return readable(values[:, None] if values.ndim == 1 else values)

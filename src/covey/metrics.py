@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from covey import _core
 from covey._types import Array, Floats
 from covey.neighbours.metrics import embedded
+from covey.rows.checks import as_rows
 
 __all__ = ["matched_accuracy", "purity", "silhouette_samples", "silhouette_score"]
 
@@ -56,7 +57,7 @@ def silhouette_samples(X: ArrayLike, labels: ArrayLike, *, metric: str = "euclid
     """
     if metric not in _SILHOUETTE_METRICS:
         raise ValueError(f"metric must be one of {', '.join(_SILHOUETTE_METRICS)}, not {metric!r}")
-    rows, numbers = embedded(np.asarray(X), metric), _numbered(labels)
+    rows, numbers = embedded(as_rows(X), metric), _numbered(labels)
     if len(numbers) != rows.count:
         raise ValueError(f"there are {len(numbers)} labels for {rows.count} rows")
     order = np.argsort(numbers, kind="stable")[np.count_nonzero(numbers < 0) :]

@@ -9,11 +9,12 @@ from scipy.special import chdtri
 from covey._blas import one_blas_thread
 from covey._types import Array, Floats
 from covey.algorithms.dbscan import NOISE
+from covey.choose.graph import Graph
 from covey.choose.islands import find_islands, follow_gaps, split_by_islands
 from covey.choose.one_cloud import best_single_cloud
 from covey.choose.pieces import MOST_PIECES, Cover, Coverer
 from covey.choose.valleys import find_links, joined, standard_distances, typical_radii
-from covey.choose.view import Graph, View
+from covey.choose.view import View
 from covey.models import Fenced, LikeliestGroup, Model, NearestAnchor, NearestCentre, Projected
 from covey.neighbours.search import nearest_known
 from covey.rows.local import LocalRows
@@ -22,11 +23,10 @@ from covey.rows.protocols import Gaussians
 Verdict = Literal["separated", "overlapping", "none"]
 
 FEWEST_ROWS = 10
-# In neighbour radii: rows this much sparser than nine in ten are set aside. Unless they are strays,
-# rows under this much sparser than their group are its anchors. Outside its Gaussians, a group
-# reaches this far from them.
-_REMOTE, _SPARSE, _REACH = 8.0, 2.5, 1.5
-_FALSE_NOISE = 0.05  # rows expected outside truly Gaussian groups
+# In neighbour radii: unless they are strays, rows under this much sparser than their group are its
+# anchors. Outside its Gaussians, a group reaches this far from them.
+_SPARSE, _REACH = 2.5, 1.5
+_FALSE_NOISE = 0.005  # rows expected outside Gaussian groups, before strays are left out of the fit
 _LEAST_GROUP = 4
 _FEW_PIECES = 4
 _FEW_COLUMNS, _CURVE_DIMENSIONS, _SHALLOW = 5, 2.5, 0.25
@@ -54,9 +54,8 @@ class _Finder:
     """Gaussian pieces with no valley between them are a set, which may hold overlapping groups."""
 
     def __init__(self, view: View, rng: np.random.Generator) -> None:
-        kept = view.graph.radii <= _REMOTE * np.quantile(view.graph.radii, 0.9)
-        self._graph = graph = view.graph if kept.all() else Graph(view.points[kept])
-        self._projection, self._exact = view.projection, view.exact[kept]
+        self._graph = graph = view.graph
+        self._projection, self._exact = view.projection, view.exact
         self._coverer = Coverer(graph, rng)
         self._cover = cover = self._coverer.best()
         self._links = find_links(graph, cover.labels)
@@ -164,7 +163,9 @@ def are_separated(view: View, labels: Array) -> bool:
     # Leaving noise out would itself dig valleys.
     if not known.all():
         labels[~known] = labels[known][
-            nearest_known(view.points[known], view.points[~known], "euclidean", np.inf)[0]
+            nearest_known(view.graph.points[known], view.graph.points[~known], "euclidean", np.inf)[
+                0
+            ]
         ]
     with one_blas_thread():
         return all(link.depth > 1 for link in find_links(view.graph, labels))

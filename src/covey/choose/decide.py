@@ -54,6 +54,7 @@ class Decision:
     verdict: Verdict
     reason: str
     sampled: int  # the rows that choices were made on
+    is_one_cloud: bool = False  # by the rows' own structure, whatever was asked for
 
 
 def decide(values: Array, recipe: Recipe, progress: Progress = no_progress) -> Decision:
@@ -131,11 +132,16 @@ class Decider:
         if len(groups.centres) > 1:
             told = _VERDICTS[verdict] if self._view else "There are too few rows to judge them."
             why = f"{why} {told}"
-        return Decision(groups, recipe, recipe.method, verdict, why, self._sampled)
+        elif self.structure and self.structure.k > 1:
+            why += f" Left to itself, covey finds {self.structure.k} groups here."
+        if len(groups.centres) < (recipe.k or 0):
+            why += f" Only {len(groups.centres)} got any rows, as too few rows differ."
+        is_one_cloud = verdict == "none" and not (self.structure and self.structure.k > 1)
+        return Decision(groups, recipe, recipe.method, verdict, why, self._sampled, is_one_cloud)
 
     @property
     def _sampled(self) -> int:
-        return len(self._view.sampled) if self._view else self._rows.count
+        return self._view.size if self._view else self._rows.count
 
     def _automatic(self, recipe: Recipe) -> Decision | None:
         structure = self._structure_of(recipe.k) if recipe.k else self.structure
@@ -186,8 +192,13 @@ class Decider:
     def _settled_dbscan(self, recipe: Recipe) -> tuple[Recipe, str]:
         if recipe.eps:
             return recipe, f"DBSCAN was run with eps {recipe.eps:g}, as asked."
+        needed = recipe.min_samples or DEFAULT_MIN_SAMPLES
+        if self._rows.count <= needed:
+            raise ValueError(
+                f"there are only {self._rows.count} rows; choosing eps takes over {needed}"
+            )
         self._progress("Choosing eps", 0, None)
-        choice = choose_eps(self._values, recipe.min_samples or DEFAULT_MIN_SAMPLES, k=recipe.k)
+        choice = choose_eps(self._values, needed, k=recipe.k)
         low, high = choice.plateau
         why = (
             f"DBSCAN keeps {choice.clusters} main clusters for eps from {low:.3g} to {high:.3g}"

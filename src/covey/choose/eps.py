@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from covey._types import Array, Floats
 from covey.algorithms.hdbscan import Hierarchy
 from covey.neighbours.search import CoordinateNeighbours
+from covey.rows.checks import as_rows
 
 _LEAST_SHARE = 0.01
 # The width of a plateau is the log of its ends' ratio, times the share of rows in its clusters.
@@ -40,7 +41,7 @@ def choose_eps(
     A cluster is sizeable with `min_samples` core rows and 1% of all rows. If no plateau of several
     is wide, the choice is the eps at which they have just become one.
     """
-    neighbours = CoordinateNeighbours(np.asarray(X), metric)
+    neighbours = CoordinateNeighbours(as_rows(X), metric)
     if not 1 <= min_samples < neighbours.count:
         raise ValueError(f"min_samples must be from 1 to {neighbours.count - 1}, not {min_samples}")
     tree = neighbours.spanning_tree(min_samples, alpha=1)

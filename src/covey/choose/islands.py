@@ -4,7 +4,7 @@ import numpy as np
 
 from covey._types import Array, Floats
 from covey.algorithms.hdbscan import Hierarchy
-from covey.choose.view import Graph
+from covey.choose.graph import Graph
 from covey.neighbours.protocol import SpanningTree
 from covey.neighbours.search import nearest_known
 

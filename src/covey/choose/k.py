@@ -15,6 +15,7 @@ from covey.algorithms.mixture.starts import best_cut, named_start
 from covey.algorithms.mixture.summary import Summary
 from covey.algorithms.swaps import SwapPlanner
 from covey.metrics import silhouette_score
+from covey.rows.checks import as_rows
 from covey.rows.local import LocalRows
 
 SWEEP_ROWS = 50_000
@@ -141,7 +142,7 @@ def mixture_sweep(
 def _sample(X: ArrayLike, max_k: int, rng: np.random.Generator) -> LocalRows:
     if max_k < 1:
         raise ValueError(f"max_k must be at least 1, not {max_k}")
-    values = np.asarray(X)
+    values = as_rows(X)
     return LocalRows(values[LocalRows(values).even_sample(SWEEP_ROWS, rng)])
 
 

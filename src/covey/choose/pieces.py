@@ -17,7 +17,7 @@ from covey.algorithms.mixture.em import EM, Safeguards, State
 from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
 from covey.algorithms.mixture.starts import divided
 from covey.algorithms.mixture.summary import partition_mixture
-from covey.choose.view import Graph
+from covey.choose.graph import Graph
 from covey.rows.local import LocalRows
 
 # "round" is one spherical covariance for all components.

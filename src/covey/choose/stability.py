@@ -54,9 +54,12 @@ def measure_stability(values: Array, labels: Labels, recipe: Recipe, rounds: int
 
 def _labels(values: Array, recipe: Recipe) -> Labels:
     recipe = replace(recipe, k=recipe.k and min(recipe.k, len(values)))
-    return (
-        decide(values, recipe).groups if recipe.method == "auto" else find_groups(values, recipe)
-    ).labels
+    if recipe.method == "auto":
+        return decide(values, recipe).groups.labels
+    try:
+        return find_groups(values, recipe).labels
+    except ValueError:  # these rows are too few for HDBSCAN, or no setting gives them k clusters
+        return np.full(len(values), -1, np.int32)
 
 
 def _jaccards(

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 from covey._types import Array, Floats
 from covey.algorithms.mixture.model import Mixture
-from covey.choose.view import Graph
+from covey.choose.graph import Graph
 
 # A valley is real if its log-likelihood ratio is above this. Where a cluster ends, chance alone
 # makes one of about 5. Less is asked of small clusters, and of those with no mutual neighbours.

@@ -1,99 +1,94 @@
-"""The rows as the automatic choice sees them: a sample in few columns, and its neighbours."""
+"""The rows as the automatic choice sees them: a jittered sample, in few columns."""
 
-from functools import cached_property
+import math
 
 import numpy as np
+from scipy import linalg
 
-from covey._types import Array, Floats, Mask
+from covey._blas import one_blas_thread
+from covey._types import Floats
 from covey.algorithms.pca import fit_pca
+from covey.choose.graph import Graph
 from covey.models import Projection
-from covey.neighbours.protocol import SpanningTree
-from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.blocks import CentredBlocks
 from covey.rows.local import LocalRows
 
 SAMPLE_ROWS = 10_000
 MOST_COLUMNS = 20
-NEIGHBOURS = 10
-_TREE_SAMPLES = 4
-_STRAY = 2.0
+_HEAP_ROWS = 3
+_FEW_HEAPS = 12
 
 
 class View:
-    """`points` are the sampled rows, projected and jittered. `exact` are the same unjittered."""
+    """The sample without its remote rows: their numbers, their projection, and their graph.
+
+    The graph's points are jittered, as rounded values lie in heaps that would pass for clusters.
+    """
 
     def __init__(self, rows: LocalRows, rng: np.random.Generator) -> None:
-        self.sampled = rows.even_sample(SAMPLE_ROWS, rng)
-        values = rows.take(self.sampled)
-        working = _projection(values)
-        self.exact = working.apply(values)
-        self.projection = Projection(
-            rows.units.from_working(working.mean),
-            working.axes,
-            rows.units.from_working(working.scale),
-        )
-        # Rounded values lie in heaps, and each heap would pass for a cluster.
-        jitter = (rng.random(values.shape) - 0.5) * [_usual_gap(column) for column in values.T]
-        self.points = working.apply(values + jitter) + 1e-9 * rng.standard_normal(self.exact.shape)
+        sampled = rows.even_sample(SAMPLE_ROWS, rng)
+        values, restore = rows.take(sampled), rows.units.from_working
+        working, is_whole = _projection(values)
+        self.projection = Projection(restore(working.mean), working.axes, restore(working.scale))
+        self.size = len(sampled)
 
-    @cached_property
-    def graph(self) -> "Graph":
-        return Graph(self.points)
+        exact, axes = working.apply(values), working.axes
+        jitter = (rng.random(values.shape) - 0.5) * (_steps(values) / working.scale)
+        with one_blas_thread():
+            if is_whole:  # columns that follow from others must follow their jitter too
+                free = np.sort(linalg.qr(axes, pivoting=True, mode="r")[1][: len(axes)])
+                points = exact + jitter[:, free] @ np.linalg.inv(axes[:, free])
+            else:
+                points = exact + jitter @ axes.T
+        points += 1e-14 * (1 + np.abs(points)) * rng.standard_normal(points.shape)  # no two equal
 
-
-class Graph:
-    """Each point's nearest neighbours, nearest first."""
-
-    def __init__(self, points: Floats) -> None:
-        self.points = points
-        self._search = CoordinateNeighbours(points, "euclidean")
-        found = self._search.k_nearest(min(NEIGHBOURS + 1, len(points)))
-        distances = np.linalg.norm(points[found] - points[:, None], axis=2)
-        order = distances.argsort(axis=1)[:, 1:]
-        self.neighbours = np.take_along_axis(found, order, axis=1)
-        self.distances = np.take_along_axis(distances, order, axis=1)
-        self.radii = self.distances[:, -1]
-
-    @cached_property
-    def tree(self) -> SpanningTree:
-        return self._search.spanning_tree(_TREE_SAMPLES, alpha=1)
-
-    @cached_property
-    def dimension(self) -> float:
-        """How many dimensions the points fill locally (Levina and Bickel 2004)."""
-        return float(1 / np.log(self.radii[:, None] / self.distances[:, :-1]).mean())
-
-    @cached_property
-    def strays(self) -> Mask:
-        """The points that are much sparser than their own neighbours."""
-        near = self.distances[:, 2]
-        return near > _STRAY * np.median(near[self.neighbours], axis=1)
-
-    def edges(self, count: int) -> Array:
-        """The pairs from each point to its `count` nearest."""
-        nearest = self.neighbours[:, :count]
-        return np.column_stack([np.arange(len(nearest)).repeat(nearest.shape[1]), nearest.ravel()])
-
-    @cached_property
-    def mutual_edges(self) -> Array:
-        edges = self.edges(NEIGHBOURS)
-        return edges[self.distances.ravel() <= self.radii[edges[:, 1]]]
+        graph = Graph(points)
+        kept = ~graph.remote
+        self.sampled, self.exact = sampled[kept], exact[kept]
+        self.graph = graph if kept.all() else Graph(points[kept])
 
 
-def _usual_gap(column: Floats) -> float:
-    gaps = np.diff(np.unique(column))
-    return float(np.sort(gaps)[(len(gaps) - 1) // 2]) if len(gaps) else 0.0
+def _steps(values: Floats) -> Floats:
+    """Per column, the step to which it seems rounded."""
+    steps, levels = np.array([_usual_gap(column) for column in values.T]).T
+    ranges = np.ptp(values, axis=0)
+    if np.count_nonzero(ranges) < 2:
+        return steps
+    # A gap wider than all the other columns is no rounding.
+    second, first = np.sort(ranges)[-2:]
+    steps = np.minimum(steps, np.where(ranges == first, second, first))
+    # Nor are a few heaps that leave most of their grid empty.
+    heaps = len(np.unique(values, axis=0)) if levels.max() <= _FEW_HEAPS else math.inf
+    is_scattered = heaps <= _FEW_HEAPS and math.log(1.99 * heaps) <= np.log(levels).sum()
+    return steps / 4 if is_scattered else steps
 
 
-def _projection(values: Floats) -> Projection:
-    """Keeps the columns as they are, unless they are too many or depend on each other."""
+def _usual_gap(column: Floats) -> tuple[float, int]:
+    """The median gap between a column's values, and their number."""
+    values, counts = np.unique(column, return_counts=True)
+    # Values that differ only by arithmetic's rounding are one.
+    firsts = np.flatnonzero(
+        np.diff(values, prepend=-np.inf) > 1e-11 * np.ptp(np.quantile(column, [0.1, 0.9]))
+    )
+    values, counts = values[firsts], np.add.reduceat(counts, firsts)
+    # A few unrounded values among the heaps must not hide the step.
+    heaped = counts >= _HEAP_ROWS
+    in_heaps = heaped.sum() > 1 and 2 * counts[heaped].sum() > len(column)
+    gaps = np.sort(np.diff(values[heaped] if in_heaps else values))
+    return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 0.0, len(values)
+
+
+def _projection(values: Floats) -> tuple[Projection, bool]:
+    """Keeps the columns unless they are too many or dependent, and says whether nothing is lost."""
     count, columns = values.shape
-    pca = fit_pca(CentredBlocks(LocalRows(values)), min(count, columns, MOST_COLUMNS))
+    pca = fit_pca(CentredBlocks(LocalRows(values)), min(count, columns, MOST_COLUMNS + 1))
     middle = np.median(values, axis=0)
     sizes = np.abs(values - middle).max(axis=1)
     scale = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
-    # The allowance is for values that were once stored in float32.
-    rank = int(np.count_nonzero(pca.variances > (1e-6 * scale) ** 2))
-    if rank == columns:
-        return Projection(middle, np.eye(columns), scale)
-    return Projection(middle, pca.components[: max(min(rank, count // 5), 1)], scale)
+    # What is left of a dependent column is rounding, which is coarser if it was ever float32.
+    was_single = not (values.view(np.uint64) & 0xFFFFFFF).any()
+    rank = int(np.count_nonzero(pca.variances > ((1e-6 if was_single else 1e-13) * scale) ** 2))
+    if rank == columns <= MOST_COLUMNS:
+        return Projection(middle, np.eye(columns), scale), True
+    kept = max(min(rank, count // 5, MOST_COLUMNS), 1)
+    return Projection(middle, pca.components[:kept], scale), kept >= rank

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def choose_k(
     file: TableFile,
     output: FigureFile = None,
-    max_k: Annotated[int, typer.Option(min=1, max=1000, help="The largest k to try.")] = 20,
+    max_k: Annotated[int, typer.Option(min=2, max=1000, help="The largest k to try.")] = 20,
     truth: Truth = None,
     ignore: Ignore = None,
     decimal: Decimal = None,

@@ -180,5 +180,7 @@ class HDBSCAN(DensityEstimator):
         metric = self._metric_name()
         # Differences keep their digits far from the origin; the other two metrics need the rows.
         shifted = points - points[0] if metric in ("euclidean", "manhattan") else points
+        if metric != "haversine":
+            shifted = shifted / (np.abs(shifted).max() or 1)  # so that squares stay in range
         chunks = pairwise_distances_chunked(shifted, metric=metric, working_memory=64)
         return points[np.concatenate([chunk @ weights for chunk in chunks]).argmin()]

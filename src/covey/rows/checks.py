@@ -35,6 +35,14 @@ def readable(values: Array) -> Array:
     return values.astype(exact, order="C")
 
 
+def as_rows(data: ArrayLike) -> Array:
+    """Readable rows from any array-like. A flat list is one column, and masked values are NaN."""
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.ma.filled(data.astype(np.float64), np.nan)
+    values = np.asarray(data)
+    return readable(values[:, None] if values.ndim == 1 else values)
+
+
 def finite_ranges(values: Array) -> tuple[Floats, Floats]:
     """Each column's least and greatest value. NaN or infinity is an error that says where."""
     low, high = _core.Matrix(values).column_ranges()

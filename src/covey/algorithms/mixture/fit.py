@@ -107,7 +107,7 @@ class _Starter:
         summary = self._summary
         if given.means is not None:
             scales = np.where(summary.deviations > 0, summary.deviations, 1)
-            means = (given.means - summary.mean) / scales
+            means = (given.means - summary.middle) / scales
             mixture = self._mixture_of(LocalRows(summary.standardised, points=means).nearest(means))
             weights = np.maximum(mixture.weights, 1 / len(summary.points))
             mixture = replace(mixture, weights=weights / weights.sum())

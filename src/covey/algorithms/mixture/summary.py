@@ -26,14 +26,15 @@ class Summary:
         # One row weighs 1 on average, so that priors can be given in rows.
         self.weights = weights / weights.mean()
         self.rows = LocalRows(self.points, self.weights)
-        middle = self.points[len(self.points) // 2]
-        self.mean = middle + np.average(self.points - middle, axis=0, weights=self.weights)
-        squares = np.square(self.points - self.mean)
+        # Not the mean, which one huge value would drag so far that the rest round to one number.
+        self.middle = np.quantile(self.points, 0.5, axis=0, method="lower")
+        offsets = self.points - self.middle
+        squares = np.square(offsets - np.average(offsets, axis=0, weights=self.weights))
         self.deviations = np.sqrt(np.average(squares, axis=0, weights=self.weights))
 
     @cached_property
     def standardised(self) -> Floats:
-        return (self.points - self.mean) / np.where(self.deviations > 0, self.deviations, 1)
+        return (self.points - self.middle) / np.where(self.deviations > 0, self.deviations, 1)
 
     @cached_property
     def _grain(self) -> tuple[Floats, Floats]:
