@@ -24,12 +24,12 @@ from covey.grouping import (
 )
 from covey.rows.local import LocalRows
 
-# The settings that each method takes. With "auto", those given imply the method.
+# The settings besides k that each method takes. With "auto", those given imply the method.
 SETTINGS = {
-    "kmeans": ("k",),
-    "gmm": ("k",),
-    "dbscan": ("k", "eps", "min_samples"),
-    "hdbscan": ("k", "min_samples", "min_cluster_size"),
+    "kmeans": (),
+    "gmm": (),
+    "dbscan": ("eps", "min_samples"),
+    "hdbscan": ("min_samples", "min_cluster_size"),
 }
 _LEAST = {"k": 1, "min_samples": 1, "min_cluster_size": 2, "pca": 1, "seed": 0}
 _ROWS_PER_CLUSTER = 100  # sets HDBSCAN's least cluster size, within these bounds:

@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from covey.cli.options import Decimal, Header, Ignore, Json, Pca, Seed, Separator, TableFile, Truth
-from covey.cli.terminal import Report, progress_bar
+from covey.cli.terminal import Report, progress_bar, row_results
 
 Number = TypeVar("Number", int, float)
 
@@ -79,8 +79,7 @@ def cluster(
         result = Clustering(features.values, decision)
         if output:
             progress("Writing", 0, None)
-            columns = {"cluster": result.labels, "confidence": result.confidence.round(6)}
-            write_results(output, columns, features.table)
+            write_results(output, row_results(result.labels, result.confidence), features.table)
 
     report = Report(result.method, decision.groups, asked, "row", result.sentences())
     report.sentences += table_input.input_sentences(features)

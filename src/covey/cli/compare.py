@@ -17,7 +17,7 @@ from covey.cli.options import (
     TableFile,
     Truth,
 )
-from covey.cli.terminal import print_json, print_table, printable, progress_bar
+from covey.cli.terminal import counted, print_json, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
     from covey._types import Array, Labels
@@ -128,7 +128,6 @@ def _draw(features: "Features", labellings: dict[str, "Labels"], path: Path) -> 
     from matplotlib.figure import Figure
 
     from covey import plot
-    from covey.cli.terminal import counted
     from covey.plot.save import save_figure
 
     figure = Figure((11, 8.5), layout="constrained")

@@ -43,7 +43,10 @@ def images(
             stack.reshape(len(stack), -1), Recipe(method, k, seed, pca), progress=progress
         )
         if output:
-            write_results(output, {"image": np.arange(len(stack)), **row_results(groups)})
+            write_results(
+                output,
+                {"image": np.arange(len(stack)), **row_results(groups.labels, groups.confidence)},
+            )
         if centroids:
             means = groups.centres.reshape(-1, *stack.shape[1:])
             write_picture(centroids, contact_sheet(means, float(stack.min()), float(stack.max())))

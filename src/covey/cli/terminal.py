@@ -24,11 +24,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def row_results(groups: "Groups") -> dict[str, "Array"]:
+def row_results(labels: "Array", confidence: "Array | None") -> dict[str, "Array"]:
     """The columns that an output file gains."""
-    if groups.confidence is None:
-        return {"cluster": groups.labels}
-    return {"cluster": groups.labels, "confidence": groups.confidence.round(6)}
+    if confidence is None:
+        return {"cluster": labels}
+    return {"cluster": labels, "confidence": confidence.round(6)}
 
 
 def print_json(facts: dict[str, Any], *written: Path | None) -> None:
