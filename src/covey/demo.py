@@ -1,7 +1,6 @@
 """Runs the notebooks of the tour, and gathers their text, figures and output in one page."""
 
 import ast
-import base64
 import io
 import re
 from contextlib import redirect_stdout
@@ -14,6 +13,7 @@ from matplotlib import pyplot
 
 from covey.files import replacing
 from covey.grouping import Progress
+from covey.inline import data_address
 from covey.report.page import render
 
 _NOTEBOOKS = Path(__file__).parent / "examples"
@@ -52,7 +52,7 @@ def run_notebook(text: str, parameters: dict[str, Any]) -> list[Cell]:
         with redirect_stdout(io.StringIO()) as printed:
             shown = _run(code, names)
         names |= parameters
-        pictures = [_address("gif", shown.gif)] if hasattr(shown, "gif") else []
+        pictures = [data_address("gif", shown.gif)] if hasattr(shown, "gif") else []
         cells.append(Cell(markdown.render(prose), code, printed.getvalue(), pictures + _figures()))
     return [*cells, Cell(markdown.render(closing))]
 
@@ -73,10 +73,6 @@ def _figures() -> list[str]:
     addresses = []
     for number in pyplot.get_fignums():
         pyplot.figure(number).savefig(stream := io.BytesIO(), format="png", dpi=100)
-        addresses.append(_address("png", stream.getvalue()))
+        addresses.append(data_address("png", stream.getvalue()))
     pyplot.close("all")
     return addresses
-
-
-def _address(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"

@@ -20,6 +20,7 @@ from covey.models import (
 from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.blocks import CentredBlocks
 from covey.rows.local import LocalRows
+from covey.rows.protocols import Gaussians, Rows
 
 # Told the stage, the steps done, and the steps in all if that is known.
 Progress = Callable[[str, int, int | None], None]
@@ -153,6 +154,10 @@ def cluster_means(values: Array, labels: Labels, weights: Floats | None = None) 
 
 
 def _kmeans(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+    return fitted_kmeans(rows, recipe, progress)
+
+
+def fitted_kmeans(rows: Rows, recipe: Recipe, progress: Progress) -> Groups:
     assert recipe.k is not None
     watcher = Watcher(
         on_seed=lambda seeds: progress("Seeding", seeds, recipe.k),
@@ -163,11 +168,11 @@ def _kmeans(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) 
     return kmeans_groups(rows, fit)
 
 
-def kmeans_runs(rows: LocalRows, k: int) -> int:
+def kmeans_runs(rows: Rows, k: int) -> int:
     return _SMALL_RUNS if rows.count * rows.columns * k < _SMALL_WORK else 1
 
 
-def kmeans_groups(rows: LocalRows, fit: KMeansFit) -> Groups:
+def kmeans_groups(rows: Rows, fit: KMeansFit) -> Groups:
     inertia = float(rows.units.inertia(fit.inertia)) / (1 + rows.on_sphere)
     facts = {"inertia": inertia, "iterations": len(fit.history)}
     used = fit.weights > 0
@@ -177,6 +182,15 @@ def kmeans_groups(rows: LocalRows, fit: KMeansFit) -> Groups:
 
 
 def _mixture(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:
+    gaussians, model, facts = fitted_mixture(rows, recipe, progress)
+    labels, confidence = rows.likeliest(gaussians)
+    return Groups(labels, model.means, model, facts, confidence)
+
+
+def fitted_mixture(
+    rows: Rows, recipe: Recipe, progress: Progress
+) -> tuple[Gaussians, LikeliestGroup, dict[str, float]]:
+    """The components in working units, the model that they make, and its figures."""
     from covey.algorithms.mixture.fit import fit_mixture
 
     assert recipe.k is not None
@@ -188,14 +202,13 @@ def _mixture(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress)
         on_step=lambda run, iteration, state: progress("Clustering", iteration, None),
     )
     model = LikeliestGroup.of(fit.mixture.gaussians, rows.units)
-    labels, confidence = rows.likeliest(fit.mixture.gaussians)
     score = rows.units.log_density(float(fit.scores[-1]), rows.columns)
     facts = {
         "log_likelihood": score * float(np.ldexp(rows.total_weight, -rows.units.weight)),
         "iterations": len(fit.scores) - 1,
         "converged": fit.converged,
     }
-    return Groups(labels, model.means, model, facts, confidence)
+    return fit.mixture.gaussians, model, facts
 
 
 def _dbscan(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) -> Groups:

@@ -15,12 +15,11 @@ from typing import Any
 import numpy as np
 
 from covey._types import Array, Floats, Labels
-from covey.algorithms.kmeans import Watcher, fit_kmeans
 from covey.api import read_for
 from covey.dataset import Preparation
 from covey.gaps import Gapped, filled
-from covey.grouping import Groups, Progress, Recipe
-from covey.models import LikeliestGroup, Model, NearestCentre
+from covey.grouping import Groups, Progress, Recipe, fitted_kmeans, fitted_mixture
+from covey.models import Model
 from covey.outcome import Outcome, Study
 from covey.rows.chunked import ChunkedRows, Chunks
 from covey.rows.files import FileChunks, Window, windows_of
@@ -85,7 +84,7 @@ def cluster_files(
     progress: Progress,
 ) -> tuple[Study, Outcome]:
     """The study of the sample, and the outcome for all rows."""
-    parts, rng = parts_of(paths), np.random.default_rng(recipe.seed)
+    parts = parts_of(paths)
     with ExitStack() as stack:
         client = stack.enter_context(_connected(scheduler)) if scheduler else None
         study = _sample_study(parts, hints, wishes, recipe, progress)
@@ -99,7 +98,12 @@ def cluster_files(
             )
             chunks = _chunks(parts, reader, is_direct, client, stack)
             rows = ChunkedRows(chunks, settled.on_sphere and settled.method == "kmeans")
-            centres, model, facts, labels = _fitted(rows, settled, rng, progress)
+            if settled.method == "kmeans":
+                fit = fitted_kmeans(rows, settled, progress)
+                centres, model, facts, labels = fit.centres, fit.model, fit.facts, fit.labels
+            else:
+                _, model, facts = fitted_mixture(rows, settled, progress)
+                centres = model.means
             told = "Every row was fitted. Columns, k and the verdict were judged on"
         has_gaps = not isinstance(study.preparation, Unchanged | Directions)
         if isinstance(model, Gapped):
@@ -171,34 +175,6 @@ def _joined(blocks: Iterator[Array]) -> Iterator[Array]:
     """Four at a time, which makes a window."""
     while some := [block for _, block in zip(range(4), blocks, strict=False)]:
         yield np.concatenate(some)
-
-
-def _fitted(
-    rows: ChunkedRows, recipe: Recipe, rng: np.random.Generator, progress: Progress
-) -> tuple[Floats, Model, dict[str, float], Any]:
-    """The centres, the model, its figures, and the labels if they come cheaply."""
-    assert recipe.k is not None
-
-    def on_step(run: int, iteration: int, state: object) -> None:
-        progress("Clustering", iteration, None)
-
-    progress("Seeding", 0, None)
-    if recipe.method == "kmeans":
-        fit = fit_kmeans(rows, recipe.k, rng, watcher=Watcher(on_step=on_step))
-        centres, inertia = rows.units.from_working(fit.centres), rows.units.inertia(fit.inertia)
-        facts = {"inertia": float(inertia) / (1 + rows.on_sphere), "iterations": len(fit.history)}
-        return centres, NearestCentre(centres), facts, fit.labels
-    from covey.algorithms.mixture.fit import fit_mixture
-
-    mixture = fit_mixture(rows, recipe.k, rng, on_step=on_step)
-    model = LikeliestGroup.of(mixture.mixture.gaussians, rows.units)
-    score = rows.units.log_density(float(mixture.scores[-1]), rows.columns)
-    return (
-        model.means,
-        model,
-        {"log_likelihood": score * rows.count, "converged": mixture.converged},
-        None,
-    )
 
 
 def _outcome(study: Study, groups: Groups, told: str) -> Outcome:

@@ -17,6 +17,7 @@ from covey.images.arrays import as_bytes
 from covey.images.idx import is_idx, read_idx
 from covey.images.read import Picture, as_picture, read_picture
 from covey.images.resize import Shape, fitted, flattened, shrunk
+from covey.npy import NPY_MAGIC, magic_of, mapped
 
 LONGEST_SIDE = 64
 
@@ -43,7 +44,7 @@ def read_images(source: Any, shape: Shape | None = None) -> ImageSet:
     """Images of one size keep it, unless they are pictures over 64 pixels or `shape` is given."""
     source = list(source) if hasattr(source, "__next__") else source
     if files := input_files(source):
-        stacked = [_is_npy(file) or is_idx(file) for file in files]
+        stacked = [magic_of(file) == NPY_MAGIC or is_idx(file) for file in files]
         if all(stacked):
             stacks = [_stack_in(file) for file in files]
             return ImageSet(_joined(stacks, files, shape), (), tuple(map(len, stacks)))
@@ -113,18 +114,8 @@ def _pictures_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)), p))
 
 
-def _is_npy(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"\x93NUM"
-
-
 def _array_in(path: Path) -> Array:
-    if not _is_npy(path):
-        return read_idx(path)
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{path} is not a .npy file of numbers: {error}") from None
+    return mapped(path) if magic_of(path) == NPY_MAGIC else read_idx(path)
 
 
 def _stack_in(path: Path) -> Array:

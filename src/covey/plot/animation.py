@@ -1,6 +1,5 @@
 """Animations of real fits, with the objective alongside."""
 
-import base64
 import io
 import warnings
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from PIL import Image
 
 from covey._types import Floats
 from covey.files import replacing
+from covey.inline import data_address
 from covey.models import NearestCentre
 from covey.palette import COLOURS
 from covey.plot.mixtures import draw_bells, draw_ellipses
@@ -131,7 +131,7 @@ class Animation:
         ax.autoscale_view()
 
     def _repr_html_(self) -> str:
-        address = f"data:image/gif;base64,{base64.b64encode(self.gif).decode()}"
+        address = data_address("gif", self.gif)
         return f'<img src="{address}" alt="The steps of the fit, with its objective">'
 
 

@@ -1,6 +1,5 @@
 """The report on a set of images: a contact sheet for each cluster."""
 
-import base64
 import io
 
 import numpy as np
@@ -8,6 +7,7 @@ from PIL import Image
 
 from covey._types import Array
 from covey.images.write import contact_sheet
+from covey.inline import data_address
 from covey.outcome import Study
 from covey.report.page import map_of, render
 
@@ -15,11 +15,11 @@ _MOST_CLUSTERS, _MOST_CLASSES = 60, 40
 _SHOWN, _DOUBTFUL = 30, 10
 
 
-def data_address(pixels: Array) -> str:
+def address_of(pixels: Array) -> str:
     """A picture as text for a page: JPEG in colour, where PNG would be five times the size."""
     kind, stream = "png" if pixels.ndim == 2 else "jpeg", io.BytesIO()
     Image.fromarray(pixels).save(stream, kind)
-    return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return data_address(kind, stream.getvalue())
 
 
 def images_page(study: Study, scores: dict[str, float]) -> str:
@@ -29,14 +29,14 @@ def images_page(study: Study, scores: dict[str, float]) -> str:
     step = max(images.shape[1:3]) // 100 + 1
 
     def sheet(tiles: Array) -> str:
-        return data_address(contact_sheet(tiles[:, ::step, ::step], *levels, tile=1, across=10))
+        return address_of(contact_sheet(tiles[:, ::step, ::step], *levels, tile=1, across=10))
 
     clusters = []
     for profile, centre in zip(study.profiles[:_MOST_CLUSTERS], study.centres, strict=False):
         members = np.flatnonzero(study.labels == profile.cluster)
         drawn = rng.choice(members, min(len(members), _SHOWN), replace=False)
         doubtful = members[np.argsort(study.confidence[members], kind="stable")[:_DOUBTFUL]]
-        average = data_address(contact_sheet(centre[None, ::step, ::step], *levels, tile=1))
+        average = address_of(contact_sheet(centre[None, ::step, ::step], *levels, tile=1))
         edge = sheet(images[doubtful]) if len(members) > _SHOWN else None
         clusters.append((profile, average, sheet(images[drawn]), edge))
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from covey._types import Array, Floats, Mask
+from covey.rows.anywhere import nearest_centres
 from covey.rows.blocks import Precision
 from covey.rows.checks import check_shape
 from covey.rows.chunk import Chunk, Setting
@@ -109,7 +110,8 @@ class ChunkedPartition:
     @property
     def labels(self) -> Any:
         centres = self._rows.units.from_working(self._centres)
-        return self._rows.chunks.per_row(partial(_nearest, centres, self._rows.on_sphere), np.int32)
+        nearest = partial(nearest_centres, centres, self._rows.on_sphere)
+        return self._rows.chunks.per_row(nearest, np.int32)
 
     def move_to(self, centres: Floats) -> None:
         self._centres = centres
@@ -187,11 +189,6 @@ def _summary(chunk: Chunk, rows: LocalRows, share: float, seed: int) -> tuple[Fl
 
 def _mean(chunk: Chunk, rows: LocalRows) -> Totals:
     return Totals(np.full(1, float(rows.count)), rows.mean()[None], np.zeros(1), 0)
-
-
-def _nearest(centres: Floats, on_sphere: bool, values: Array) -> Array:
-    rows = LocalRows(values, on_sphere=on_sphere, points=centres)
-    return rows.nearest(rows.units.to_working(centres))
 
 
 def _added(a: Any, b: Any) -> Any:

@@ -75,14 +75,10 @@ class LocalRows:
         self.matrix = matrix_of(self.values, self.weights, self._row_scales)
         self._screens: dict[int, _core.Screen] = {}
         self._kinds: Array | None = None
-        self._whole: LocalRows | None = None
         self._batch_axes: dict[int, Floats | None] = {}
 
     def alike(self, values: Array, weights: Floats | None) -> "LocalRows":
-        """Some of these same rows, which need no checks, and are screened on the same axes."""
-        rows = LocalRows(values, weights, on_sphere=self.on_sphere, extent=self._extent)
-        rows._whole = self
-        return rows
+        return _Batch(self, values, weights)
 
     def centred(self, mean: Floats | None = None) -> CentredBlocks:
         return CentredBlocks(self, mean)
@@ -211,15 +207,6 @@ class LocalRows:
         return out
 
     def _fitting_screen(self, clusters: int) -> _core.Screen:
-        if (whole := self._whole) is not None:
-            if clusters not in whole._batch_axes:
-                shape = whole.count, whole.columns
-                whole._batch_axes[clusters] = sketch_axes(
-                    whole._unit_sample, shape, clusters, 1, np.inf
-                )
-            return _core.Screen(
-                self.matrix, whole.origin, self._screen_scale, whole._batch_axes[clusters]
-            )
         if clusters not in self._screens:
             self._screens = {clusters: self.screen(clusters, passes=20)}
         return self._screens[clusters]
@@ -243,6 +230,21 @@ class LocalRows:
             bytes_per_row=0.6 * self._spare_bytes / self.count - _CACHE_BYTES,
         )
         return _core.Screen(self.matrix, self.origin, self._screen_scale, axes)
+
+
+class _Batch(LocalRows):
+    """Some of the rows of a whole. They need no checks, and are screened on the whole's axes."""
+
+    def __init__(self, whole: LocalRows, values: Array, weights: Floats | None) -> None:
+        super().__init__(values, weights, on_sphere=whole.on_sphere, extent=whole._extent)
+        self._whole = whole
+
+    def _fitting_screen(self, clusters: int) -> _core.Screen:
+        whole, known = self._whole, self._whole._batch_axes
+        if clusters not in known:
+            shape = whole.count, whole.columns
+            known[clusters] = sketch_axes(whole._unit_sample, shape, clusters, 1, np.inf)
+        return _core.Screen(self.matrix, whole.origin, self._screen_scale, known[clusters])
 
 
 class LocalPartition:

@@ -14,14 +14,18 @@ if TYPE_CHECKING:
 _BLOCK_ROWS = 1 << 20
 
 
+def oblique(columns: int) -> Floats:
+    """A fixed direction along which distinct rows are unlikely to tie."""
+    return np.sin(np.square(np.arange(1.0, columns + 1)) + 0.5)
+
+
 def canonical_order(rows: "LocalRows") -> NDArray[np.uint32]:
     """The rows sorted along a fixed, oblique direction.
 
     Drawing in this order makes a seed's result independent of how the rows are ordered, of
     their units and origin, and of whether a row is repeated or weighted.
     """
-    direction = np.sin(np.square(np.arange(1.0, rows.columns + 1)) + 0.5)
-    positions = rows.matrix.row_positions(rows.origin, direction * rows.inverse_ranges)
+    positions = rows.matrix.row_positions(rows.origin, oblique(rows.columns) * rows.inverse_ranges)
     # Sorting plain numbers is several times faster than argsort, so each row's index replaces
     # the last bits of its position.
     index_mask = (1 << (rows.count - 1).bit_length()) - 1

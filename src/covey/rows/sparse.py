@@ -11,6 +11,7 @@ from covey._types import Array, Floats, Labels, Mask
 from covey.rows.checks import check_shape, checked_weights, not_finite
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Totals
+from covey.rows.sampling import oblique
 from covey.rows.units import Extent, Units
 
 _BLOCK_VALUES = 1 << 19
@@ -190,8 +191,7 @@ class SparseSeeder:
         self._rows = rows
         self._weighed: Floats = np.empty((0, 0))
         self._squares: Floats | None = None
-        direction = np.sin(np.square(np.arange(1.0, rows.columns + 1)) + 0.5)
-        positions = np.vstack([found for _, found in rows.products(direction[None])])
+        positions = np.vstack([found for _, found in rows.products(oblique(rows.columns)[None])])
         self._order = np.argsort(positions[:, 0])  # so that the rows' own order changes nothing
 
     def draw(self, fractions: Floats, /) -> Floats | None:

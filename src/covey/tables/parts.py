@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from covey._types import Array
+from covey.npy import NPY_MAGIC, magic_of
 from covey.rows.files import WINDOW_BYTES, Window, windows_of
-from covey.tables.read import of_arrow
+from covey.tables.read import PARQUET_MAGIC, of_arrow
 from covey.tables.table import Hints, Table
 
 _BATCH_BYTES = WINDOW_BYTES // 4
@@ -39,11 +40,11 @@ Part = Window | RowGroups
 
 
 def can_stream(path: Path) -> bool:
-    return _magic(path) in (b"\x93NUM", b"PAR1")
+    return path.is_file() and magic_of(path) in (NPY_MAGIC, PARQUET_MAGIC)
 
 
 def decoded_bytes(path: Path) -> int:
-    if _magic(path) != b"PAR1":
+    if magic_of(path) != PARQUET_MAGIC:
         return path.stat().st_size
     return sum(part.count * _BATCH_BYTES // part.batch_rows for part in _row_groups(path))
 
@@ -51,9 +52,9 @@ def decoded_bytes(path: Path) -> int:
 def parts_of(paths: list[Path]) -> list[Part]:
     for path in paths:
         path.stat()
-        if not can_stream(path) or _magic(path) != _magic(paths[0]):
+        if not can_stream(path) or magic_of(path) != magic_of(paths[0]):
             raise ValueError(f"cannot stream {path}: the files must all be .npy, or all Parquet")
-    is_parquet = _magic(paths[0]) == b"PAR1"
+    is_parquet = magic_of(paths[0]) == PARQUET_MAGIC
     parts: list[Part] = []
     for path in paths:
         parts += _row_groups(path) if is_parquet else windows_of(path)
@@ -93,13 +94,6 @@ def sample_of(parts: list[Part], size: int, hints: Hints, seed: int) -> Array | 
     except pa.ArrowException as error:
         raise ValueError(f"the files' columns do not agree: {error}") from None
     return of_arrow(table, f"the sample of {parts[0].path.name}", hints)
-
-
-def _magic(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(4)
 
 
 def _row_groups(path: Path) -> list[RowGroups]:

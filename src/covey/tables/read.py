@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covey._types import Array
+from covey.npy import NPY_MAGIC, mapped
 from covey.rows.checks import as_rows
 from covey.rows.homes import refuse_remote
 from covey.tables.layout import table_of
@@ -23,10 +24,10 @@ from covey.tables.table import Hints, Table
 
 MOST_BYTES = 2**31
 MOST_COLUMNS = 100_000
+PARQUET_MAGIC = b"PAR1"
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_NPY, _PARQUET = b"\x93NUM", b"PAR1"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[ ,;]*(?=\r?\n)')  # which tells Excel the separator
 
 
@@ -69,9 +70,9 @@ def _read_file(path: Path, hints: Hints) -> Table | Array:
         magic, is_stored = file.peek(4)[:4], str(path) != "-" and path.is_file()
         if hints.sheet is not None and magic not in _WORKBOOKS:
             raise ValueError(f"--sheet is for workbooks, and {source} is not one")
-        if is_stored and magic == _NPY:
+        if is_stored and magic == NPY_MAGIC:
             return _read_npy(path)
-        if is_stored and magic == _PARQUET:
+        if is_stored and magic == PARQUET_MAGIC:
             return _read_parquet(path, source, hints)
         if (is_stored and path.stat().st_size > MOST_BYTES) or len(
             data := file.read() if is_stored else file.read(MOST_BYTES + 1)
@@ -81,9 +82,9 @@ def _read_file(path: Path, hints: Hints) -> Table | Array:
         from covey.tables.workbook import read_workbook
 
         return read_workbook(data, source, hints)
-    if magic == _PARQUET:
+    if magic == PARQUET_MAGIC:
         return _read_parquet(pa.BufferReader(data), source, hints)
-    if magic == _NPY:
+    if magic == NPY_MAGIC:
         raise ValueError("a .npy file cannot come through a pipe; give its name")
     return _read_text(data, source, hints)
 
@@ -134,10 +135,7 @@ def _decoded(data: bytes, source: str, encoding: str | None) -> tuple[str, str]:
 
 
 def _read_npy(path: Path) -> Array:
-    try:
-        values = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{path} is not a .npy file of numbers: {error}") from None
+    values = mapped(path)
     if values.ndim not in (1, 2):
         raise ValueError(f"{path} has shape {values.shape}, but rows and columns are needed")
     return as_rows(values)

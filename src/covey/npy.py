@@ -1,0 +1,22 @@
+"""Recognises and maps .npy files, which hold both tables and sets of images."""
+
+from pathlib import Path
+
+import numpy as np
+
+from covey._types import Array
+
+NPY_MAGIC = b"\x93NUM"
+
+
+def magic_of(path: Path) -> bytes:
+    """The first bytes, which tell a file's format whatever its name."""
+    with path.open("rb") as file:
+        return file.read(len(NPY_MAGIC))
+
+
+def mapped(path: Path) -> Array:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"{path} is not a .npy file of numbers: {error}") from None
