@@ -1,5 +1,7 @@
 """Every kind of input gives the in-memory result."""
 
+import pickle
+
 import array_api_strict as xp
 import dask
 import dask.array as da
@@ -96,7 +98,9 @@ def test_the_passes_of_a_partition_equal_the_native_ones(place, X, k):
     for found, expected in zip(there.assign(centres), totals, strict=True):
         same(found, expected)
     same(there.labels, here.labels)
-    same(there.farthest_rows(chosen)[1], here.farthest_rows(chosen)[1])
+    (points, squares), (rows, expected) = (part.farthest_rows(chosen) for part in (there, here))
+    same(squares, expected)
+    same(points[expected > 0], rows[expected > 0])
     arguments = chosen, totals.means + 0.0123, axes, np.full(k, np.pi)
     for found, expected in zip(there.profile(*arguments), here.profile(*arguments), strict=True):
         same(found, expected)
@@ -170,6 +174,33 @@ def test_a_dask_data_frame_keeps_its_names(X):
     )
     assert model.feature_names_in_.tolist() == [*"abcd"]
     assert len(model.labels_.compute()) == len(X)
+
+
+def test_masked_chunks_are_refused(X):
+    model, masked = covey.KMeans(2).fit(X), np.ma.masked_equal(X, X[3, 1])
+    for use in (model.predict, covey.PCA(2).fit_transform):
+        with pytest.raises(ValueError, match="masked at row 3, column 1"):
+            use(da.from_array(masked, (500, 4), asarray=False)).compute()
+
+
+def test_a_pickle_does_not_hold_the_dask_rows(X):
+    model = covey.KMeans(2).fit(uneven(X))
+    pickled = pickle.dumps(model)
+    assert len(pickled) < 5000
+    same(pickle.loads(pickled).predict(X), model.labels_.compute())
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("offset", [1e4, 1.7e9])
+def test_sparse_times_with_some_zeros(rng, offset):
+    X = np.where(rng.random((600, 6)) < 0.3, rng.normal(size=(600, 6)), 0)
+    X[5:, 2] = offset + rng.normal(10 * rng.integers(3, size=595))
+    here, there = (covey.KMeans(4, init=X[4:8]).fit(rows) for rows in (X, sparse.csr_array(X)))
+    same(there.labels_, here.labels_)
+    same(there.history_, here.history_)
+    same(here.transform(sparse.csr_array(X)), here.transform(X))
+    found = covey.KMeans(4, random_state=0).fit(sparse.csr_array(X))
+    assert found.inertia_ <= here.inertia_ * (1 + 1e-6)
 
 
 def test_wide_sparse_rows_are_never_dense(rng):

@@ -138,3 +138,22 @@ def test_damage_never_changes_an_answer_silently(tmp_path, frame, fitted, where,
     except ValueError as error:
         found = "damaged" in str(error)
     assert found in (True, fitted.labels.tolist())
+
+
+def test_a_model_of_places_remembers_how_gaps_are_spelt(tmp_path, rng):
+    places = pd.DataFrame(rng.normal(40, 0.1, (60, 2)).astype(str), columns=["lat", "lon"])
+    places.loc[3, "lat"] = "zz"
+    places.to_csv(path := tmp_path / "a.csv", index=False)
+    result = covey.cluster(path, lat="lat", lon="lon", k=2, missing="zz")
+    result.save(tmp_path / "a")
+    np.testing.assert_array_equal(covey.load(tmp_path / "a").predict(path), result.labels)
+
+
+def test_totals_get_no_label_next_month_either(tmp_path, rng):
+    amounts = rng.integers(10, 99, (40, 2))
+    rows = [[f"shop {at}", *pair] for at, pair in enumerate(amounts)]
+    rows.insert(20, ["Subtotal", *amounts[:20].sum(axis=0)])
+    pd.DataFrame(rows, columns=["shop", "a", "b"]).to_csv(path := tmp_path / "a.csv", index=False)
+    result = covey.cluster(path, k=2, method="kmeans")
+    assert result.labels[20] == -1
+    np.testing.assert_array_equal(result.predict(path), result.labels)

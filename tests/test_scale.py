@@ -202,3 +202,9 @@ def test_a_stream_of_batches(rng):
     means = np.array([X[truth == group].mean(axis=0) for group in range(8)])
     np.testing.assert_allclose(model.cluster_centers_[model.predict(means)], means, atol=0.2)
     assert model.n_steps_ == 100
+
+
+def test_mini_batches_use_every_cluster_without_labels(rng):
+    X = np.vstack([np.zeros((50_000, 2)), rng.normal(0, 10, (30, 2))])
+    model = covey.MiniBatchKMeans(10, random_state=0, compute_labels=False)
+    assert len(set(model.fit_predict(X))) == 10

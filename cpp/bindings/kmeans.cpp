@@ -125,6 +125,17 @@ void bind_sparse(nb::module_& module) {
              });
              return out;
            })
+      .def("squares",
+           [](const SparseMatrix& self, In<RowId> rows, In<RowId> which, In<double, 2> points) {
+             const Index count = rows.size(), point_count = points.shape(0);
+             require_below(rows, self.rows), require_below(which, point_count);
+             auto out = new_array<double>(count);
+             without_gil([&] {
+               sparse_squares(self, rows.data(), shaped(which, count), count,
+                              shaped(points, point_count, self.columns), point_count, out.data());
+             });
+             return out;
+           })
       .def("sums",
            [](const SparseMatrix& self, In<Label> labels, In<double> factors, Index clusters) {
              require_below(labels, clusters);

@@ -1,5 +1,7 @@
 #include "kmeans/sparse.hpp"
 
+#include <vector>
+
 #include "base/pool.hpp"
 
 namespace covey {
@@ -10,6 +12,17 @@ void with_entries(const SparseMatrix& matrix, Body body) {
   if (matrix.is_float32) return body(static_cast<const float*>(matrix.values));
   body(static_cast<const double*>(matrix.values));
 }
+
+// A sum that keeps what each addition rounds away (Knuth's two-sum).
+struct LongSum {
+  double high = 0, low = 0;
+
+  void add(double term) {
+    const double sum = high + term, part = sum - high;
+    low += (high - (sum - part)) + (term - part);
+    high = sum;
+  }
+};
 
 }  // namespace
 
@@ -39,6 +52,37 @@ void sparse_products(const SparseMatrix& matrix, Index first, Index count, const
         for (; j + 20 <= width; j += 20) add_up(j, std::integral_constant<int, 5>{});
         for (; j + 8 <= width; j += 8) add_up(j, std::integral_constant<int, 2>{});
         if (j < width) add_up(j, std::integral_constant<int, 1>{});
+      }
+    });
+  });
+}
+
+void sparse_squares(const SparseMatrix& matrix, const RowId* rows, const RowId* which, Index count,
+                    const double* points, Index point_count, double* out) {
+  const Index columns = matrix.columns;
+  std::vector<RowId> used(which, which + count);
+  std::sort(used.begin(), used.end());
+  used.erase(std::unique(used.begin(), used.end()), used.end());
+  std::vector<LongSum> norms(point_count);
+  parallel_for(used.size(), 6.0 * columns * used.size(), [&](Index i) {
+    const double* point = points + used[i] * columns;
+    LongSum norm;
+    for (Index c = 0; c < columns; ++c) norm.add(point[c] * point[c]);
+    norms[used[i]] = norm;
+  });
+  const double cycles = 10.0 * matrix.starts[matrix.rows] / matrix.rows + 10;
+  parallel_blocks(count, cycles, [&](Index begin, Index end) {
+    with_entries(matrix, [&](auto* values) {
+      for (Index i = begin; i < end; ++i) {
+        const double* point = points + which[i] * columns;
+        LongSum elsewhere = norms[which[i]];
+        double shared = 0;
+        for (Index e = matrix.starts[rows[i]]; e < matrix.starts[rows[i] + 1]; ++e) {
+          const double own = point[matrix.places[e]], difference = values[e] - own;
+          shared += difference * difference;
+          elsewhere.add(-own * own);
+        }
+        out[i] = shared + (elsewhere.high + elsewhere.low);
       }
     });
   });

@@ -1,18 +1,16 @@
 """covey.cluster and covey.cluster_images: from whatever the user has to a `Clustering`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from covey.choose.decide import checked
+import numpy as np
+
 from covey.clustering import Clustering
-from covey.dataset import Dataset
-from covey.grouping import Recipe, no_progress
+from covey.groups import Recipe, no_progress
 from covey.outcome import Study
-from covey.tables.globe import kilometres
-from covey.tables.preparations import Directions
-from covey.tables.prepare import Wishes, read_dataset
+from covey.reading import read_for, read_images_for, with_truth
+from covey.tables.prepare import Wishes
 from covey.tables.read import is_path
 from covey.tables.table import Hints
 
@@ -33,7 +31,7 @@ def cluster(
     scale: Literal["auto", "standard", "none"] | None = None,
     lat: str | None = None,
     lon: str | None = None,
-    truth: str | None = None,
+    truth: Any = None,
     sheet: str | int | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -49,8 +47,8 @@ def cluster(
     Whatever is given is obeyed, and the rest is chosen. `eps` and `min_samples` imply DBSCAN, and
     `min_cluster_size` HDBSCAN. `pca` clusters that many principal components. With "cosine"
     only the rows' directions count, as suits embeddings, and nothing is scaled. From `columns` on,
-    the options are those of the command line; see docs/tables.md. The result keeps a reference to
-    `data` for `plot`, `stability` and `report`.
+    the options are those of the command line; see docs/tables.md. `truth` may also be one class for
+    each row. The result keeps a reference to `data` for `plot`, `stability` and `report`.
 
     >>> import numpy as np, covey
     >>> X = np.random.default_rng(0).normal(size=(300, 2))
@@ -60,14 +58,17 @@ def cluster(
     >>> covey.cluster(X).sizes.tolist()
     [200, 100]
     """
+    classes, truth = (truth, None) if np.ndim(truth) else (None, truth)
     call = python_call("cluster", data, locals(), cluster.__kwdefaults__ or {})
     if metric not in ("euclidean", "cosine"):
         raise ValueError(f"metric is 'euclidean' or 'cosine', not {metric!r}")
     sizes = min_samples, min_cluster_size
     recipe = Recipe(method, None if k == "auto" else k, seed, pca, None, *sizes, metric == "cosine")
+    lat, lon, truth = (None if name is None else str(name) for name in (lat, lon, truth))
     wishes = Wishes(_names(columns), _names(ignore), scale, lat, lon, truth)
     hints = Hints(separator, header, decimal, sheet, encoding, _names(missing))
     dataset, recipe = read_for(data, hints, wishes, recipe, eps)
+    dataset = dataset if classes is None else with_truth(dataset, classes)
     inputs = (Path(data).expanduser().absolute(),) if is_path(data) else ()
     return Clustering(Study(dataset, recipe, no_progress, call), inputs)
 
@@ -103,44 +104,6 @@ def cluster_images(
     recipe = Recipe(method, None if k == "auto" else k, seed, pca)
     study = Study(*read_images_for(files or images, recipe, truth), no_progress, call)
     return Clustering(study, tuple(file.absolute() for file in files))
-
-
-def read_images_for(images: Any, recipe: Recipe, truth: Any) -> tuple[Dataset, Recipe]:
-    from covey.images.prepare import read_image_dataset
-
-    if recipe.method not in ("spectral", "kmeans", "gmm"):
-        raise ValueError(f"for images, method is spectral, kmeans or gmm, not {recipe.method!r}")
-    by_pixels = checked(recipe).method != "spectral"
-    dataset = read_image_dataset(images, by_pixels, recipe.pca, truth)
-    return dataset, recipe if by_pixels else replace(recipe, pca=None)
-
-
-def read_for(
-    data: Any, hints: Hints, wishes: Wishes, recipe: Recipe, eps: float | str
-) -> tuple[Dataset, Recipe]:
-    """The data set, and the checked recipe with its eps, which bears on how columns are scaled."""
-    if (distance := kilometres(eps)) is not None:
-        recipe, wishes = replace(recipe, eps=distance), replace(wishes, wants_places=True)
-    elif str(eps).strip().lower() != "auto":
-        try:
-            recipe = replace(recipe, eps=float(eps))
-        except (TypeError, ValueError):
-            raise ValueError(
-                f"eps takes a number, a distance such as 200m, 5km or 3mi, or 'auto', not {eps!r}"
-            ) from None
-        if wishes.has_places:
-            raise ValueError(f"with places, eps needs a unit: {eps}m, {eps}km or {eps}mi")
-        wishes = replace(wishes, scale=wishes.scale or "none")
-    recipe = checked(recipe)
-    if not recipe.on_sphere:
-        return read_dataset(data, hints, wishes), recipe
-    if wishes.has_places:
-        raise ValueError("places are clustered by distance on the globe, not by cosine")
-    dataset = read_dataset(data, hints, replace(wishes, scale=wishes.scale or "none"))
-    batch, preparation = Directions.of_batch(dataset.batch), Directions(dataset.preparation)
-    if recipe.eps:  # one minus the cosine, as a chord
-        recipe = replace(recipe, eps=(2 * recipe.eps) ** 0.5)
-    return replace(dataset, values=batch.values, batch=batch, preparation=preparation), recipe
 
 
 def python_call(function: str, data: Any, given: dict[str, Any], defaults: dict[str, Any]) -> str:

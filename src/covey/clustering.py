@@ -46,6 +46,8 @@ class Clustering:
     verdict : {"separated", "overlapping", "none"}
     reason : str
         Why this answer was chosen.
+    scores : dict
+        Against `truth`, if that was given.
     """
 
     def __init__(self, found: Study | Outcome, inputs: tuple[Path, ...] = ()) -> None:

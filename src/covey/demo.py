@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
 from covey.files import replacing
-from covey.grouping import Progress
+from covey.groups import Progress
 from covey.inline import data_address
 from covey.report.page import render
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey._types import Array, Floats
-from covey.grouping import Reduction
+from covey.groups import Reduction
 from covey.models import Projection
 
 _LEAST_DRAWN = 20  # of each cluster, so that a sample leaves none out

@@ -7,7 +7,8 @@ import numpy as np
 
 from covey._types import Array, Floats, Labels
 from covey.algorithms.dbscan import NOISE
-from covey.grouping import Recipe, find_groups
+from covey.grouping import find_groups
+from covey.groups import Recipe
 from covey.models import Model
 
 _DONORS = 1500
@@ -40,15 +41,16 @@ class Gapped:
     cells: Floats
     sizes: Floats
     blur: float
+    on_sphere: bool = False  # only the direction of what a row has counts
 
     @classmethod
-    def of(cls, model: Model, complete: Floats) -> "Gapped":
+    def of(cls, model: Model, complete: Floats, on_sphere: bool) -> "Gapped":
         rows = complete[_sampled(len(complete), 20 * _MOST_CELLS, np.random.default_rng(0))]
         count = int(np.clip(len(rows) // _CELL_ROWS, min(len(rows), 4), _MOST_CELLS))
         cells = find_groups(rows, Recipe("kmeans", count))
         kept = cells.sizes >= min(_LEAST_CELL, cells.sizes[:4].min())
         blur = 2 * cells.facts["inertia"] / rows.size
-        return cls(model, cells.centres[kept], cells.sizes[kept].astype(float), blur)
+        return cls(model, cells.centres[kept], cells.sizes[kept].astype(float), blur, on_sphere)
 
     def label(self, values: Array) -> tuple[Labels, Floats]:
         """A row of nothing but gaps gets -1, and a confidence of NaN."""
@@ -65,7 +67,7 @@ class Gapped:
     def _vote(self, rows: Floats) -> tuple[Labels, Floats]:
         count = min(_VOTERS, len(self.cells))
         voters, shares = np.empty((len(rows), count), int), np.empty((len(rows), count))
-        for block, costs in _distances(rows, self.cells):
+        for block, costs in (_chords if self.on_sphere else _distances)(rows, self.cells):
             costs -= 2 * self.blur * np.log(self.sizes)
             for turn in range(count):
                 voters[block, turn] = best = costs.argmin(axis=1)
@@ -73,12 +75,30 @@ class Gapped:
                 costs[own] = np.inf
         shares = np.exp(np.maximum(shares[:, :1] - shares, -100 * self.blur) / (2 * self.blur or 1))
         shares /= shares.sum(axis=1, keepdims=True)
-        gaps = np.isnan(rows)
-        found = [self.model.label(np.where(gaps, self.cells[cells], rows)) for cells in voters.T]
+        found = [self.model.label(self._joined(rows, self.cells[cells])) for cells in voters.T]
         labels, sure = (np.column_stack(part) for part in zip(*found, strict=True))
         backing = np.column_stack([(shares * (labels == own[:, None])).sum(1) for own in labels.T])
         chosen = labels[np.arange(len(rows)), backing.argmax(axis=1)]
         return chosen, np.minimum((shares * sure * (labels == chosen[:, None])).sum(axis=1), 1)
+
+    def _joined(self, rows: Floats, cells: Floats) -> Floats:
+        gaps = np.isnan(rows)
+        if not self.on_sphere:
+            return np.where(gaps, cells, rows)
+        shared = np.linalg.norm(cells * ~gaps, axis=1, keepdims=True)
+        return _unit(np.where(gaps, cells, _unit(np.nan_to_num(rows)) * shared))
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.hypot.reduce(rows, axis=1, keepdims=True, initial=1e-300)
+
+
+def _chords(rows: Floats, points: Floats) -> Iterator[tuple[slice, Floats]]:
+    """As `_distances`, between directions in the columns that each row has."""
+    for begin in range(0, len(rows), _BLOCK_ROWS):
+        part = rows[block := slice(begin, begin + _BLOCK_ROWS)]
+        lengths = np.sqrt(~np.isnan(part) @ np.square(points).T).clip(1e-300)
+        yield block, -2 * _unit(np.nan_to_num(part)) @ points.T / lengths
 
 
 def _sampled(count: int, most: int, rng: np.random.Generator) -> Array:

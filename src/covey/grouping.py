@@ -1,125 +1,25 @@
 """Runs one method with settled parameters, without the cost of importing scikit-learn."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from covey._types import Array, Floats, Labels
 from covey.algorithms.dbscan import NOISE, fit_dbscan
 from covey.algorithms.kmeans import KMeansFit, Watcher, fit_kmeans
+from covey.groups import Groups, Progress, Recipe, Reduction, no_progress
 from covey.models import (
     LikeliestGroup,
-    Model,
     NearestAnchor,
     NearestCentre,
-    Projected,
-    Projection,
-    Renumbered,
 )
 from covey.neighbours.search import CoordinateNeighbours
-from covey.rows.blocks import CentredBlocks
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Gaussians, Rows
 
-# Told the stage, the steps done, and the steps in all if that is known.
-Progress = Callable[[str, int, int | None], None]
-
 DEFAULT_MIN_SAMPLES = 5
-_BLOCK_ROWS = 1 << 20
 # Small tables have many near-equal optima, and several runs cost them nothing.
 _SMALL_RUNS, _SMALL_WORK = 8, 100_000
-
-
-def no_progress(stage: str, done: int, total: int | None) -> None:
-    """For callers that show none."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to cluster. What is None is left to be chosen."""
-
-    method: str = "auto"
-    k: int | None = None
-    seed: int = 0
-    pca: int | None = None  # cluster this many principal components instead of the columns
-    eps: float | None = None
-    min_samples: int | None = None
-    min_cluster_size: int | None = None
-    on_sphere: bool = False  # the rows have unit length, and so must the centres of k-means
-
-
-@dataclass(frozen=True)
-class Groups:
-    """Labels, with noise as -1, and the model behind them. `facts` are the method's own figures."""
-
-    labels: Labels
-    centres: Floats
-    model: Model
-    facts: dict[str, float] = field(default_factory=dict)
-    confidence: Floats | None = None
-    weights: Array | None = None
-
-    @property
-    def sizes(self) -> Array:
-        sizes, weights = np.zeros(len(self.centres) + 1), self.weights
-        for first in range(0, len(self.labels), _BLOCK_ROWS):  # as bincount makes a wide copy
-            block = slice(first, first + _BLOCK_ROWS)
-            sizes += np.bincount(
-                self.labels[block] + 1, None if weights is None else weights[block], len(sizes)
-            )
-        return sizes[1:].astype(np.int64)
-
-    def by_size(self) -> "Groups":
-        """Numbered largest first, without the empty. Equals go by their centres' values."""
-        sizes = self.sizes
-        order = np.lexsort((*self.centres.T[:8][::-1], -sizes))
-        numbers = np.where(sizes > 0, np.argsort(order), NOISE).astype(np.int32)
-        return replace(
-            self,
-            labels=np.append(numbers, np.int32(NOISE))[self.labels],
-            centres=self.centres[order[: np.count_nonzero(sizes)]],
-            model=Renumbered(self.model, numbers),
-        )
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """Rows on their leading principal components."""
-
-    projection: Projection
-    scores: Floats
-    variance_kept: float
-
-    @classmethod
-    def of(cls, values: Array, components: int) -> "Reduction":
-        projection, _, kept = cls.axes_of(values, components)
-        return cls(projection, projection.apply(values), kept)
-
-    @staticmethod
-    def axes_of(values: Array, components: int) -> tuple[Projection, Floats, float]:
-        """The projection, each component's share of the variance, and the sum of those."""
-        from covey.algorithms.pca import fit_pca
-
-        rows = LocalRows(values)
-        if not 1 <= components <= min(rows.count, rows.columns):
-            raise ValueError(
-                f"cannot take {components:,} principal components from "
-                f"{rows.count:,} rows of {rows.columns:,} columns"
-            )
-        pca = fit_pca(CentredBlocks(rows), components)
-        shares = pca.variances / (pca.total_variance or 1)
-        projection = Projection(rows.units.from_working(pca.mean), pca.components)
-        return projection, shares, float(shares.sum()) or 1.0
-
-    def restored(self, groups: Groups) -> Groups:
-        """Groups of the scores, as groups of the original rows."""
-        return replace(
-            groups,
-            centres=self.projection.mean + groups.centres @ self.projection.axes,
-            model=Projected(self.projection, groups.model),
-            facts={**groups.facts, "variance_kept": self.variance_kept},
-        )
 
 
 def find_groups(
@@ -129,11 +29,8 @@ def find_groups(
     if recipe.pca is not None:
         progress("Finding components", 0, None)
         reduction = Reduction.of(values, recipe.pca)
-        return reduction.restored(
-            find_groups(
-                reduction.scores, replace(recipe, pca=None, on_sphere=False), progress=progress
-            )
-        )
+        groups = find_groups(reduction.scores, recipe.for_scores(), progress=progress)
+        return reduction.restored(groups)
     rows = LocalRows(values, weights, on_sphere=recipe.on_sphere and recipe.method == "kmeans")
     if (recipe.k or 1) > rows.count:
         raise ValueError(f"cannot make {recipe.k:,} clusters from {rows.count:,} rows")
@@ -222,7 +119,8 @@ def _dbscan(values: Array, rows: LocalRows, recipe: Recipe, progress: Progress) 
     model = NearestAnchor(values[fit.core], fit.labels[fit.core], confidence[fit.core], reaches)
     if border.any():
         confidence[border] = model.label(values[border])[1]
-    facts = {"eps": recipe.eps, "min_samples": min_samples, "core": int(fit.core.sum())}
+    eps = float(f"{recipe.spoken(recipe.eps):.15g}") if recipe.on_sphere else recipe.eps
+    facts = {"eps": eps, "min_samples": min_samples, "core": int(fit.core.sum())}
     return Groups(fit.labels, cluster_means(values, fit.labels, weights), model, facts, confidence)
 
 

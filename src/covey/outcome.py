@@ -12,7 +12,7 @@ from covey.choose.auto import Verdict
 from covey.choose.decide import decide
 from covey.dataset import Dataset, Preparation
 from covey.gaps import Gapped
-from covey.grouping import Progress, Recipe
+from covey.groups import Progress, Recipe
 from covey.models import Model
 from covey.profiles import Profile, find_profiles
 from covey.tables.globe import Globe, along_ground, recipe_for_places
@@ -53,7 +53,7 @@ class Study:
     def _relabel_gapped(self) -> None:
         """The fit saw one way to fill each row. Its label should rest on what the row does have."""
         dataset, groups = self.dataset, self.groups
-        model = Gapped.of(groups.model, dataset.values)
+        model = Gapped.of(groups.model, dataset.values, self.asked.on_sphere)
         labels, confidence = groups.labels.copy(), self._fitted_confidence().copy()
         rows = dataset.gapped
         given = rows if dataset.usable is None else np.flatnonzero(dataset.usable)[rows]
@@ -93,7 +93,7 @@ class Study:
         dataset = self.dataset
         if dataset.batch.table is None or dataset.gapped is not None:
             return self.groups.model
-        return Gapped.of(self.groups.model, dataset.values)
+        return Gapped.of(self.groups.model, dataset.values, self.asked.on_sphere)
 
     @property
     def preparation(self) -> Preparation:

@@ -9,7 +9,7 @@ import numpy as np
 
 from covey._types import Array, Labels, Mask
 from covey.choose.decide import checked
-from covey.grouping import Progress, Recipe, no_progress
+from covey.groups import Progress, Recipe, no_progress
 from covey.images.census import Census
 from covey.images.colour import rgb_from_lab
 from covey.images.read import Picture, as_picture

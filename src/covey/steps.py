@@ -8,7 +8,8 @@ import numpy as np
 from covey._types import Array, Floats
 from covey.algorithms import lloyd
 from covey.algorithms.kmeans import Watcher, fit_kmeans
-from covey.grouping import Recipe, kmeans_runs
+from covey.grouping import kmeans_runs
+from covey.groups import Recipe, size_order
 from covey.models import LikeliestGroup
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Gaussians
@@ -29,10 +30,16 @@ class Step:
 
 
 def kmeans_steps(
-    values: Array, k: int, seed: int, init: str | Floats, refine: bool, runs: int = 1
+    values: Array,
+    k: int,
+    seed: int,
+    init: str | Floats,
+    refine: bool,
+    runs: int = 1,
+    on_sphere: bool = False,
 ) -> list[Step]:
     """The start and every iteration of the best run."""
-    rows, seen = _rows(values, k), defaultdict[int, list[lloyd.State]](list)
+    rows, seen = _rows(values, k, on_sphere), defaultdict[int, list[lloyd.State]](list)
     given = None if isinstance(init, str) else rows.units.to_working(_start(init, k, rows))
     if given is None and init not in ("random", "k-means++"):
         raise ValueError(f"init is 'random', 'k-means++' or an array of centres, not {init!r}")
@@ -46,10 +53,11 @@ def kmeans_steps(
         watcher=Watcher(on_step=lambda run, _, state: seen[run].append(state)),
     )
     best = next(states for states in seen.values() if states[-1].centres is fit.centres)
-    order = np.lexsort((*fit.centres.T[:8][::-1], -fit.weights))
+    order = size_order(fit.centres, fit.weights)
     return [
         Step(
-            rows.units.from_working(state.centres[order]), float(rows.units.inertia(state.inertia))
+            rows.units.from_working(state.centres[order]),
+            float(rows.units.inertia(state.inertia)) / (1 + on_sphere),
         )
         for state in best
     ]
@@ -75,7 +83,7 @@ def mixture_steps(values: Array, k: int, seed: int, init: str | Floats) -> list[
         on_step=lambda run, iteration, state: states.append(state),
     )
     sizes = np.bincount(rows.likeliest(fit.mixture.gaussians)[0], minlength=k)
-    order = np.lexsort((*fit.mixture.means.T[:8][::-1], -sizes))
+    order = size_order(fit.mixture.means, sizes)
 
     def step(state: State) -> Step:
         model = LikeliestGroup.of(
@@ -101,14 +109,16 @@ def steps_to(values: Array, recipe: Recipe) -> list[Step]:
     assert recipe.k is not None
     if recipe.method == "kmeans":
         runs = kmeans_runs(LocalRows(values), recipe.k)
-        return kmeans_steps(values, recipe.k, recipe.seed, "k-means++", True, runs)
+        return kmeans_steps(
+            values, recipe.k, recipe.seed, "k-means++", True, runs, recipe.on_sphere
+        )
     own = mixture_steps(values, recipe.k, recipe.seed, "auto")
     plain = (mixture_steps(values, recipe.k, seed, "k-means++") for seed in range(_PLAIN_STARTS))
     return next((s for s in plain if abs(s[-1].objective - own[-1].objective) < _SAME_SCORE), own)
 
 
-def _rows(values: Array, k: int) -> LocalRows:
-    rows = LocalRows(values)
+def _rows(values: Array, k: int, on_sphere: bool = False) -> LocalRows:
+    rows = LocalRows(values, on_sphere=on_sphere)
     if not 1 <= k <= rows.count:
         raise ValueError(f"cannot make {k:,} clusters from {rows.count:,} rows")
     return rows

@@ -15,16 +15,17 @@ from typing import Any
 import numpy as np
 
 from covey._types import Array, Floats, Labels
-from covey.api import read_for
 from covey.dataset import Preparation
 from covey.gaps import Gapped, filled
-from covey.grouping import Groups, Progress, Recipe, fitted_kmeans, fitted_mixture
+from covey.grouping import fitted_kmeans, fitted_mixture
+from covey.groups import Groups, Progress, Recipe
 from covey.models import Model
 from covey.outcome import Outcome, Study
+from covey.reading import read_for
 from covey.rows.chunked import ChunkedRows, Chunks
 from covey.rows.files import FileChunks, Window, windows_of
 from covey.tables.parts import Part, parts_of, pieces, row_count, sample_of
-from covey.tables.preparations import Directions, Unchanged
+from covey.tables.preparations import Directions, takes_gaps, unit_rows
 from covey.tables.prepare import Wishes
 from covey.tables.table import Hints
 
@@ -53,17 +54,15 @@ class _Reader:
 
     def is_direct(self, part: Part) -> bool:
         """Whether the kernels can read the file as it is."""
-        inner = (
-            self.preparation.inner if isinstance(self.preparation, Directions) else self.preparation
-        )
-        return isinstance(part, Window) and isinstance(inner, Unchanged)
+        return isinstance(part, Window) and not takes_gaps(self.preparation)
 
     def complete_blocks(self, part: Part) -> Iterator[Array]:
         for values in self.blocks(part):
-            if (gaps := np.isnan(values)).any() and not isinstance(self.preparation, Unchanged):
+            if (gaps := np.isnan(values)).any() and takes_gaps(self.preparation):
                 usable = ~gaps.all(axis=1)
                 values, gapped = values[usable], np.flatnonzero(gaps[usable].any(axis=1))
                 values = filled(values, gapped) if len(gapped) else values
+                values = unit_rows(values) if isinstance(self.preparation, Directions) else values
             yield values
 
     def complete(self, part: Part) -> Array:
@@ -105,10 +104,10 @@ def cluster_files(
                 _, model, facts = fitted_mixture(rows, settled, progress)
                 centres = model.means
             told = "Every row was fitted. Columns, k and the verdict were judged on"
-        has_gaps = not isinstance(study.preparation, Unchanged | Directions)
+        has_gaps = takes_gaps(study.preparation)
         if isinstance(model, Gapped):
             model = model.model
-        model = Gapped.of(model, study.dataset.values) if has_gaps else model
+        model = Gapped.of(model, study.dataset.values, recipe.on_sphere) if has_gaps else model
 
         progress("Labelling", 0, None)
         count = sum(map(row_count, parts))
@@ -134,7 +133,11 @@ def _sample_study(
         wishes = replace(wishes, scale=wishes.scale or "auto")
     # The automatic method would give a mixture of the sample, which wide or many groups defeat.
     recipe = replace(recipe, method="kmeans") if recipe.method == "auto" and recipe.k else recipe
-    return Study(*read_for(sample, hints, wishes, recipe, "auto"), progress, "")
+    try:
+        dataset, recipe = read_for(sample, hints, wishes, recipe, "auto")
+    except ValueError as error:
+        raise ValueError(f"in a sample of {len(sample):,} of the rows, {error}") from None
+    return Study(dataset, recipe, progress, "")
 
 
 def _connected(address: str) -> Any:

@@ -99,11 +99,11 @@ class Plateau:
     def __init__(self, patience: int | None, memory: float) -> None:
         self._patience, self._rate = patience, min(1 / memory, 1)
         self._best, self._waited, self._steps = np.inf, 0, 0
-        self.smoothed = 0.0
+        self._smoothed = 0.0
 
     def is_reached(self, inertia: float) -> bool:
         self._steps += 1
-        self.smoothed += (inertia - self.smoothed) * max(self._rate, 1 / self._steps)
-        self._waited = 0 if self.smoothed < self._best else self._waited + 1
-        self._best = min(self._best, self.smoothed)
+        self._smoothed += (inertia - self._smoothed) * max(self._rate, 1 / self._steps)
+        self._waited = 0 if self._smoothed < self._best else self._waited + 1
+        self._best = min(self._best, self._smoothed)
         return self._patience is not None and self._waited >= max(self._patience, 1)

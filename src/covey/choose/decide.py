@@ -12,16 +12,8 @@ from covey.choose.auto import FEWEST_ROWS, Structure, Verdict, are_separated, fi
 from covey.choose.eps import choose_eps
 from covey.choose.k import kmeans_sweep, mixture_sweep
 from covey.choose.view import View
-from covey.grouping import (
-    DEFAULT_MIN_SAMPLES,
-    Groups,
-    Progress,
-    Recipe,
-    Reduction,
-    cluster_means,
-    find_groups,
-    no_progress,
-)
+from covey.grouping import DEFAULT_MIN_SAMPLES, cluster_means, find_groups
+from covey.groups import Groups, Progress, Recipe, Reduction, no_progress
 from covey.metrics import purity
 from covey.rows.local import LocalRows
 
@@ -67,7 +59,7 @@ def decide(values: Array, recipe: Recipe, progress: Progress = no_progress) -> D
         return Decider(values, recipe.seed, progress).decide(recipe)
     progress("Finding components", 0, None)
     reduction = Reduction.of(values, recipe.pca)
-    decision = decide(reduction.scores, replace(recipe, pca=None, on_sphere=False), progress)
+    decision = decide(reduction.scores, recipe.for_scores(), progress)
     return replace(
         decision,
         groups=reduction.restored(decision.groups),
@@ -207,7 +199,7 @@ class Decider:
 
     def _settled_dbscan(self, recipe: Recipe) -> tuple[Recipe, str]:
         if recipe.eps:
-            return recipe, f"DBSCAN was run with eps {recipe.eps:g}, as asked."
+            return recipe, f"DBSCAN was run with eps {recipe.spoken(recipe.eps):g}, as asked."
         needed = recipe.min_samples or DEFAULT_MIN_SAMPLES
         if self._rows.count <= needed:
             raise ValueError(
@@ -215,13 +207,13 @@ class Decider:
             )
         self._progress("Choosing eps", 0, None)
         choice = choose_eps(self._values, needed, k=recipe.k)
-        low, high = choice.plateau
+        low, high, eps = map(recipe.spoken, (*choice.plateau, choice.eps))
         why = (
             f"DBSCAN keeps {choice.clusters} main clusters for eps from {low:.3g} to {high:.3g}"
             if choice.clusters > 1
             else "DBSCAN keeps no set of several clusters over a wide range of eps"
         )
-        return replace(recipe, eps=choice.eps, k=None), f"{why}, so eps is {choice.eps:.3g}."
+        return replace(recipe, eps=choice.eps, k=None), f"{why}, so eps is {eps:.3g}."
 
     def _settled_hdbscan(self, recipe: Recipe) -> tuple[Recipe, str]:
         count = self._rows.count

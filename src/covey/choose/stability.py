@@ -6,7 +6,8 @@ import numpy as np
 
 from covey._types import Array, Floats, Labels
 from covey.choose.decide import decide
-from covey.grouping import Recipe, Reduction, find_groups
+from covey.grouping import find_groups
+from covey.groups import Recipe, Reduction
 from covey.rows.local import LocalRows
 
 _KEPT_SHARE = 0.8

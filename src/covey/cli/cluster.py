@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey.cli import options
-from covey.cli.terminal import Report, command_line, progress_bar
+from covey.cli.summary import Summary
+from covey.cli.terminal import command_line, progress_bar
 
 if TYPE_CHECKING:
     from covey.outcome import Study
@@ -80,12 +81,12 @@ def cluster(
     """Find the groups in a table. Whatever is not given is chosen."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from covey.api import read_for
     from covey.cli import streams, table_output
     from covey.clustering import Clustering
     from covey.files import check_outputs
-    from covey.grouping import Recipe
+    from covey.groups import Recipe
     from covey.outcome import Study
+    from covey.reading import read_for
     from covey.tables.prepare import Wishes
     from covey.tables.table import Hints
     from covey.tables.write import check_table_name, write_labelled
@@ -135,7 +136,7 @@ def cluster(
             if writing:
                 writing.result()
 
-    shown = Report.of(study, asked, "row")
+    shown = Summary.of(study, asked, "row")
     shown.facts |= table_output.input_facts(dataset) | {"centers": result.centers.tolist()}
     shown.add_scores(result.scores, str(truth))
     if not as_json:
@@ -144,7 +145,7 @@ def cluster(
     shown.show(as_json, output, report, save, plot, animate)
 
 
-def _describe(shown: Report, study: "Study") -> None:
+def _describe(shown: Summary, study: "Study") -> None:
     if study.is_on_globe:
         for name, degrees in zip(study.preparation.names, study.centres.T, strict=True):
             shown.add_column(name, [f"{value:.4f}" for value in degrees])

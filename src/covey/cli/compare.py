@@ -43,7 +43,8 @@ def compare(
     from covey.choose.decide import Decider, checked
     from covey.cli import table_output
     from covey.files import check_outputs
-    from covey.grouping import Recipe, find_groups
+    from covey.grouping import find_groups
+    from covey.groups import Recipe
     from covey.plot.save import check_figure_name
     from covey.tables.prepare import Wishes, read_dataset
     from covey.tables.table import Hints

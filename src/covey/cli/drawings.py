@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from covey.clustering import Clustering
-from covey.grouping import Reduction
+from covey.groups import Reduction
 from covey.outcome import Study
 from covey.plot.animation import Animation, check_animation_name
 from covey.plot.save import check_figure_name, save_figure

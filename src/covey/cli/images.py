@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from covey.cli import options
-from covey.cli.terminal import Report, command_line, progress_bar
+from covey.cli.summary import Summary
+from covey.cli.terminal import command_line, progress_bar
 
 
 class ImageMethod(StrEnum):
@@ -47,14 +48,14 @@ def images(
     as_json: options.Json = False,
 ) -> None:
     """Sort a set of small images, such as digits, glyphs or icons."""
-    from covey.api import read_images_for
     from covey.clustering import Clustering
     from covey.files import check_outputs
-    from covey.grouping import Recipe
+    from covey.groups import Recipe
     from covey.images.read import lift_pillow_limit
     from covey.images.sets import input_files
     from covey.images.write import contact_sheet, picture_format, write_picture
     from covey.outcome import Study
+    from covey.reading import read_images_for
     from covey.tables.write import check_table_name, write_labelled
 
     lift_pillow_limit()
@@ -76,7 +77,7 @@ def images(
             result.save(save)
         if report:
             result.report(report)
-    shown = Report.of(study, asked, "image")
+    shown = Summary.of(study, asked, "image")
     shown.add_scores(result.scores, "the truth")
     if dataset.truth is not None:
         table = dataset.confusion(result.labels)

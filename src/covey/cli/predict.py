@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from covey.cli import options
-from covey.cli.terminal import Report, counted, progress_bar
+from covey.cli.summary import Summary
+from covey.cli.terminal import counted, progress_bar
 
 
 def predict(
@@ -68,7 +69,7 @@ def predict(
     noun = "image" if images else "row"
     k, unlabelled = len(outcome.centres), int(np.isnan(confidence).sum())
     sizes = np.bincount(labels + 1, minlength=k + 1)[1:].tolist()
-    shown = Report(outcome.method, sizes, len(labels), noun, unlabelled)
+    shown = Summary(outcome.method, sizes, len(labels), noun, unlabelled)
     shown.sentences = [f"Placed {counted(sum(sizes), noun)} in {counted(k, 'cluster')}."]
     if noise := shown.facts["noise"]:
         shown.sentences.append(f"In no cluster, labelled -1: {noise:,}.")

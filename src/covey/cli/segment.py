@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from covey.cli import options
-from covey.cli.terminal import Report, failure, printable, progress_bar
+from covey.cli.summary import Summary
+from covey.cli.terminal import failure, printable, progress_bar
 
 if TYPE_CHECKING:
     from covey.segmentation import Segmentation
@@ -70,7 +71,7 @@ def segment(
     """
     from covey.choose.decide import checked
     from covey.files import check_outputs
-    from covey.grouping import Recipe
+    from covey.groups import Recipe
     from covey.images.read import lift_pillow_limit, read_picture
     from covey.segmentation import Segmentation
 
@@ -78,6 +79,8 @@ def segment(
     asked = options.unless_auto(k)
     recipe = checked(Recipe(method.value, asked, seed, None, eps, min_samples))
     inputs = [*photos, *filter(None, [truth])]
+    if not any(photo.exists() for photo in photos):
+        photos[0].stat()  # fails before any folder is made
     plans = _planned(photos, _Outputs(output, labels, palette, masks))
     check_outputs([path for p in plans for path in (p.picture, p.labels, p.palette)], inputs)
     results: list[dict[str, Any]] = []
@@ -85,7 +88,7 @@ def segment(
         try:
             with progress_bar() as progress:
                 result = Segmentation(read_picture(photo), recipe, spatial, min_area, progress)
-                report = _report(result, asked, truth)
+                summary = _summary(result, asked, truth)
                 progress("Writing", 0, None)
                 written = _write(result, plan, inputs)
         except (OSError, ValueError, MemoryError) as error:
@@ -93,14 +96,14 @@ def segment(
             message = message if str(photo) in message else f"{photo}: {message}"
             if len(photos) == 1:
                 raise ValueError(message) from None
-            Report.warn(message)
+            Summary.warn(message)
             results.append({"file": str(photo), "error": message})
             continue
         del result
-        results.append({"file": str(photo), **report.facts, "written": list(map(str, written))})
+        results.append({"file": str(photo), **summary.facts, "written": list(map(str, written))})
         if not as_json:
             print(f"\n{printable(str(photo))}\n" * (len(photos) > 1), end="")
-            report.show(False, *written)
+            summary.show(False, *written)
     if as_json:
         print(json.dumps(results if len(photos) > 1 else results[0]))
     if any("error" in entry for entry in results):
@@ -135,21 +138,21 @@ def _planned(photos: list[Path], asked: _Outputs) -> list[_Outputs]:
     return plans
 
 
-def _report(result: "Segmentation", asked: int | None, truth: Path | None) -> Report:
+def _summary(result: "Segmentation", asked: int | None, truth: Path | None) -> Summary:
     pixels = result.labels.size
-    report = Report(result.method, result.sizes.tolist(), result.visible, "pixel")
-    report.add_facts(result.facts, asked)
-    report.facts |= {"palette": list(map(asdict, result.palette))}
-    report.facts |= {"transparent": pixels - result.visible}
-    if noise := report.facts["noise"]:
-        report.sentences.append(f"Noise, left in its own colours: {noise:,} pixels.")
-    report.add_column("colour", [swatch.hex for swatch in result.palette])
-    report.swatches = [swatch.rgb for swatch in result.palette] if sys.stdout.isatty() else []
+    summary = Summary(result.method, result.sizes.tolist(), result.visible, "pixel")
+    summary.add_facts(result.facts, asked)
+    summary.facts |= {"palette": list(map(asdict, result.palette))}
+    summary.facts |= {"transparent": pixels - result.visible}
+    if noise := summary.facts["noise"]:
+        summary.sentences.append(f"Noise, left in its own colours: {noise:,} pixels.")
+    summary.add_column("colour", [swatch.hex for swatch in result.palette])
+    summary.swatches = [swatch.rgb for swatch in result.palette] if sys.stdout.isatty() else []
     if truth:
         from covey.images.read import read_picture
 
-        report.add_scores(result.scores(read_picture(truth).rgb), str(truth))
-    return report
+        summary.add_scores(result.scores(read_picture(truth).rgb), str(truth))
+    return summary
 
 
 def _write(result: "Segmentation", plan: _Outputs, inputs: list[Path]) -> list[Path]:
@@ -163,7 +166,7 @@ def _write(result: "Segmentation", plan: _Outputs, inputs: list[Path]) -> list[P
         plan.masks.parent.mkdir(parents=True, exist_ok=True)
         check_outputs([*written, *masks], inputs)
         if (stale := Path(f"{plan.masks}-{result.k}.png")).exists():
-            Report.warn(f"{stale} and any later masks are left from another run")
+            Summary.warn(f"{stale} and any later masks are left from another run")
     if plan.picture:
         write_picture(plan.picture, result.image)
     if plan.labels:

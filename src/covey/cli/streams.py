@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from covey.cli import table_output
-from covey.cli.terminal import Report, progress_bar
+from covey.cli.summary import Summary
+from covey.cli.terminal import progress_bar
 from covey.files import replacing
-from covey.grouping import Recipe
+from covey.groups import Recipe
 from covey.model_file import save_outcome
 from covey.tables.parts import can_stream, decoded_bytes
 from covey.tables.prepare import Wishes
@@ -47,7 +48,7 @@ def cluster(
         if save:
             save_outcome(outcome, save)
     sizes, unlabelled = [p.size for p in outcome.profiles], int(np.isnan(outcome.confidence).sum())
-    shown = Report(outcome.method, sizes, len(outcome.labels), "row", unlabelled)
+    shown = Summary(outcome.method, sizes, len(outcome.labels), "row", unlabelled)
     shown.sentences = list(outcome.sentences)
     if outside := len(outcome.labels) - sum(sizes):
         shown.sentences.append(f"Labelled -1, as noise or with nothing usable: {outside:,}.")

@@ -4,6 +4,7 @@ from typing import Any
 
 from covey.cli.terminal import printable, table_lines
 from covey.dataset import Dataset
+from covey.tables.table import listed
 
 _MOST_LINES = 20
 _MOST_NAMES = 4
@@ -26,13 +27,8 @@ def input_lines(dataset: Dataset) -> list[str]:
         alike: dict[tuple[str, str], list[str]] = {}
         for column in dataset.columns:
             alike.setdefault((column.kind, column.treatment.split(";")[0]), []).append(column.name)
-        rows = [(_some(names), *key) for key, names in alike.items()]
+        rows = [(listed(names, _MOST_NAMES), *key) for key, names in alike.items()]
     headings = ("column", "taken for", "treatment")
     columns = list(zip(headings, map(list, zip(*rows, strict=True)), strict=False))
     lines = table_lines(columns, left=headings) if rows else []
     return lines + [printable(note) for note in dataset.notes]
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)

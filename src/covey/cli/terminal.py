@@ -1,10 +1,9 @@
 """What the commands show: progress on standard error, results on standard output."""
 
 import json
-import math
 import shlex
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import typer
 
-    from covey.grouping import Progress
-    from covey.outcome import Study
+    from covey.groups import Progress
 
-_MOST_ROWS, _WIDEST = 30, 80
+_WIDEST = 80
 
 
 def printable(text: str) -> str:
@@ -95,88 +93,3 @@ def progress_bar() -> Iterator["Progress"]:
             )
 
         yield show
-
-
-class Report:
-    """A command's result, printed as sentences and a table, or as one JSON object."""
-
-    def __init__(
-        self, method: str, sizes: list[int], total: int, noun: str, unlabelled: int = 0
-    ) -> None:
-        self._sizes, self._noun = sizes, noun
-        self.facts: dict[str, Any] = {
-            "method": method,
-            "k": len(sizes),
-            "rows": total,
-            "sizes": sizes,
-            "noise": total - sum(sizes) - unlabelled,
-            "unlabelled": unlabelled,
-        }
-        found = counted(len(sizes), "cluster")
-        self.sentences = [f"Found {found} in {counted(total, noun)} with {method}."]
-        self.closing: list[str] = []
-        self.swatches: list[tuple[int, ...]] = []
-        self._left: list[str] = []
-        self._columns = [
-            ("cluster", [str(number) for number in range(len(sizes))]),
-            (f"{noun}s", [f"{size:,}" for size in sizes]),
-            ("share", [f"{size / total:.1%}" for size in sizes]),
-        ]
-
-    @classmethod
-    def of(cls, study: "Study", asked: int | None, noun: str) -> "Report":
-        total, usable = len(study.labels), len(study.groups.labels)
-        report = cls(study.method, study.groups.sizes.tolist(), total, noun, total - usable)
-        report.sentences = list(study.sentences)
-        report.facts |= {"verdict": study.verdict, "reason": study.reason}
-        report.add_facts(study.facts, asked)
-        return report
-
-    def add_facts(self, facts: dict[str, float], asked: int | None) -> None:
-        self.facts |= {name: fact if math.isfinite(fact) else None for name, fact in facts.items()}
-        if asked and len(self._sizes) < asked:
-            found = counted(len(self._sizes), "cluster")
-            self.warn(f"only {found} instead of {asked:,}: the rest got no {self._noun}s")
-        if facts.get("converged") is False:
-            self.warn("the mixture had not settled when its iterations ran out")
-        if kept := facts.get("variance_kept"):
-            self.sentences.append(f"The principal components keep {kept:.1%} of the variance.")
-
-    def add_scores(self, scores: dict[str, float], truth: str) -> None:
-        if scores:
-            self.facts["scores"] = scores
-            listed = ", ".join(f"{name} {score:.3f}" for name, score in scores.items())
-            self.sentences.append(f"Against {truth}: {listed}.")
-
-    def add_column(self, name: str, cells: Sequence[str], left: bool = False) -> None:
-        self._columns.append((name, list(cells)))
-        self._left += [name] * left
-
-    @staticmethod
-    def warn(message: str) -> None:
-        print(f"covey: {printable(message)}", file=sys.stderr)
-
-    def show(self, as_json: bool, *written: Path | None) -> None:
-        paths = [str(path) for path in written if path]
-        if as_json:
-            return print_json(self.facts, *written)
-        print(*map(printable, self.sentences), sep="\n")
-        if self._sizes:
-            self._show_table()
-        if self.closing:
-            print("", *self.closing, sep="\n")
-        if paths:
-            print(f"\nWrote {printable(', '.join(paths))}.")
-
-    def _show_table(self) -> None:
-        columns = [(name, cells[:_MOST_ROWS]) for name, cells in self._columns]
-        heading, *lines = table_lines(columns, self._left)
-        print("", heading, sep="\n")
-        for cluster, line in enumerate(lines):
-            print(line, end="  " * bool(self.swatches) or "\n")
-            if self.swatches:
-                from rich.console import Console
-
-                Console().print(" " * 6, style="on rgb({},{},{})".format(*self.swatches[cluster]))
-        if len(self._sizes) > _MOST_ROWS:
-            print(f"... and {len(self._sizes) - _MOST_ROWS:,} smaller ones; --json lists all.")

@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import (
+    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     TransformerMixin,
@@ -16,17 +17,32 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 
 from covey._types import Array, Floats, Labels
-from covey.estimators.common import Estimator, input_anywhere, is_plain, result_type
+from covey.estimators.common import input_anywhere, is_plain, result_type
 from covey.rows.anywhere import nearest_centres, per_row, rows_of
-from covey.rows.homes import on_host
+from covey.rows.homes import home_of, on_host
 from covey.rows.protocols import KMeansRows
 
 
-class CentresEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+class CentresEstimator(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):
     n_clusters: int
     init: str | ArrayLike | Callable[..., ArrayLike]
     random_state: Any
     cluster_centers_: Floats
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading the signature anew would take a third of a small fit."""
+        return super()._get_param_names()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels are left out, as they would take the training rows along."""
+        state = dict(super().__getstate__())
+        if home_of(state.get("labels_")) == "dask":
+            del state["labels_"]
+        return state
 
     @property
     def _on_sphere(self) -> bool:

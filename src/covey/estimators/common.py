@@ -1,6 +1,5 @@
 """What the estimators share: reading their input and their random state."""
 
-from functools import cache
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -10,15 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey._types import Array
+from covey.rows.checks import refuse_masked
 from covey.rows.homes import home_of, refuse_remote
-
-
-class Estimator(BaseEstimator):
-    @classmethod
-    @cache
-    def _get_param_names(cls) -> list[str]:
-        """Reading the signature anew would take a third of a small fit."""
-        return super()._get_param_names()
 
 
 def is_plain(X: Any) -> TypeGuard[Array]:
@@ -36,9 +28,7 @@ def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **chec
             estimator.n_features_in_ = X.shape[1]
         if estimator.n_features_in_ == X.shape[1]:
             return X
-    if isinstance(X, np.ma.MaskedArray) and X.mask.any():
-        row, *column = np.argwhere(np.ma.getmaskarray(X))[0]
-        raise ValueError(f"the data is masked at row {row}, column {column[0] if column else 0}")
+    refuse_masked(X)
     array: Array = validate_data(estimator, X, reset=fitting, ensure_all_finite=False, **checks)
     return array if array.dtype.kind in "biuf" else _as_numbers(array)
 
@@ -51,6 +41,8 @@ def input_anywhere(estimator: BaseEstimator, X: Any, *, fitting: bool, **checks:
         check_is_fitted(estimator)
     if X.ndim != 2:
         raise ValueError(f"the data must have rows and columns, but has {X.ndim} dimensions")
+    if home == "dask" and np.isnan(X.shape[1]):
+        raise ValueError("the number of columns is unknown; call X.compute_chunk_sizes() first")
     if home == "device":
         outline: Any = np.empty((0, X.shape[1]))
     else:

@@ -37,7 +37,7 @@ class MiniBatchKMeans(CentresEstimator):
     verbose : int, default=0
         Print each batch's inertia per row.
     compute_labels : bool, default=True
-        End with a pass that sets `labels_` and `inertia_`, and gives any empty cluster some rows.
+        Set `labels_`. `fit` ends with a full pass either way, which leaves no cluster empty.
     random_state : int, RandomState, Generator or None, default=None
     tol : float, default=0.0
         Stop once a batch moves the centres by at most this share of the columns' mean variance.
@@ -56,7 +56,6 @@ class MiniBatchKMeans(CentresEstimator):
     cluster_centers_ : float64 array of shape (n_clusters, n_features)
     labels_ : int32 array of shape (n_samples,)
     inertia_ : float
-        Without `compute_labels`, an estimate from the last batches.
     n_iter_, n_steps_ : int
         The passes begun, and the batches learnt from.
     n_features_in_ : int
@@ -145,17 +144,14 @@ class MiniBatchKMeans(CentresEstimator):
             ):
                 break
         self.n_iter_ = math.ceil(self.n_steps_ / per_pass)
-        self.inertia_ = plateau.smoothed * math.ldexp(rows.total_weight, -rows.units.weight)
+        lloyd = Lloyd(rows.partition(int(self.n_clusters)), False)
+        state = lloyd.start(rows.units.to_working(self._centres()))
+        self.cluster_centers_[:] = rows.units.from_working(state.centres)
+        self.inertia_ = float(self._inertia(rows, state.inertia))
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
-            lloyd = Lloyd(rows.partition(int(self.n_clusters)), False)
-            state = lloyd.start(rows.units.to_working(self._centres()))
-            self.cluster_centers_[:] = rows.units.from_working(state.centres)
-            self.labels_, self.inertia_ = (
-                lloyd.partition.labels,
-                float(self._inertia(rows, state.inertia)),
-            )
-            self._warn_of_duplicates(state.totals.weights, sample_weight is not None)
+            self.labels_ = lloyd.partition.labels
+        self._warn_of_duplicates(state.totals.weights, sample_weight is not None)
         return self
 
     def partial_fit(
@@ -165,6 +161,8 @@ class MiniBatchKMeans(CentresEstimator):
         is_first = not hasattr(self, "_averages")
         if is_first:
             self._validate_params()
+        elif self.n_clusters != len(self.cluster_centers_):
+            raise ValueError("n_clusters has changed since the last batch; call fit to start again")
         values = self._input(X, fitting=is_first)
         rows = rows_of(values, sample_weight, points=None if is_first else self._centres())
         if is_first:

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey._types import Array, Floats
 from covey.dataset import Batch, Dataset
-from covey.grouping import Reduction
+from covey.groups import Reduction
 from covey.images.features import describe, has_plain_background
 from covey.images.resize import Shape
 from covey.images.sets import LONGEST_SIDE, ImageSet, read_images, read_truth, reshaped

@@ -8,7 +8,8 @@ import numpy as np
 
 from covey._types import Array, Floats, Labels
 from covey.algorithms.kmeans import fit_kmeans
-from covey.grouping import Groups, Progress, Recipe, find_groups, kmeans_groups
+from covey.grouping import find_groups, kmeans_groups
+from covey.groups import Groups, Progress, Recipe
 from covey.images.census import Census
 from covey.rows.local import LocalRows
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from covey._types import Array
 from covey.choose import choose_eps, kmeans_sweep, mixture_sweep
-from covey.grouping import DEFAULT_MIN_SAMPLES, Reduction
+from covey.grouping import DEFAULT_MIN_SAMPLES
+from covey.groups import Reduction
 from covey.outcome import Study
 from covey.report.charts import Chart, curve
 from covey.rows.local import LocalRows
@@ -75,4 +76,5 @@ def _by_distance(study: Study, values: Array) -> list[tuple[Chart, str]]:
         "Rows join up as neighbours are allowed further apart. A long flat stretch is a number of "
         "clusters that does not depend on the setting. Only those with 1% of the rows count here."
     )
-    return [(curve("Clusters by distance", names, distances, counts, recipe.eps, True), caption)]
+    distances, chosen = recipe.spoken(distances), recipe.eps and recipe.spoken(recipe.eps)
+    return [(curve("Clusters by distance", names, distances, counts, chosen, True), caption)]

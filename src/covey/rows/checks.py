@@ -1,5 +1,7 @@
 """Checks on the arrays that users hand in."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -31,6 +33,18 @@ def readable(values: Array) -> Array:
     if is_large and values.itemsize <= 8 and values.flags.aligned:
         return values
     return values.astype(exact, order="C")
+
+
+def refuse_masked(values: object) -> None:
+    if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        row, *column = np.argwhere(np.ma.getmaskarray(values))[0]
+        raise ValueError(f"the data is masked at row {row}, column {column[0] if column else 0}")
+
+
+def plain(values: Any) -> Array:
+    """A chunk as an array of no subclass, unless that would uncover masked values."""
+    refuse_masked(values)
+    return np.asarray(values)
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from covey._types import Array, Floats
-from covey.rows.checks import checked_weights, finite_ranges, readable
+from covey.rows.checks import checked_weights, finite_ranges, plain, readable
 from covey.rows.local import LocalPartition, LocalRows
 from covey.rows.units import Extent
 
@@ -52,13 +52,13 @@ class Chunk:
         return getattr(self._values, "nbytes", 0)
 
     def values(self) -> Array:
-        return self._values() if callable(self._values) else np.asarray(self._values)
+        return self._values() if callable(self._values) else self._values
 
     def survey(self, on_sphere: bool) -> Survey:
         if not len(values := self.values()):
             return Survey(0, 0, None)
         try:
-            low, high = finite_ranges(readable(values))
+            low, high = finite_ranges(readable(values := plain(values)))
             if on_sphere:
                 LocalRows(values, on_sphere=True)
             if self._weights is None or not self._weights.any():
@@ -73,7 +73,7 @@ class Chunk:
         """`work(self, rows, *arguments)`, or None if no row here has weight."""
         with self._lock:
             if self._rows is None:
-                values, weights = self.values(), self._weights
+                values, weights = np.asarray(self.values()), self._weights
                 if not len(values) or (weights is not None and not weights.any()):
                     return None
                 budget = setting.bytes_per_row * len(values)

@@ -17,7 +17,7 @@ from covey.rows.blocks import Precision
 from covey.rows.checks import check_shape
 from covey.rows.chunk import Chunk, Setting
 from covey.rows.local import LocalRows
-from covey.rows.protocols import Drawn, Gaussians, Moments, Totals
+from covey.rows.protocols import Drawn, Gaussians, Moments, Totals, farther
 from covey.rows.units import Extent, Units
 
 T = TypeVar("T")
@@ -121,7 +121,7 @@ class ChunkedPartition:
         return self._rows.gather(_of_partition, _pooled, centres, "totals")
 
     def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:
-        return self._rows.gather(_of_partition, _farther, self._centres, "farthest_rows", chosen)
+        return self._rows.gather(_of_partition, farther, self._centres, "farthest_rows", chosen)
 
     def profile(
         self, chosen: Mask, means: Floats, axes: Floats, spans: Floats
@@ -203,10 +203,6 @@ def _earliest(count: int, a: Drawn, b: Drawn) -> Drawn:
     times, points = _stacked(a, b)
     kept = np.argsort(times, kind="stable")[:count]
     return Drawn(times[kept], points[kept])
-
-
-def _farther(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-    return np.where((b[1] > a[1])[:, None], b[0], a[0]), np.maximum(a[1], b[1])
 
 
 def _pooled(a: Totals, b: Totals) -> Totals:

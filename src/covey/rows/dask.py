@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 
 from covey import _core
 from covey._types import Array
+from covey.rows.checks import plain
 from covey.rows.chunk import Chunk
 
 T = TypeVar("T")
@@ -122,7 +123,7 @@ def _alone(function: Callable[[Any], T], argument: Any) -> T:
 
 
 def _unless_empty(function: Callable[[Array], Array], empty: Array, block: Array) -> Array:
-    return _alone(function, block) if len(block) else empty
+    return _alone(function, plain(block)) if len(block) else empty
 
 
 def _merged(merge: Callable[[T, T], T], *parts: T | None) -> T | None:

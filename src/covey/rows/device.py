@@ -11,7 +11,7 @@ from covey._types import Floats, Mask
 from covey.rows.blocks import Precision
 from covey.rows.device_array import DeviceArray
 from covey.rows.local import LocalRows
-from covey.rows.protocols import Drawn, Gaussians, Moments, Totals
+from covey.rows.protocols import Drawn, Gaussians, Moments, Totals, farther
 
 
 class DeviceRows(DeviceArray):
@@ -190,18 +190,19 @@ class DevicePartition:
 
     def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:
         rows, xp = self._rows, self._rows.xp
-        greatest, places = np.zeros(len(chosen)), np.zeros(len(chosen), np.int64)
+        found: tuple[Floats, Floats] = np.zeros((len(chosen), rows.columns)), np.zeros(len(chosen))
         for span, _, offsets, members in self._offsets(self._centres):
             squares = xp.astype(members > 0, xp.float64) * xp.sum(offsets * offsets, axis=1)
-            own, at = (
-                rows.fetched(xp.max(squares, axis=1)),
-                rows.fetched(xp.argmax(squares, axis=1)),
-            )
-            greatest, places = (
-                np.maximum(greatest, own),
-                np.where(own > greatest, span.start + at, places),
-            )
-        return rows.take(rows.sent(places)), greatest * chosen
+            own = xp.max(squares, axis=1, keepdims=True)
+            tied = (squares == own) & (own > 0)
+            for column in range(rows.columns):
+                if rows.fetched(xp.sum(xp.astype(tied, xp.int64), axis=1)).max() < 2:
+                    break
+                values = xp.where(tied, offsets[:, column], xp.full_like(own, -xp.inf))
+                tied = tied & (values == xp.max(values, axis=1, keepdims=True))
+            points = rows.take(span.start + xp.argmax(xp.astype(tied, xp.int64), axis=1))
+            found = farther(found, (points, rows.fetched(own)[:, 0]))
+        return found[0], found[1] * chosen
 
     def profile(
         self, chosen: Mask, means: Floats, axes: Floats, spans: Floats

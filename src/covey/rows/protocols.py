@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.random import Generator
 
 from covey._types import Floats, Mask
@@ -60,7 +61,10 @@ class Partition(Protocol):
         """The same, with the clusters that result."""
 
     def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:
-        """Each chosen cluster's row farthest from its centre, and the squared distance."""
+        """Each chosen cluster's row farthest from its centre, and the squared distance.
+
+        Of equally far rows, the greatest in dictionary order.
+        """
 
     def profile(
         self, chosen: Mask, means: Floats, axes: Floats, spans: Floats
@@ -145,3 +149,10 @@ class Rows(KMeansRows, Protocol):
 
     def summary(self, size: int, rng: Generator) -> tuple[Floats, Floats]:
         """Distinct weighted rows that stand for all: all of them, unless that is over `size`."""
+
+
+def farther(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    """Merges what `farthest_rows` found in two parts of the rows."""
+    first = np.arange(len(a[0])), (a[0] != b[0]).argmax(axis=1)
+    wins = np.where(a[1] == b[1], b[0][first] > a[0][first], b[1] > a[1])
+    return np.where(wins[:, None], b[0], a[0]), np.maximum(a[1], b[1])

@@ -15,8 +15,10 @@ from covey.rows.sampling import oblique
 from covey.rows.units import Extent, Units
 
 _BLOCK_VALUES = 1 << 19
-# A squared distance from dot products is rounding if it is under this share of their size.
-_BLUR = 1e-14
+# A squared distance from dot products is measured again if it is under this share of their size.
+_DOUBTFUL = 1e-7
+# One under this share is the rounding of a mean.
+_BLUR = 1e-24
 
 
 class SparseRows:
@@ -101,18 +103,39 @@ class SparseRows:
     def squares(self, points: Floats) -> Iterator[tuple[slice, Floats]]:
         norms = _squared_lengths(points := self.shifted(points))
         for block, products in self.products(points):
-            sizes = self.norms[block, None] + norms
-            squares = sizes - 2 * products
-            yield block, np.where(squares > _BLUR * sizes, squares, 0)
+            yield block, self._settled(np.arange(block.start, block.stop), products, points, norms)
+
+    def _settled(self, rows: Array, products: Floats, points: Floats, norms: Floats) -> Floats:
+        """Some rows' squared distances to shifted points, from their dot products."""
+        sizes = self.norms[rows, None] + norms
+        squares = sizes - 2 * products
+        at, to = close = np.nonzero(squares <= _DOUBTFUL * sizes)
+        if len(at):
+            exact = self.matrix.squares(rows[at].astype(np.uint32), to.astype(np.uint32), points)
+            squares[close] = np.where(exact > _BLUR * sizes[close], exact, 0)
+        return squares
 
     def nearest_with_squares(self, centres: Floats) -> tuple[Labels, Floats]:
         norms = _squared_lengths(centres := self.shifted(centres))
         labels, squares = np.empty(self.count, np.int32), np.empty(self.count)
         for block, products in self.products(centres):
-            products -= norms / 2
-            labels[block] = own = products.argmax(axis=1)
-            squares[block] = self.norms[block] - 2 * products[np.arange(len(own)), own]
-        return labels, np.where(squares > _BLUR * (self.norms + norms[labels]), squares, 0)
+            labels[block] = own = (products - norms / 2).argmax(axis=1)
+            sizes = self.norms[block] + norms[own]
+            squares[block] = sizes - 2 * products[np.arange(len(own)), own]
+            if len(close := np.flatnonzero(squares[block] <= _DOUBTFUL * sizes)):
+                found = self._settled(rows := block.start + close, products[close], centres, norms)
+                labels[rows], squares[rows] = found.argmin(axis=1), found.min(axis=1)
+        return labels, squares
+
+    def in_order(self, row: int) -> list[tuple[float, float]]:
+        """A key that sorts rows as their dense values would."""
+        entries = slice(*self._starts[row : row + 2])
+        values = self._values[entries]
+        ranks = np.sign(values) * (self.columns - self._places[entries].astype(float))
+        return [
+            *zip(ranks[values != 0].tolist(), values[values != 0].tolist(), strict=True),
+            (0, 0),
+        ]
 
     def nearest(self, centres: Floats) -> Labels:
         return self.nearest_with_squares(centres)[0]
@@ -156,16 +179,23 @@ class SparsePartition:
         if rows.origin.any():
             means += rows.origin
         means[weights == 0] = centres[weights == 0]
-        inertia = float(np.einsum("i,i->", rows.weights, self._squares))
-        return Totals(
-            weights, means, np.where(scatters > 100 * _BLUR * norms, scatters, 0), inertia
-        )
+        inertias = _sums(labels, rows.weights * self._squares, k)
+        # Far from the origin, a cluster's scatter is better found from the distances to its centre.
+        tight = inertias <= _DOUBTFUL * norms
+        pulls = weights[tight] * _squared_lengths(means[tight] - centres[tight])
+        scatters[tight], norms[tight] = inertias[tight] - pulls, inertias[tight]
+        scatters[scatters < 1e-12 * norms] = 0
+        return Totals(weights, means, scatters, float(inertias.sum()))
 
     def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:
         squares, greatest = self._squares * (self._rows.weights > 0), np.zeros(len(chosen))
         np.maximum.at(greatest, self.labels, squares)
-        rows, at_top = np.zeros(len(chosen), np.intp), squares == greatest[self.labels]
-        rows[self.labels[at_top]] = np.flatnonzero(at_top)
+        tied = np.flatnonzero(
+            (squares == greatest[self.labels]) & (squares * chosen[self.labels] > 0)
+        )
+        rows = np.zeros(len(chosen), np.intp)
+        for row in sorted(tied.tolist(), key=self._rows.in_order):
+            rows[self.labels[row]] = row
         return self._rows.take(rows), greatest * chosen
 
     def profile(

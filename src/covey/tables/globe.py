@@ -9,7 +9,7 @@ import numpy as np
 
 from covey._types import Array, Floats
 from covey.dataset import Batch
-from covey.grouping import Recipe
+from covey.groups import Recipe
 from covey.tables.numbers import read_numbers
 from covey.tables.preparations import matched
 from covey.tables.table import Hints, Table
@@ -25,6 +25,8 @@ class Globe:
     latitude: str
     longitude: str
     headings: tuple[str, ...]
+    missing: tuple[str, ...] = ()  # as the user said of the fitted file
+    decimal: str | None = None
 
     @property
     def width(self) -> int:
@@ -35,6 +37,7 @@ class Globe:
         return [self.latitude, self.longitude]
 
     def prepared(self, data: Any, hints: Hints) -> Batch:
+        hints = hints.adding(self.missing, self.decimal)
         return on_globe(*matched(data, hints, self.names, self.headings))
 
     def original(self, points: Floats) -> Floats:

@@ -71,7 +71,7 @@ def pieces(part: Part, hints: Hints) -> Iterator[Array | Table]:
     if isinstance(part, Window):
         yield part()
     else:
-        yield from (of_arrow(batch, str(part.path), hints) for batch in part.batches())
+        yield from (of_arrow(batch, "the table", hints) for batch in part.batches())
 
 
 def sample_of(parts: list[Part], size: int, hints: Hints, seed: int) -> Array | Table:
@@ -93,7 +93,7 @@ def sample_of(parts: list[Part], size: int, hints: Hints, seed: int) -> Array | 
         table = pa.concat_tables(found, promote_options="permissive")
     except pa.ArrowException as error:
         raise ValueError(f"the files' columns do not agree: {error}") from None
-    return of_arrow(table, f"the sample of {parts[0].path.name}", hints)
+    return of_arrow(table, "the table", hints)
 
 
 def _row_groups(path: Path) -> list[RowGroups]:

@@ -10,9 +10,11 @@ from covey.dataset import Batch, Preparation
 from covey.rows.local import LocalRows
 from covey.tables.columns import categories, stand_ins_beyond, study_columns
 from covey.tables.numbers import read_numbers
-from covey.tables.read import read_source, table_of_array, vectors_in
+from covey.tables.read import read_source, table_of_array
 from covey.tables.scales import LevelScale, NumberScale, Usual, side_by_side
 from covey.tables.table import Hints, Table, listed
+from covey.tables.totals import find_totals
+from covey.tables.vectors import vector_place, vectors_at
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,13 @@ class Unchanged:
     def prepared(self, data: Any, hints: Hints) -> Batch:
         source = read_source(data, hints)
         table = source if isinstance(source, Table) else None
-        values = vectors_in(source, self.column) if isinstance(source, Table) else source
-        if values is None:
-            assert table is not None
-            numbers = [c.values for c in study_columns(table, (), ()) if c.values is not None]
-            values = np.column_stack(numbers) if numbers else np.empty((len(table), 0))
+        if not isinstance(source, Table):
+            values = source
+        elif (place := vector_place(source, self.column)) is not None:
+            values = vectors_at(source, place)
+        else:
+            numbers = [c.values for c in study_columns(source, (), ()) if c.values is not None]
+            values = np.column_stack(numbers) if numbers else np.empty((len(source), 0))
         _check_width(values, self.width)
         return Batch(values, table, doubt=self.usual.doubt("the data", _some_cells(values)))
 
@@ -64,8 +68,7 @@ class Scaled:
         return [name for scale in self.scales for name in scale.names]
 
     def prepared(self, data: Any, hints: Hints) -> Batch:
-        missing, decimal = (*hints.missing, *self.missing), hints.decimal or self.decimal
-        hints = replace(hints, missing=missing, decimal=decimal)
+        hints = hints.adding(self.missing, self.decimal)
         table, places = matched(data, hints, [s.name for s in self.scales], self.headings)
         pairs = list(zip(self.scales, places, strict=True))
         numbers = read_numbers(table, [at for scale, at in pairs if isinstance(scale, NumberScale)])
@@ -86,7 +89,11 @@ class Scaled:
                     f"{scale.name!r} is empty, or has none of the values that were fitted"
                 )
         commas = any(column.has_decimal_comma for column in numbers.values())
-        return Batch(side_by_side(parts), table, None, commas, next(filter(None, doubts), None))
+        rows = side_by_side(parts)
+        if totals := find_totals(table, [column.values for column in numbers.values()]):
+            rows = rows.copy()
+            rows[totals] = np.nan
+        return Batch(rows, table, None, commas, next(filter(None, doubts), None))
 
     def original(self, points: Floats) -> Floats:
         parts = np.split(points, np.cumsum([len(scale.names) for scale in self.scales])[:-1], 1)
@@ -110,16 +117,31 @@ class Directions:
     def prepared(self, data: Any, hints: Hints) -> Batch:
         return self.of_batch(self.inner.prepared(data, hints))
 
-    @staticmethod
-    def of_batch(batch: Batch) -> Batch:
-        rows = LocalRows(batch.values, on_sphere=True)
-        values = np.empty(batch.values.shape, np.result_type(batch.values.dtype, np.float32))
-        for first in range(0, len(values), 4096):
-            values[first : first + 4096] = rows.take(slice(first, first + 4096))
+    def of_batch(self, batch: Batch) -> Batch:
+        """A row with gaps keeps them, for a `Gapped` model to fill."""
+        if not takes_gaps(self) or not (gaps := np.isnan(batch.values)).any():
+            return replace(batch, values=unit_rows(batch.values), doubt=None)
+        known = np.nan_to_num(batch.values)
+        known[gaps & ~known.any(axis=1, keepdims=True)] = 1  # so that it is no row of zeros
+        values = np.where(gaps, np.nan, unit_rows(known))
         return replace(batch, values=values, doubt=None)
 
     def original(self, points: Floats) -> Floats:
         return self.inner.original(points)
+
+
+def unit_rows(values: Array) -> Array:
+    rows = LocalRows(values, on_sphere=True)
+    scaled = np.empty(values.shape, np.result_type(values.dtype, np.float32))
+    for first in range(0, len(values), 4096):
+        scaled[first : first + 4096] = rows.take(slice(first, first + 4096))
+    return scaled
+
+
+def takes_gaps(preparation: Preparation) -> bool:
+    """In rows that are used as they are, NaN is an error."""
+    inner = preparation.inner if isinstance(preparation, Directions) else preparation
+    return not isinstance(inner, Unchanged)
 
 
 def matched(

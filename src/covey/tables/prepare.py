@@ -12,10 +12,11 @@ from covey.gaps import filled
 from covey.tables.columns import MOST_LEVELS, categories, study_columns
 from covey.tables.globe import Globe, on_globe
 from covey.tables.preparations import Scaled, Unchanged
-from covey.tables.read import is_path, read_source, table_of_array, vectors_in
+from covey.tables.read import is_path, read_source, table_of_array
 from covey.tables.scales import LevelScale, NumberScale, side_by_side
 from covey.tables.table import Hints, Table, listed
 from covey.tables.totals import find_totals, without_rows
+from covey.tables.vectors import vector_place, vectors_at
 
 SCALES = ("auto", "standard", "none")
 _MANY_COLUMNS = 50
@@ -64,11 +65,10 @@ def read_dataset(data: Any, hints: Hints, wishes: Wishes) -> Dataset:
             return _of_array(source)
         source = table_of_array(source, str(data) if is_path(data) else "the array", hints)
         wishes = wishes if wishes.has_places else replace(wishes, scale=scale)
-    elif (vectors := vectors_in(source, wishes.columns)) is not None and not wishes.truth:
-        dataset = _of_array(vectors, tuple(wishes.columns))
-        note = "Clustered the column of lists alone; to use others, name them with --columns."
-        batch = replace(dataset.batch, table=source)
-        return replace(dataset, batch=batch, notes=dataset.notes + [note] * (not wishes.columns))
+    elif not wishes.has_places:
+        unread = [*wishes.ignore, *filter(None, [wishes.truth])]
+        if (place := vector_place(source, wishes.columns, unread)) is not None:
+            return _of_vectors(source, place, wishes)
     if len(source) < 2:
         raise ValueError(f"{source.source} has only one row; clustering takes at least two")
     return _of_table(source, wishes)
@@ -82,6 +82,22 @@ def _of_array(values: Array, column: tuple[str, ...] = ()) -> Dataset:
     return Dataset(values, preparation, Batch(values), columns, notes=[note] * (not columns))
 
 
+def _of_vectors(table: Table, place: int, wishes: Wishes) -> Dataset:
+    is_named = bool(wishes.columns or wishes.ignore)
+    dataset = _of_array(vectors_at(table, place), (table.names[place],) * is_named)
+    if wishes.scale == "standard":
+        raise ValueError(f"{table.names[place]!r} holds lists, which cannot be scaled")
+    note = "Clustered the column of lists alone; to use others, name them with --columns."
+    truth, truth_names = read_truth(table, wishes.truth) if wishes.truth else (None, ())
+    return replace(
+        dataset,
+        batch=replace(dataset.batch, table=table),
+        truth=truth,
+        truth_names=truth_names,
+        notes=dataset.notes + [note] * (not wishes.columns),
+    )
+
+
 def _of_table(table: Table, wishes: Wishes) -> Dataset:
     asked = _place_columns(table, wishes) if wishes.has_places else table.places(wishes.columns)
     truth_place = table.places([wishes.truth])[0] if wishes.truth else None
@@ -89,12 +105,14 @@ def _of_table(table: Table, wishes: Wishes) -> Dataset:
     if both := unread.intersection(asked):
         raise ValueError(f"{table.names[min(both)]!r} cannot be both used and left out")
     columns = study_columns(table, unread, asked)
-    if totals := find_totals(table, columns):
+    if totals := find_totals(table, [c.values for c in columns if c.values is not None]):
         columns = [without_rows(column, totals) for column in columns]
     preparation: Preparation
     if wishes.has_places:
         latitude, longitude = (table.names[place] for place in asked)
-        preparation, batch = Globe(latitude, longitude, tuple(table.names)), on_globe(table, asked)
+        said = tuple(table.hints.missing), table.hints.decimal
+        preparation = Globe(latitude, longitude, tuple(table.names), *said)
+        batch = on_globe(table, asked)
         for place, use in zip(asked, ("latitude", "longitude"), strict=True):
             columns[place] = replace(columns[place], use=f"the {use} on the globe")
     else:
@@ -140,7 +158,7 @@ def _scaled(
     numbers = [columns[place].values for place in used]
     if scale == "auto" and _share_a_unit([values for values in numbers if values is not None]):
         scale = "none"
-        used = asked or [at for at, column in enumerate(columns) if column.values is not None]
+        used = asked or _with_their_like(columns, used)
     scales: list[NumberScale | LevelScale] = []
     parts = []
     for place in used:
@@ -194,6 +212,23 @@ def _share_a_unit(columns: Sequence[Array] | Array) -> bool:
         return False
     ranges = [float(np.fmax.reduce(column)) - float(np.fmin.reduce(column)) for column in columns]
     return bool(max(ranges) < 4 * np.quantile(ranges, 0.3))
+
+
+def _with_their_like(columns: list[Column], used: list[int]) -> list[int]:
+    """Pixels that hardly vary are pixels too; an id or a label beside embeddings is not."""
+    known = [values for at in used if (values := columns[at].values) is not None]
+    low, high = min(map(np.nanmin, known)), max(map(np.nanmax, known))
+    are_whole = not any((values[:1000] % 1 > 0).any() for values in known)
+    kinds = ("constant", "category") if are_whole else ("constant",)
+
+    def is_like(column: Column) -> bool:
+        values = column.values
+        if values is None or column.kind not in kinds:
+            return False
+        return bool(low <= np.nanmin(values) and np.nanmax(values) <= high)
+
+    chosen = set(used)
+    return [at for at, column in enumerate(columns) if at in chosen or is_like(column)]
 
 
 def _place_columns(table: Table, wishes: Wishes) -> list[int]:

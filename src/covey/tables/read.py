@@ -4,7 +4,6 @@ import csv
 import os
 import re
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from typing import Any
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from covey._types import Array
 from covey.npy import NPY_MAGIC, mapped
@@ -166,22 +164,6 @@ def _of_frame(frame: Any, hints: Hints) -> Table:
         except (pa.ArrowException, TypeError, OverflowError):
             columns.append(pa.Array.from_pandas(series.astype(object).map(str, na_action="ignore")))
     return of_arrow(pa.table(columns, list(map(str, frame.columns))), "the table", hints)
-
-
-def vectors_in(table: Table, asked: Sequence[str]) -> Array | None:
-    """The rows of a column of lists, such as embeddings: if it is asked for, or the only one."""
-    kinds = pa.ListType, pa.LargeListType, pa.FixedSizeListType
-    places = table.places(asked) or range(len(table.columns))
-    lists = [at for at in places if isinstance(table.columns[at].type, kinds)]
-    if len(lists) != 1 or len(asked) > 1:
-        return None
-    column = table.columns[lists[0]].combine_chunks()
-    if not pa.types.is_floating(column.type.value_type) and not asked:
-        return None
-    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    if len(odd := np.flatnonzero((lengths != lengths[0]) | (lengths == 0))):
-        raise ValueError(f"{table.where(int(odd[0]), lists[0])}: the lists differ in length")
-    return as_rows(column.flatten().to_numpy(zero_copy_only=False).reshape(len(column), -1))
 
 
 def of_arrow(table: pa.Table, source: str, hints: Hints) -> Table:

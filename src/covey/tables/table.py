@@ -1,7 +1,7 @@
 """A table's cells as they were given, and what the user may say about a file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,10 @@ class Hints:
             raise ValueError(f"--separator takes one character, or 'tab', not {self.separator!r}")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+
+    def adding(self, missing: Sequence[str], decimal: str | None) -> "Hints":
+        """With what was said of the file that a model was fitted on."""
+        return replace(self, missing=(*self.missing, *missing), decimal=self.decimal or decimal)
 
 
 @dataclass(frozen=True)

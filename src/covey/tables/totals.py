@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from covey._types import Array
 from covey.dataset import Column
 from covey.tables.table import Table
 
@@ -13,9 +14,8 @@ _LABEL_COLUMNS = 2
 _ENOUGH_ROWS = 100_000  # nobody types subtotals into more
 
 
-def find_totals(table: Table, columns: list[Column]) -> list[int]:
+def find_totals(table: Table, amounts: list[Array]) -> list[int]:
     """Rows that say so, and that add up all the others, or the run of rows above or below."""
-    amounts = [column.values for column in columns if column.values is not None]
     if table.lines is None or len(table) > _ENOUGH_ROWS or not amounts:
         return []
     named = np.zeros(len(table), bool)
