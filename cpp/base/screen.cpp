@@ -57,6 +57,10 @@ COVEY_INLINE void Screen::read(Index row, Index first, Index count, float* __res
 
 void Screen::read(Index row, float* out) const { read(row, 0, matrix_.columns, out); }
 
+void Screen::read_part(Index row, Index first, float* out) const {
+  read(row, first, matrix_.columns - first, out);
+}
+
 void Screen::place(const double* point, float* __restrict out) const {
   const double scale = scale_, *origin = origin_.data();
   for (Index c = 0, columns = matrix_.columns; c < columns; ++c) {
@@ -175,10 +179,12 @@ void ScreenPoints::set(const double* points, const std::vector<Label>& which) {
                   });
 }
 
-ScreenTile::ScreenTile(const Screen& screen) : screen_(screen), tile_(0) {}
+ScreenTile::ScreenTile(const Screen& screen)
+    : screen_(screen), tile_(0), margin_(screen.margin()) {}
 
 // Made on first use: many tasks have no row to look at, or take them in row order.
 Index ScreenTile::prepared_columns() {
+  margin_ = screen_.margin();
   if (tile_.columns() == 0) tile_ = Tile<float>(screen_.width() + screen_.is_sketched());
   return tile_.columns();
 }
@@ -270,55 +276,6 @@ TwoLeast<float> ScreenTile::two_least(const ScreenPoints& points) const {
   bounds(points, [&](Index j, const Floats(&sums)[kTileVectors])
                      COVEY_INLINE_LAMBDA { found.add(j, sums); });
   return found;
-}
-
-void ScreenTile::bound_in_row_order(const RowId* ids, Index available, const ScreenPoints& points,
-                                    float* sums) {
-  constexpr int kRows = 4, lanes = kLanes<float>;
-  const Matrix& matrix = screen_.matrix_;
-  const Index columns = matrix.columns, width = round_up(columns, lanes);
-  if (!rows_) rows_ = Buffer<float>(kRows * width, 0);
-  count_ = int(lesser<Index>(available, kScreenRows));
-  for (int lane = 0; lane < count_; lane += kRows) {
-    const char* soon[kRows];
-    for (int r = 0; r < kRows; ++r) {
-      float* const row = &rows_[r * width];
-      screen_.read(ids[lesser(lane + r, count_ - 1)], 0, columns, row);
-      norms_[lane + r] = dot(row, row, width);
-      soon[r] = static_cast<const char*>(
-          matrix.address(ids[lesser<Index>(lane + kRows + r, available - 1)], 0));
-    }
-    // The next rows are fetched meanwhile, a share of them with each group of points.
-    const Index groups = divide_up(points.count(), 3), bytes = columns * matrix.value_bytes;
-    const Index stride = matrix.column_step == 1 ? divide_up(bytes, groups * (width / lanes)) : 0;
-    Index fetched = 0;
-    auto add_up = [&](Index first, auto size) COVEY_INLINE_LAMBDA {
-      constexpr int kPoints = decltype(size)::value;
-      Floats products[kPoints][kRows] = {};
-      const float *const from = rows_.data(), *const factors = points.factors(first);
-      for (Index c = 0; c < width; c += lanes, fetched += stride) {
-        COVEY_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          __builtin_prefetch(soon[r] + fetched, 0, 2);
-          const Floats x = load(from + r * width + c);
-          COVEY_UNROLL
-          for (int p = 0; p < kPoints; ++p)
-            products[p][r] = mul_add(x, load(factors + p * columns + c), products[p][r]);
-        }
-      }
-      COVEY_UNROLL
-      for (int p = 0; p < kPoints; ++p) {
-        COVEY_UNROLL
-        for (int r = 0; r < kRows; ++r)
-          sums[(first + p) * kScreenRows + lane + r] =
-              sum_lanes(products[p][r]) + points.offset(first + p);
-      }
-    };
-    Index j = 0;
-    for (; j + 3 <= points.count(); j += 3) add_up(j, std::integral_constant<int, 3>{});
-    if (j + 2 == points.count()) add_up(j, std::integral_constant<int, 2>{});
-    if (j + 1 == points.count()) add_up(j, std::integral_constant<int, 1>{});
-  }
 }
 
 Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label> which,

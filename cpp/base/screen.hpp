@@ -51,6 +51,7 @@ class Screen {
   friend class ScreenPoints;
 
   void read(Index row, Index first, Index count, float* out) const;
+  void read_part(Index row, Index first, float* out) const;
   void read_converted(Index row, Index first, Index count, float* out) const;
   void write_sketches(const Tile<float>& tile, int count, float* out) const;
 
@@ -109,7 +110,9 @@ class ScreenTile {
 
   float norm(int lane) const { return norms_[lane]; }
   // What a bound from `bounds` or `two_least` still lacks.
-  float offset(int lane) const { return norms_[lane] * (1 - screen_.margin_) - kUnderflow; }
+  float offset(int lane) const { return norms_[lane] * (1 - margin_) - kUnderflow; }
+  // The screen's margin, or less after `bound_in_row_order`.
+  float margin() const { return margin_; }
 
   template <class Finish>
   COVEY_INLINE void bounds(const ScreenPoints& points, Finish finish) const {
@@ -144,6 +147,7 @@ class ScreenTile {
 
   const Screen& screen_;
   Tile<float> tile_;
+  float margin_;
   Buffer<float> rows_;
   alignas(64) float norms_[kScreenRows] = {};
   int count_ = 0;

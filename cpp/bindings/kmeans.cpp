@@ -1,3 +1,6 @@
+#include <numeric>
+
+#include "base/pool.hpp"
 #include "bindings/arrays.hpp"
 #include "kmeans/reshape.hpp"
 #include "kmeans/seeder.hpp"
@@ -28,12 +31,9 @@ void bind_assigner(nb::module_& module) {
              const Tally& tally = self.tally();
              const Index clusters = self.clusters(), columns = self.matrix().columns;
              auto means = new_array<double>(clusters, columns);
-             for (Index j = 0; j < clusters; ++j) {
-               const double* from = tally.weights[j] > 0 ? tally.means.data() : self.centres();
-               std::copy_n(from + j * columns, columns, means.data() + j * columns);
-             }
+             const double inertia = without_gil([&] { return self.summarise(means.data()); });
              return std::tuple(copy_array(tally.weights.data(), clusters), means,
-                               copy_array(tally.scatters.data(), clusters), self.inertia());
+                               copy_array(tally.scatters.data(), clusters), inertia);
            })
       .def("profile",
            [](const Assigner& self, In<std::uint8_t> chosen, In<double, 2> means,
@@ -155,6 +155,18 @@ void bind_kmeans(nb::module_& module) {
   bind_seeder(module);
   bind_sparse(module);
   module.attr("PROFILE_BINS") = kProfileBins;
+  module.def("squared_shift", [](In<double, 2> from, In<double, 2> to) {
+    const Index count = from.shape(0), columns = from.shape(1);
+    const double* const ends = shaped(to, count, columns);
+    Buffer<double> squares(count);
+    without_gil([&] {
+      parallel_blocks(count, columns, [&](Index begin, Index end) {
+        for (Index j = begin; j < end; ++j)
+          squares[j] = squared_distance(from.data() + j * columns, ends + j * columns, columns);
+      });
+    });
+    return std::accumulate(squares.data(), squares.data() + count, 0.0);
+  });
   module.def("cheapest_merges", [](const Matrix& points) {
     auto partners = new_array<Label>(points.rows);
     auto costs = new_array<double>(points.rows);

@@ -138,6 +138,11 @@ Index Assigner::list_unsure(Index begin, Index end, RowId* __restrict unsure) {
   return count;
 }
 
+bool Assigner::have_few_moved() const {
+  return started_ && bounds_ && !ledger_ && matrix().columns > kNarrow &&
+         3 * Index(moved_.size()) < clusters_;
+}
+
 void Assigner::assign_block(Index begin, Index end, std::vector<Move>* moves) {
   Index count = end - begin;
   Buffer<RowId> ids(count);
@@ -160,9 +165,7 @@ void Assigner::assign_block(Index begin, Index end, std::vector<Move>* moves) {
   Buffer<Bound> unkept(bounds_ ? 0 : count);
   NearestSearch search(screen_, centres_.data(), points_, begin, labels_ + begin,
                        bounds_ ? &bounds_[begin] : unkept.data());
-  const bool few_moved =
-      bounded && !ledger_ && matrix().columns > kNarrow && 3 * Index(moved_.size()) < clusters_;
-  if (screen_.is_sketched() || few_moved) {
+  if (screen_.is_sketched() || have_few_moved()) {
     // A row whose own centre stayed put can only be taken by one that moved.
     const RowId* stayed = std::stable_partition(ids.data(), ids.data() + count, [&](RowId row) {
       return !bounded || outlooks_[labels_[row]].own_drift > 0;
@@ -195,7 +198,11 @@ void Assigner::assign(const double* centres) {
 
   const Index rows = matrix().rows, most_moves = std::min(rows / 3, kMostMoves);
   const double cycles = clusters_ * (screen_.width() + 4) / 16.0 + matrix().columns + 8;
-  const Index block = block_length(rows, cycles);
+  Index block = block_length(rows, cycles);
+  // Few of a block's rows are then compared with every centre, and they should fill their tiles.
+  if (have_few_moved())
+    block = std::clamp<Index>(round_up(divide_up(rows, thread_count()), 48), block,
+                              std::max<Index>(block, 528));
   std::vector<std::vector<Move>> block_moves(divide_up(rows, block));
   std::atomic<Index> move_count = started_ && tally_ ? 0 : most_moves + 1;
   parallel_blocks(rows, block, cycles, [&](Index begin, Index end) {
@@ -213,18 +220,22 @@ void Assigner::assign(const double* centres) {
   tally_->apply(moves, labels_);
 }
 
-double Assigner::inertia() const {
+double Assigner::summarise(double* means) const {
   const Index columns = matrix().columns;
   const Tally& sums = tally();
-  Buffer<double> offset(columns);
-  double total = 0;
-  for (Index j = 0; j < clusters_; ++j) {
-    if (sums.weights[j] == 0) continue;
-    for (Index c = 0, at = j * columns; c < columns; ++c, ++at)
-      offset[c] = (sums.means[at] - centres_[at]) + sums.residues[at];
-    total += sums.scatters[j] + sums.weights[j] * dot(offset.data(), offset.data(), columns);
-  }
-  return total;
+  Buffer<double> inertias(clusters_, 0);
+  parallel_blocks(clusters_, 2.0 * columns, [&](Index begin, Index end) {
+    Buffer<double> offset(columns);
+    for (Index j = begin; j < end; ++j) {
+      const Buffer<double>& from = sums.weights[j] > 0 ? sums.means : centres_;
+      std::copy_n(&from[j * columns], columns, means + j * columns);
+      if (sums.weights[j] == 0) continue;
+      for (Index c = 0, at = j * columns; c < columns; ++c, ++at)
+        offset[c] = (sums.means[at] - centres_[at]) + sums.residues[at];
+      inertias[j] = sums.scatters[j] + sums.weights[j] * dot(offset.data(), offset.data(), columns);
+    }
+  });
+  return std::accumulate(inertias.data(), inertias.data() + clusters_, 0.0);
 }
 
 }  // namespace covey

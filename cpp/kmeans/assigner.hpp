@@ -23,8 +23,9 @@ class Assigner {
   const Label* labels() const { return labels_; }
   const double* centres() const { return centres_.data(); }
   const Tally& tally() const { return tally_.value(); }
-  // About the centres given, not the means.
-  double inertia() const;
+  // Writes each cluster's mean, or its centre if it is empty. Returns the inertia about the
+  // centres.
+  double summarise(double* means) const;
 
  private:
   // What a move of the centres means for the rows of one cluster, in the screen's units.
@@ -37,6 +38,7 @@ class Assigner {
 
   void take_centres(const double* centres);
   void survey();
+  bool have_few_moved() const;
   Index list_unsure(Index begin, Index end, RowId* unsure);
   void assign_block(Index begin, Index end, std::vector<Move>* moves);
 

@@ -31,9 +31,9 @@ void NearestSearch::search_all(const RowId* ids, Index count, const Ledger& ledg
     }
     return found;
   };
-  const float slack = 2 * screen_.margin();
   for_each_tile<float>(0, count, [&](Index first, int size) {
     const TwoLeast<float> found = two_least(first, size);
+    const float slack = 2 * tile_.margin();
     alignas(64) float own[kScreenRows], others[kScreenRows];
     for (int lane = 0; lane < kScreenRows; ++lane) own[lane] = points_.norm(found.point[lane]);
     int doubts = 0;

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey import _core
 from covey._types import Floats
 from covey.rows.protocols import Partition, Totals
 
@@ -54,8 +55,7 @@ class Lloyd:
             if not weights.all():  # spare centres ride on a used one, where they can take nothing
                 means = np.where(weights[:, None] > 0, means, means[np.flatnonzero(weights)[0]])
             last, state = state, self.start(means)
-            moves = (state.centres - last.centres).ravel()
-            shift = float(np.einsum("i,i->", moves, moves))
+            shift = _core.squared_shift(last.centres, state.centres)
             yield state, shift
             if shift == 0:
                 return

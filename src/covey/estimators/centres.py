@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.base import (
 )
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils._param_validation import validate_parameter_constraints
 
 from covey._types import Array, Floats, Labels
 from covey.estimators.common import input_anywhere, is_plain, result_type
@@ -33,9 +35,14 @@ class CentresEstimator(
 
     @classmethod
     @cache
-    def _get_param_names(cls) -> list[str]:
-        """Reading the signature anew would take a third of a small fit."""
-        return super()._get_param_names()
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: found.default for name, found in signature(cls).parameters.items()}
+
+    def _validate_params(self) -> None:
+        """Only those that were changed: checking all would take a third of a small fit."""
+        defaults = self._defaults()
+        changed = {name: v for name, v in vars(self).items() if v is not defaults.get(name, v)}
+        validate_parameter_constraints(self._parameter_constraints, changed, type(self).__name__)
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels are left out, as they would take the training rows along."""

@@ -1,5 +1,7 @@
 """The chunks of a Dask array. They stay with their workers, and Dask rebuilds any that are lost."""
 
+import asyncio
+import pickle
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -36,20 +38,45 @@ class DaskChunks:
         blocks = zip(array.to_delayed().ravel(), *parts, strict=True)
         name, make = f"covey-chunk-{uuid4().hex}", dask.delayed(Chunk)
         chunks = [make(at, *block, dask_key_name=(name, at)) for at, block in enumerate(blocks)]
-        on_cluster = hasattr(get_scheduler(), "__self__")
-        if on_cluster or array.nbytes <= _MOST_LOCAL_BYTES:
+        self._client: Any = getattr(get_scheduler(), "__self__", None)
+        if self._client or array.nbytes <= _MOST_LOCAL_BYTES:
             chunks = list(dask.persist(*chunks))
         self._keys = [chunk.key for chunk in chunks]
         graphs = [chunk.__dask_graph__() for chunk in chunks]
+        self._held = self._client.futures_of(chunks) if self._client else []
         self._graph = {key: task for graph in graphs for key, task in dict(graph).items()}
 
     def gather(self, function: Callable[[Chunk], T | None], merge: Callable[[T, T], T]) -> T:
+        found = _merged(merge, *(self._by_calls(function) or self._by_tasks(function, merge)))
+        assert found is not None, "some chunk has rows with weight"
+        return found
+
+    def _by_calls(self, function: Callable[[Chunk], T | None]) -> list[T | None] | None:
+        """One call to each worker that holds chunks, which takes a tenth of the time of tasks.
+
+        None if the chunks are many, or any is not there, or anything goes wrong: tasks then
+        rebuild what is lost, or raise the error.
+        """
+        if not 0 < len(self._held) <= _FAN_IN:
+            return None
+        holders = self._client.who_has(self._held)
+        if not all(holders.get(key) for key in self._keys):
+            return None
+        owners = {key: min(holders[key]) for key in self._keys}
+        workers = list(set(owners.values()))
+        answers = self._client.run(_serve, function, owners, workers=workers, on_error="ignore")
+        found = {key: part for answer in answers.values() for key, part in pickle.loads(answer)}
+        return [found[key] for key in self._keys] if len(found) == len(self._keys) else None
+
+    def _by_tasks(
+        self, function: Callable[[Chunk], T | None], merge: Callable[[T, T], T]
+    ) -> list[T | None]:
         """One task a chunk, and a tree of merges whose shape depends only on their number."""
         token = uuid4().hex
         keys: list[Any] = [(f"covey-pass-{token}", place) for place in range(len(self._keys))]
         tasks: dict[Any, Any] = {}
         sent: Any = function
-        # Few chunks are served directly, which spares a pass three trips through the scheduler.
+        # For many chunks, the function and its centres are sent to the scheduler only once.
         if len(keys) > _FAN_IN:
             sent = TaskRef(name := f"covey-send-{token}")
             tasks[name] = DataNode(name, function)
@@ -60,9 +87,7 @@ class DaskChunks:
             keys = [(f"covey-merge-{token}", len(tasks) + place) for place in range(len(groups))]
             for key, group in zip(keys, groups, strict=True):
                 tasks[key] = Task(key, _merged, merge, *map(TaskRef, group))
-        found = _merged(merge, *(get_scheduler() or dask.threaded.get)(self._graph | tasks, keys))
-        assert found is not None, "some chunk has rows with weight"
-        return found
+        return list((get_scheduler() or dask.threaded.get)(self._graph | tasks, keys))
 
     def per_row(self, function: Callable[[Array], Array], dtype: DTypeLike) -> Any:
         return lazily(self._array, function, dtype)
@@ -111,6 +136,18 @@ def _aligned(weights: Any, array: Any) -> Any:
             f"sample_weight has shape {weights.shape}, but there are {len(array)} rows"
         )
     return weights.rechunk(array.chunks[:1])
+
+
+async def _serve(
+    function: Callable[[Chunk], Any], owners: dict[Any, str], dask_worker: Any
+) -> bytes:
+    """Runs on a worker, in the threads of its tasks. Pickling keeps the results' types."""
+    keys = [key for key, owner in owners.items() if owner == dask_worker.address]
+    run = partial(
+        asyncio.get_running_loop().run_in_executor, dask_worker.executor, _alone, function
+    )
+    parts = await asyncio.gather(*(run(dask_worker.data[key]) for key in keys))
+    return pickle.dumps(list(zip(keys, parts, strict=True)))
 
 
 def _alone(function: Callable[[Any], T], argument: Any) -> T:
