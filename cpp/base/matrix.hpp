@@ -23,6 +23,11 @@ struct Matrix {
 
   double weight(Index row) const { return weights ? weights[row] : 1.0; }
 
+  // Whether each row is a run of floats or doubles, to be read as it is.
+  bool is_plain() const {
+    return column_step == 1 && !row_scales && (type == Type::kFloat32 || type == Type::kFloat64);
+  }
+
   const void* address(Index row, Index column) const {
     return static_cast<const char*>(data) + (row * row_step + column * column_step) * value_bytes;
   }
@@ -78,6 +83,7 @@ struct Matrix {
     const char* from = static_cast<const char*>(address(row, first));
     const Index bytes = column_step == 1 ? count * value_bytes : 1;
     for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(from + at, 0, 2);
+    __builtin_prefetch(from + bytes - 1, 0, 2);  // rows seldom start on a cache line
   }
 
   // Fetches the start of a row; the hardware follows on from there.

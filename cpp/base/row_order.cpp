@@ -51,9 +51,7 @@ void ScreenTile::bound_in_row_order(const RowId* ids, Index available, const Scr
   margin_ = (3 * (width / kWide + kWide) + 24) * kRoundoff;
 
   // Plain floats are placed as they are first used; other rows, and any last columns, beforehand.
-  const bool is_plain = matrix.column_step == 1 && !matrix.row_scales && !matrix.convert &&
-                        matrix.type != Matrix::Type::kUint8;
-  const Index direct = is_plain ? columns / kWide * kWide : 0;
+  const Index direct = matrix.is_plain() ? columns / kWide * kWide : 0;
   const Index groups = 1 + points.count() / 3, bytes = columns * matrix.value_bytes;
   const Index stride = matrix.column_step == 1 ? divide_up(bytes, groups * (width / kWide)) : 0;
   float* const placed = rows_.data();

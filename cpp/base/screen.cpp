@@ -210,6 +210,37 @@ void ScreenTile::load_narrow(const RowId* ids) {
   });
 }
 
+// Floats go into the tile as they are, and are then placed a whole column at a time.
+void ScreenTile::load_floats(const RowId* ids, int ahead) {
+  const Matrix& matrix = screen_.matrix_;
+  const float *const values = static_cast<const float*>(matrix.data), scale = float(screen_.scale_);
+  const Index columns = matrix.columns, row_step = matrix.row_step;
+  Floats norms[kTileVectors] = {};
+  for (Index first = 0, count; first < columns; first += count) {
+    count = columns - first <= kStretch + 16 ? columns - first : kStretch;
+    for (int lane = 0; lane < kScreenRows; lane += 4) {
+      const float* four[4];
+      COVEY_UNROLL
+      for (int r = 0; r < 4; ++r) {
+        if (lane + r < ahead) matrix.prefetch(ids[kScreenRows + lane + r], first, count);
+        four[r] = values + ids[lane + r] * row_step + first;
+      }
+      tile_.set_four(lane, four, first, count);
+    }
+    for (Index c = first; c < first + count; ++c) {
+      const float origin = screen_.float_origin_[c];
+      float* const column = tile_.column(c);
+      COVEY_UNROLL
+      for (int v = 0; v < kTileVectors; ++v) {
+        const Floats x = (load(column + v * kLanes<float>) - origin) * scale;
+        store(column + v * kLanes<float>, x);
+        norms[v] = mul_add(x, x, norms[v]);
+      }
+    }
+  }
+  std::memcpy(norms_, norms, sizeof norms);
+}
+
 void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
   const Matrix& matrix = screen_.matrix_;
   const Index columns = prepared_columns();
@@ -235,6 +266,8 @@ void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
     std::copy_n(tile_.column(columns - 1), kScreenRows, norms_);
     return;
   }
+  if (columns > kNarrow && matrix.is_plain() && matrix.type == Matrix::Type::kFloat32)
+    return load_floats(ids, ahead);
   if (columns > kNarrow) {
     // A stretch of columns at a time, so that the part of the tile being filled stays in cache.
     for (Index first = 0, count; first < columns; first += count) {

@@ -74,6 +74,7 @@ void Tally::count_all(const Label* labels) { recount(labels, Flags(clusters_, 1)
 
 void Tally::apply(const std::vector<Move>& moves, const Label* labels) {
   if (moves.empty()) return;
+  const Index ahead = matrix_.columns > 32 ? 8 : 24;
   stripes_.for_each_share(
       moves.size() * (2.0 * matrix_.columns + 40), [&](const Stripes::Share& share) {
         auto from_row = [&](Index row) {
@@ -83,8 +84,8 @@ void Tally::apply(const std::vector<Move>& moves, const Label* labels) {
         Buffer<double> x(matrix_.columns);
         with_width(matrix_.columns, [&](auto width) {
           for (auto move = from_row(share.begin), end = from_row(share.end); move != end; ++move) {
-            if (end - move > 8)
-              matrix_.prefetch(move[8].row), __builtin_prefetch(labels + move[8].row);
+            if (end - move > ahead)
+              matrix_.prefetch(move[ahead].row), __builtin_prefetch(labels + move[ahead].row);
             const double weight = matrix_.weight(move->row);
             if (weight == 0) continue;
             auto update = [&](Label cluster, double change) COVEY_INLINE_LAMBDA {

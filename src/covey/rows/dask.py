@@ -143,10 +143,9 @@ async def _serve(
 ) -> bytes:
     """Runs on a worker, in the threads of its tasks. Pickling keeps the results' types."""
     keys = [key for key, owner in owners.items() if owner == dask_worker.address]
-    run = partial(
-        asyncio.get_running_loop().run_in_executor, dask_worker.executor, _alone, function
-    )
-    parts = await asyncio.gather(*(run(dask_worker.data[key]) for key in keys))
+    run = partial(asyncio.get_running_loop().run_in_executor, dask_worker.executor)
+    work: Callable[..., Any] = partial(_alone, function)
+    parts = await asyncio.gather(*(run(work, dask_worker.data[key]) for key in keys))
     return pickle.dumps(list(zip(keys, parts, strict=True)))
 
 
