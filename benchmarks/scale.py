@@ -63,6 +63,10 @@ def groups(count: int, folder: Path) -> Arrays:
     return {"X": X, "start": X[:100], "iterations": np.array(20)}
 
 
+def unseeded_groups(folder: Path) -> Arrays:
+    return {"X": groups(2_000_000, folder)["X"]}
+
+
 def on_cluster(module: str, job: Arrays) -> Callable[[], Arrays]:
     """The rows are on the workers before the clock starts, and the labels are computed there."""
     import dask.array as da
@@ -72,7 +76,8 @@ def on_cluster(module: str, job: Arrays) -> Callable[[], Arrays]:
     parts = np.array_split(job["X"], max(len(job["X"]) // _CHUNK_ROWS, 4))
     sent = zip(client.scatter(parts), parts, strict=True)
     wait(X := da.concatenate([da.from_delayed(f, p.shape, p.dtype) for f, p in sent]).persist())
-    model = import_module(module).KMeans(100, init=job["start"], max_iter=20, tol=0)
+    start = {"init": job["start"]} if "start" in job else {"random_state": 0}
+    model = import_module(module).KMeans(100, max_iter=20, tol=0, **start)
 
     def fit() -> Arrays:
         labels = model.fit(X).labels_.compute()
@@ -106,5 +111,6 @@ WORKLOADS = [
     Workload("sparse-text", None, documents, _SPARSE, same_inertia),
     Workload("minibatch-mnist", None, digits, _MINI, any_inertia),
     Workload("dask-2m", None, partial(groups, 2_000_000), _OURS | _DASK_ML, nearest_inertia),
+    Workload("dask-2m-seeding", None, unseeded_groups, _OURS | _DASK_ML, nearest_inertia),
     Workload("dask-20m", None, partial(groups, 20_000_000), _OURS | _THREADS, nearest_inertia),
 ]

@@ -135,7 +135,9 @@ def test_a_map_is_not_copied(large_map):
     assert extra_bytes(setup, "covey.KMeans(3).fit(X)") < 150e6
 
 
-def test_a_worker_may_die(client, rng):
+@pytest.mark.parametrize("chunk_rows", [1000, 500], ids=["by calls", "by tasks"])
+def test_a_worker_may_die(client, rng, chunk_rows):
+    client.wait_for_workers(2)
     X, killed = rng.random((20_000, 4)), []
 
     def kill(step):
@@ -147,18 +149,20 @@ def test_a_worker_may_die(client, rng):
 
     here = covey.KMeans(12, init=X[:12], max_iter=10).fit(X)
     there = covey.KMeans(12, init=X[:12], max_iter=10, callback=kill).fit(
-        da.from_array(X, (1000, 4))
+        da.from_array(X, (chunk_rows, 4))
     )
     assert killed[0] not in client.scheduler_info()["workers"]
     np.testing.assert_allclose(there.cluster_centers_, here.cluster_centers_, rtol=1e-12)
     np.testing.assert_array_equal(there.labels_.compute(), here.labels_)
 
 
-def test_a_task_keeps_to_one_thread(client):
-    chunks = DaskChunks(da.ones((40, 2), chunks=(1, 2)))
+@pytest.mark.parametrize("count", [4, 40])
+def test_each_chunk_runs_once_on_one_thread(client, count):
+    chunks = DaskChunks(da.ones((count, 2), chunks=(1, 2)))
     client.run(lambda: __import__("covey._core")._core.set_thread_count(4))
-    found = chunks.gather(lambda chunk: [(chunk.index, covey._core.thread_count())], list.__add__)
-    assert found == [(index, 1) for index in range(40)]
+    for _ in range(2):  # the first pass waits for the chunks, so only the second can be by calls
+        found = chunks.gather(lambda c: [(c.index, covey._core.thread_count())], list.__add__)
+        assert found == [(index, 1) for index in range(count)]
 
 
 @pytest.mark.parametrize("method", ["kmeans", "gmm"])
