@@ -13,9 +13,10 @@ COVEY_INLINE Floats shifted(const float* from, const float* origin, float scale)
 }
 
 COVEY_INLINE Floats shifted(const double* from, const double* origin, double scale) {
-  VectorOf<double, kWide>::type values, shift;
-  std::memcpy(&values, from, sizeof values), std::memcpy(&shift, origin, sizeof shift);
-  return __builtin_convertvector((values - shift) * scale, Floats);
+  Floats values;
+  COVEY_UNROLL
+  for (int lane = 0; lane < kWide; ++lane) values[lane] = float((from[lane] - origin[lane]) * scale);
+  return values;
 }
 
 template <int N>
@@ -59,6 +60,7 @@ void ScreenTile::bound_in_row_order(const RowId* ids, Index available, const Scr
   for (int lane = 0; lane < count_; lane += kRows) {
     const void* own[kRows];
     const char* soon[kRows];
+    COVEY_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const RowId row = ids[lesser(lane + r, count_ - 1)];
       if (direct < columns) screen_.read_part(row, direct, placed + r * width + direct);
@@ -71,7 +73,13 @@ void ScreenTile::bound_in_row_order(const RowId* ids, Index available, const Scr
     auto kept = [&](int r, Index c) COVEY_INLINE_LAMBDA { return load(placed + r * width + c); };
     auto add_up = [&](Index first, auto size, auto with_norms, auto read) COVEY_INLINE_LAMBDA {
       constexpr int kPoints = decltype(size)::value;
-      Floats products[kPoints][kRows] = {}, norms[kRows] = {};
+      Floats products[kPoints][kRows], norms[kRows];
+      COVEY_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        norms[r] = Floats{};
+        COVEY_UNROLL
+        for (int p = 0; p < kPoints; ++p) products[p][r] = Floats{};
+      }
       const float* const factors = points.factors(first);
       auto step = [&](Index c, auto value_at) COVEY_INLINE_LAMBDA {
         COVEY_UNROLL

@@ -38,7 +38,9 @@ class Screen {
   Index width() const { return is_sketched() ? axis_count_ + 1 : matrix_.columns; }
   // Whether rows are so long, and points so few, that turning rows into a tile would not pay.
   bool suits_row_order(Index points) const {
-    return !is_sketched() && points <= kFewPoints && matrix_.columns >= 24 + 8 * points;
+    const Index columns = matrix_.columns;
+    const bool is_one_sweep = points <= 2 && columns % 16 == 0 && matrix_.is_plain();
+    return !is_sketched() && points <= kFewPoints && (columns >= 24 + 8 * points || is_one_sweep);
   }
   // A squared distance is within twice this share of the two squared norms above its bound.
   float margin() const { return margin_; }

@@ -20,7 +20,8 @@ Tally::Tally(const Matrix& matrix, Index clusters)
       stripes_(matrix.rows, clusters, record_length_),
       records_(stripes_.count() * clusters * record_length_) {}
 
-void Tally::move_anchor(Part& part, const double* anchor, Index width) {
+template <class T>
+void Tally::move_anchor(Part& part, const T* anchor, Index width) {
   double *old = part.anchor(), *sum = old + width;
   if (part.rows == 0) {
     part = {};
@@ -35,21 +36,52 @@ void Tally::move_anchor(Part& part, const double* anchor, Index width) {
   std::copy_n(anchor, width, old);
 }
 
-// A negative weight takes the row out. `row` is overwritten.
-template <class Width>
-COVEY_INLINE void Tally::add(Part& part, double* __restrict row, double weight, Width width) {
+// A negative weight takes the row out.
+template <class T, class Width>
+COVEY_INLINE void Tally::add(Part& part, const T* __restrict row, double weight, Width width) {
   // An anchor of next to no weight may lie far from the mean, so a much heavier row takes over.
   if (part.rows == 0 || weight > 1024 * part.weight) move_anchor(part, row, width);
-  double* __restrict anchor = part.anchor();
-  for (Index c = 0; c < width; ++c) {
-    row[c] -= anchor[c];
-    anchor[width + c] += weight * row[c];
+  const double* __restrict const anchor = part.anchor();
+  double* __restrict const sum = part.anchor() + width;
+  constexpr int lanes = kLanes<double>;
+  double squares = 0;
+  Index c = 0;
+  if (width >= 2 * lanes) {
+    Doubles halves[2] = {};
+    while (c + 2 * lanes <= width) {
+      COVEY_UNROLL
+      for (int h = 0; h < 2; ++h, c += lanes) {
+        Doubles offset;
+        COVEY_UNROLL
+        for (int lane = 0; lane < lanes; ++lane) offset[lane] = row[c + lane];
+        offset -= load(anchor + c);
+        store(sum + c, load(sum + c) + weight * offset);
+        halves[h] = mul_add(offset, offset, halves[h]);
+      }
+    }
+    squares = sum_lanes(halves[0] + halves[1]);
   }
-  const double squares = weight * dot(row, row, width);
+  for (; c < width; ++c) {
+    const double offset = row[c] - anchor[c];
+    sum[c] += weight * offset;
+    squares += offset * offset;
+  }
+  squares *= weight;
   part.rows += weight > 0 ? 1 : -1;
   part.weight += weight;
   part.squares += squares;
   if (weight < 0) part.weight_removed -= weight, part.squares_removed -= squares;
+}
+
+template <class Width>
+COVEY_INLINE void Tally::add_row(Part& part, Index row, double weight, Width width,
+                                 double* scratch) const {
+  const void* const from = matrix_.address(row, 0);
+  const bool is_plain = matrix_.is_plain();
+  if (is_plain && matrix_.type == Matrix::Type::kFloat32)
+    return add(part, static_cast<const float*>(from), weight, width);
+  if (!is_plain) matrix_.read(row, scratch, width);
+  add(part, is_plain ? static_cast<const double*>(from) : scratch, weight, width);
 }
 
 void Tally::recount(const Label* labels, const Flags& chosen) {
@@ -62,8 +94,7 @@ void Tally::recount(const Label* labels, const Flags& chosen) {
         with_width(matrix_.columns, [&](auto width) {
           Stripes::for_each_member(
               share, matrix_, labels, chosen.data(), [&](Index row) COVEY_INLINE_LAMBDA {
-                matrix_.read(row, x.data(), width);
-                add(part(share.stripe, labels[row]), x.data(), matrix_.weight(row), width);
+                add_row(part(share.stripe, labels[row]), row, matrix_.weight(row), width, x.data());
               });
         });
       });
@@ -90,8 +121,7 @@ void Tally::apply(const std::vector<Move>& moves, const Label* labels) {
             if (weight == 0) continue;
             auto update = [&](Label cluster, double change) COVEY_INLINE_LAMBDA {
               if (!share.owns(cluster)) return;
-              matrix_.read(move->row, x.data(), width);
-              add(part(share.stripe, cluster), x.data(), change, width);
+              add_row(part(share.stripe, cluster), move->row, change, width, x.data());
             };
             update(move->from, -weight);
             update(labels[move->row], weight);

@@ -40,9 +40,12 @@ class Tally {
   Part& part(Index stripe, Index cluster) const {
     return *reinterpret_cast<Part*>(&records_[(stripe * clusters_ + cluster) * record_length_]);
   }
+  template <class T, class Width>
+  static void add(Part& part, const T* row, double weight, Width width);
   template <class Width>
-  static void add(Part& part, double* row, double weight, Width width);
-  static void move_anchor(Part& part, const double* anchor, Index width);
+  void add_row(Part& part, Index row, double weight, Width width, double* scratch) const;
+  template <class T>
+  static void move_anchor(Part& part, const T* anchor, Index width);
   void recount(const Label* labels, const Flags& chosen);
   bool summarise(Index cluster, double* sum);
   Flags summarise(const Flags& chosen);

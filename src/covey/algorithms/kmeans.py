@@ -59,7 +59,7 @@ class KMeansFit:
 def fit_kmeans(
     rows: KMeansRows,
     clusters: int,
-    rng: np.random.Generator,
+    rng: np.random.Generator | None,
     *,
     start: Start = "k-means++",
     runs: int = 1,
@@ -68,7 +68,10 @@ def fit_kmeans(
     refine: bool = True,
     watcher: Watcher | None = None,
 ) -> KMeansFit:
-    """The run with the lowest inertia. `start` names a seeding, or gives centres."""
+    """The run with the lowest inertia. `start` names a seeding, or gives centres.
+
+    Only seeding and refinement need `rng`.
+    """
     watcher = watcher or Watcher()
     merged = rows.compacted(_WORTH_MERGING) if isinstance(rows, LocalRows) else None
     rows = merged or rows
@@ -80,6 +83,7 @@ def fit_kmeans(
             rows, centres, max_iter, partial(watcher.on_step, index) if watcher.on_step else None
         )
         if refine:
+            assert rng is not None
             run.refine(rng, tol)
         else:
             run.descend(tol)
@@ -96,8 +100,9 @@ def fit_kmeans(
 
 
 def _seeds(
-    rows: KMeansRows, clusters: int, start: str, rng: np.random.Generator, watcher: Watcher
+    rows: KMeansRows, clusters: int, start: str, rng: np.random.Generator | None, watcher: Watcher
 ) -> Floats:
+    assert rng is not None
     if rows.is_far:
         few = oversampled(cast(Racing, rows), clusters, rng)
         if start == "random" or few.count <= clusters:

@@ -142,7 +142,7 @@ class KMeans(CentresEstimator):
         fit = fit_kmeans(
             rows,
             int(self.n_clusters),
-            generator(self.random_state),
+            generator(self.random_state) if isinstance(start, str) else None,
             start=start,
             runs=runs,
             max_iter=int(self.max_iter),
