@@ -203,6 +203,12 @@ def test_sparse_times_with_some_zeros(rng, offset):
     assert found.inertia_ <= here.inertia_ * (1 + 1e-6)
 
 
+def test_sparse_milliseconds():
+    X = np.array([[0, 0], [0, 1], *([1.7e12, y] for y in (0, 0.1, 2, 2.1))])
+    model = covey.KMeans(3, init=X[::2]).fit(sparse.csr_array(X))
+    assert (model.labels_.tolist(), round(model.inertia_, 9)) == ([0, 0, 1, 1, 2, 2], 0.51)
+
+
 def test_wide_sparse_rows_are_never_dense(rng):
     columns = rng.integers(50, size=(40_000, 8)) + 1000 * (np.arange(40_000) % 4)[:, None]
     X = sparse.csr_array(

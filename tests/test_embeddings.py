@@ -65,6 +65,8 @@ def test_options_that_lists_cannot_meet(listed, options, message):
 def test_the_truth_may_be_classes_or_a_numbered_column(embedded):
     X, truth = embedded
     assert covey.cluster(X, truth=truth).scores["ari"] == 1
+    partly = np.ma.masked_equal(np.where(np.arange(300) % 4, truth, 9), 9)
+    assert covey.cluster(X, truth=partly).scores["ari"] == 1
     assert covey.cluster(pd.DataFrame(np.c_[truth, X]), truth=0).scores["ari"] == 1
     with pytest.raises(ValueError, match="one class for each of 300 rows"):
         covey.cluster(X, truth=truth[1:])

@@ -157,3 +157,11 @@ def test_totals_get_no_label_next_month_either(tmp_path, rng):
     result = covey.cluster(path, k=2, method="kmeans")
     assert result.labels[20] == -1
     np.testing.assert_array_equal(result.predict(path), result.labels)
+
+
+def test_a_name_like_a_total_is_no_total(tmp_path, rng):
+    frame = pd.DataFrame(rng.normal(9, 1, (40, 3)).round(1), columns=[*"abc"])
+    (path := tmp_path / "a.csv").write_text(
+        "name,a,b,c\nNorth,9.1,8.0,7\nTotally Fine,9.1,10.5,9\nSouth,8.2,9.9,8\nEast,8.8,9.4,8\n"
+    )
+    assert covey.cluster(frame, k=2, method="kmeans", columns="a,b").predict(path).min() >= 0

@@ -150,3 +150,10 @@ def test_the_command_draws_its_own_fit(command, method):
         assert gif.n_frames == 2 * len(steps) - 1
     assert "--method kmeans" in command.error("cluster", "t.csv", "--animate", "a.gif")
     assert ".gif" in command.error("cluster", "t.csv", *options, "--animate", "a.mp4")
+
+
+def test_a_far_row_does_not_flatten_the_bell_curves(rng):
+    X = np.append(rng.normal(size=400), 1e6)[:, None]
+    ax = plot.bell_curves(covey.GaussianMixture(2, random_state=0).fit(X), X)
+    assert ax.get_xlim()[1] < 10
+    assert "rows, 1 out of view" in ax.get_legend_handles_labels()[1]

@@ -59,8 +59,10 @@ def read_for(
 
 def with_truth(dataset: Dataset, classes: Any) -> Dataset:
     """Scored against one class for each row."""
-    if (classes := np.asarray(classes)).shape != (count := len(dataset.batch.values),):
+    classes = np.ma.asarray(classes)
+    if classes.shape != (count := len(dataset.batch.values),):
         raise ValueError(f"truth must name a column, or give one class for each of {count:,} rows")
-    table = of_arrow(pa.table({"truth": pa.array(classes, from_pandas=True)}), "truth", Hints())
+    cells = ["" if cell is None else str(cell) for cell in classes.tolist()]
+    table = of_arrow(pa.table({"truth": cells}), "truth", Hints())
     truth, names = read_truth(table, "truth")
     return replace(dataset, truth=truth, truth_names=names)

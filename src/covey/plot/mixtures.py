@@ -92,8 +92,15 @@ def surface(
 def draw_bells(
     ax: Axes, values: Array, weights: Floats, means: Floats, covariances: Floats
 ) -> None:
-    heights, edges = np.histogram(values, min(int(len(values) ** 0.5) + 5, 80), density=True)
-    ax.stairs(heights, edges, fill=True, color="#d9dee3", label="rows")
+    # A few far rows would squeeze all the rest into one bar.
+    low, high = np.quantile(values, [0.01, 0.99], method="nearest")
+    reach = 2 * (float(high) - float(low)) or np.inf
+    near = values[(values >= low - reach) & (values <= high + reach)]
+    heights, edges = np.histogram(near, min(int(len(near) ** 0.5) + 5, 80), density=True)
+    beyond = f", {len(values) - len(near):,} out of view" * (len(near) < len(values))
+    ax.stairs(
+        heights * len(near) / len(values), edges, fill=True, color="#d9dee3", label=f"rows{beyond}"
+    )
     means, deviations = means.reshape(-1, 1), np.sqrt(covariances).reshape(-1, 1)
     close = (means + deviations * np.linspace(-3, 3, 31)).clip(edges[0], edges[-1])
     x = np.sort(np.append(np.linspace(edges[0], edges[-1], 300), close))

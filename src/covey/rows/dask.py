@@ -44,6 +44,7 @@ class DaskChunks:
         self._keys = [chunk.key for chunk in chunks]
         graphs = [chunk.__dask_graph__() for chunk in chunks]
         self._held = self._client.futures_of(chunks) if self._client else []
+        self._may_call = 0 < len(self._held) <= _FAN_IN
         self._graph = {key: task for graph in graphs for key, task in dict(graph).items()}
 
     def gather(self, function: Callable[[Chunk], T | None], merge: Callable[[T, T], T]) -> T:
@@ -57,7 +58,7 @@ class DaskChunks:
         None if the chunks are many, or any is not there, or anything goes wrong: tasks then
         rebuild what is lost, or raise the error.
         """
-        if not 0 < len(self._held) <= _FAN_IN:
+        if not self._may_call:
             return None
         holders = self._client.who_has(self._held)
         if not all(holders.get(key) for key in self._keys):
@@ -66,7 +67,10 @@ class DaskChunks:
         workers = list(set(owners.values()))
         answers = self._client.run(_serve, function, owners, workers=workers, on_error="ignore")
         found = {key: part for answer in answers.values() for key, part in pickle.loads(answer)}
-        return [found[key] for key in self._keys] if len(found) == len(self._keys) else None
+        if len(found) < len(self._keys):
+            self._may_call = False  # or each pass might be done twice
+            return None
+        return [found[key] for key in self._keys]
 
     def _by_tasks(
         self, function: Callable[[Chunk], T | None], merge: Callable[[T, T], T]
@@ -143,6 +147,10 @@ async def _serve(
 ) -> bytes:
     """Runs on a worker, in the threads of its tasks. Pickling keeps the results' types."""
     keys = [key for key, owner in owners.items() if owner == dask_worker.address]
+    if getattr(
+        dask_worker.data, "slow", None
+    ):  # it spills, and only tasks wait for memory to clear
+        keys = []
     run = partial(asyncio.get_running_loop().run_in_executor, dask_worker.executor)
     work: Callable[..., Any] = partial(_alone, function)
     parts = await asyncio.gather(*(run(work, dask_worker.data[key]) for key in keys))

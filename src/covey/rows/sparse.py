@@ -17,8 +17,8 @@ from covey.rows.units import Extent, Units
 _BLOCK_VALUES = 1 << 19
 # A squared distance from dot products is measured again if it is under this share of their size.
 _DOUBTFUL = 1e-7
-# One under this share is the rounding of a mean.
-_BLUR = 1e-24
+# Under these shares, one is the rounding of that measure, and a scatter the rounding of its mean.
+_BLUR, _MEAN_BLUR = 1e-30, 1e-24
 
 
 class SparseRows:
@@ -183,8 +183,10 @@ class SparsePartition:
         # Far from the origin, a cluster's scatter is better found from the distances to its centre.
         tight = inertias <= _DOUBTFUL * norms
         pulls = weights[tight] * _squared_lengths(means[tight] - centres[tight])
-        scatters[tight], norms[tight] = inertias[tight] - pulls, inertias[tight]
-        scatters[scatters < 1e-12 * norms] = 0
+        scatters[tight] = inertias[tight] - pulls
+        scatters[
+            scatters < np.where(tight, 1e-12 * inertias + _MEAN_BLUR * norms, 1e-12 * norms)
+        ] = 0
         return Totals(weights, means, scatters, float(inertias.sum()))
 
     def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:

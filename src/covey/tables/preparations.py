@@ -1,5 +1,6 @@
 """The ways from a table or an array to prepared rows, as a fit settled them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,6 +59,7 @@ class Scaled:
     headings: tuple[str, ...]
     missing: tuple[str, ...] = ()  # as the user said of the fitted file
     decimal: str | None = None
+    amounts: tuple[str, ...] = ()  # all columns of numbers, by which rows of totals are known
 
     @property
     def width(self) -> int:
@@ -90,7 +92,7 @@ class Scaled:
                 )
         commas = any(column.has_decimal_comma for column in numbers.values())
         rows = side_by_side(parts)
-        if totals := find_totals(table, [column.values for column in numbers.values()]):
+        if totals := find_totals(table, _amounts_in(table, self.amounts)):
             rows = rows.copy()
             rows[totals] = np.nan
         return Batch(rows, table, None, commas, next(filter(None, doubts), None))
@@ -165,6 +167,11 @@ def matched(
             f"{table.source} has no column {listed(absent)}, which the clusters were found in"
         )
     return table, [place for place in places if place is not None]
+
+
+def _amounts_in(table: Table, names: tuple[str, ...]) -> Iterator[Array]:
+    others = set(range(len(table.columns))) - set(map(table.find, names))
+    yield from (c.values for c in study_columns(table, others, ()) if c.values is not None)
 
 
 def _check_width(values: Array, width: int) -> None:

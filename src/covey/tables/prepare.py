@@ -186,9 +186,9 @@ def _scaled(
         columns[place] = replace(column, use=use, remark=remark)
     commas = any(column.has_decimal_comma for column in columns)
     batch = Batch(side_by_side(parts), table, has_decimal_comma=commas)
-    return Scaled(
-        tuple(scales), tuple(table.names), tuple(table.hints.missing), table.hints.decimal
-    ), batch
+    said = tuple(table.hints.missing), table.hints.decimal
+    amounts = tuple(column.name for column in columns if column.values is not None)
+    return Scaled(tuple(scales), tuple(table.names), *said, amounts), batch
 
 
 def _chosen(table: Table, columns: list[Column]) -> list[int]:
@@ -225,7 +225,8 @@ def _with_their_like(columns: list[Column], used: list[int]) -> list[int]:
         values = column.values
         if values is None or column.kind not in kinds:
             return False
-        return bool(low <= np.nanmin(values) and np.nanmax(values) <= high)
+        least, most = np.nanmin(values), np.nanmax(values)
+        return bool(low <= least and most <= high if are_whole else least in (low, 0, high))
 
     chosen = set(used)
     return [at for at, column in enumerate(columns) if at in chosen or is_like(column)]
