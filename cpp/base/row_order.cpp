@@ -55,6 +55,7 @@ void ScreenTile::bound_in_row_order(const RowId* ids, Index available, const Scr
   const Index direct = matrix.is_plain() ? columns / kWide * kWide : 0;
   const Index groups = 1 + points.count() / 3, bytes = columns * matrix.value_bytes;
   const Index stride = matrix.column_step == 1 ? divide_up(bytes, groups * (width / kWide)) : 0;
+  const Index ahead = std::clamp<Index>(6144 / bytes, kRows, 48);
   float* const placed = rows_.data();
 
   for (int lane = 0; lane < count_; lane += kRows) {
@@ -66,9 +67,10 @@ void ScreenTile::bound_in_row_order(const RowId* ids, Index available, const Scr
       if (direct < columns) screen_.read_part(row, direct, placed + r * width + direct);
       own[r] = matrix.address(row, 0);
       soon[r] = static_cast<const char*>(
-          matrix.address(ids[lesser<Index>(lane + kRows + r, available - 1)], 0));
+          matrix.address(ids[lesser<Index>(lane + ahead + r, available - 1)], 0));
+      __builtin_prefetch(soon[r] + bytes - 1, 0, 2);
     }
-    // The next rows are fetched meanwhile, a share of them with each group of points.
+    // Later rows are fetched meanwhile, a share of them with each group of points.
     Index fetched = 0;
     auto kept = [&](int r, Index c) COVEY_INLINE_LAMBDA { return load(placed + r * width + c); };
     auto add_up = [&](Index first, auto size, auto with_norms, auto read) COVEY_INLINE_LAMBDA {
