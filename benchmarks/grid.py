@@ -1,14 +1,17 @@
-"""K-means on a grid of shapes, to find cliffs. Each contender does the grid in one process."""
+"""K-means on a grid of shapes, to find cliffs. Each contender has a process of its own.
+
+They take turns on each cell, so that a slow spell of the machine falls on all alike.
+"""
 
 import argparse
-import json
 import re
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from itertools import product
-from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +23,7 @@ from benchmarks.workload import Arrays
 _PEERS = ("scikit-learn", "scikit-learn-intelex", "faiss")
 _ITERATIONS, _MOST_WORK, _MOST_VALUES = 10, 1.8e10, 1.7e8
 _JUDGED_ROWS = 5000
+_TURN_SECONDS, _MORE_TURNS, _LONG_SECONDS = 0.06, 2, 0.4
 
 
 class Cell(NamedTuple):
@@ -58,46 +62,60 @@ def cells() -> list[Cell]:
     ]
 
 
-def contend(name: str, pattern: str) -> None:
-    """Prints each cell's least time, and the inertia of some of its rows."""
-    results = {}
-    for cell in (cell for cell in cells() if re.search(pattern, str(cell))):
-        job, seconds = cell.job(), []
-        fit = kmeans.WORKLOADS[-1].contenders[name](job)
-        while sum(seconds) < 0.1 or (len(seconds) < 3 and sum(seconds) < 0.6):
+def contend(name: str) -> None:
+    """For each cell named on standard input, prints its least time and some rows' inertia."""
+    named, last = {str(cell): cell for cell in cells()}, None
+    for line in sys.stdin:
+        if line != last:
+            job, last = named[line.strip()].job(), line
+            fit = kmeans.WORKLOADS[-1].contenders[name](job)
+        seconds: list[float] = []
+        while sum(seconds) < _TURN_SECONDS:
             started = time.perf_counter()
             answer = fit()
             seconds.append(time.perf_counter() - started)
         answer["labels"] = answer["labels"][-_JUDGED_ROWS:]
-        results[str(cell)] = min(seconds), kmeans.inertia(job["X"][-_JUDGED_ROWS:], answer)
-    print(json.dumps(results))
+        print(min(seconds), kmeans.inertia(job["X"][-_JUDGED_ROWS:], answer), flush=True)
 
 
-def results_of(name: str, pattern: str, kept: Path | None) -> dict[str, list[float]]:
-    if kept and (path := kept / f"{name}.json").exists():
-        return json.loads(path.read_text())
-    command = [sys.executable, "-m", "benchmarks.grid", "--contender", name, "--filter", pattern]
-    printed = subprocess.check_output(command, env=environment(name), stderr=subprocess.DEVNULL)
-    if kept:
-        path.write_bytes(printed)
-    return json.loads(printed)
+def launched(name: str) -> subprocess.Popen[str]:
+    command = [sys.executable, "-m", "benchmarks.grid", "--contender", name]
+    return subprocess.Popen(
+        command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment(name), text=True
+    )
+
+
+def turn(process: subprocess.Popen[str], cell: Cell) -> tuple[float, ...]:
+    assert process.stdin
+    assert process.stdout
+    time.sleep(0.03)  # for the threads of the last contender to stop spinning
+    print(cell, file=process.stdin, flush=True)
+    return tuple(map(float, process.stdout.readline().split()))
+
+
+def race(processes: dict[str, subprocess.Popen[str]], cell: Cell) -> float:
+    """The fastest peer's time divided by covey's."""
+    best = {name: turn(process, cell) for name, process in processes.items()}
+    for _ in range(_MORE_TURNS):
+        for name in [name for name in best if best[name][0] < _LONG_SECONDS]:
+            best[name] = min(best[name], turn(processes[name], cell))
+    seconds, inertia = best.pop("covey")
+    peer = min(best, key=best.__getitem__)
+    ratio, excess = best[peer][0] / seconds, inertia / best["scikit-learn"][1] - 1
+    print(f"{cell!s:40} {seconds:8.4f} s {ratio:6.2f} x {peer:21} inertia {excess:+.1%}")
+    return ratio
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--filter", default="", help="a regular expression for the cells to run")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the peers' results")
     parser.add_argument("--contender", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.contender:
-        return contend(arguments.contender, arguments.filter)
-    peers = {name: results_of(name, arguments.filter, arguments.keep) for name in _PEERS}
-    ratios = []
-    for cell, (seconds, inertia) in results_of("covey", arguments.filter, None).items():
-        peer = min(peers, key=lambda name: peers[name][cell][0])
-        ratios.append(peers[peer][cell][0] / seconds)
-        excess = inertia / peers["scikit-learn"][cell][1] - 1
-        print(f"{cell:40} {seconds:8.4f} s {ratios[-1]:6.2f} x {peer:21} inertia {excess:+.1%}")
+        return contend(arguments.contender)
+    with ExitStack() as stack:
+        processes = {name: stack.enter_context(launched(name)) for name in (*_PEERS, "covey")}
+        ratios = [race(processes, c) for c in cells() if re.search(arguments.filter, str(c))]
     losses = sum(ratio < 1 for ratio in ratios)
     mean = statistics.geometric_mean(ratios)
     print(
