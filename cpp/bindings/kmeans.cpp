@@ -1,6 +1,3 @@
-#include <numeric>
-
-#include "base/pool.hpp"
 #include "bindings/arrays.hpp"
 #include "kmeans/reshape.hpp"
 #include "kmeans/seeder.hpp"
@@ -27,7 +24,7 @@ void bind_assigner(nb::module_& module) {
                  [&] { self.assign(shaped(centres, self.clusters(), self.matrix().columns)); });
            })
       .def("totals",
-           [](const Assigner& self) {
+           [](Assigner& self) {
              const Tally& tally = self.tally();
              const Index clusters = self.clusters(), columns = self.matrix().columns;
              auto means = new_array<double>(clusters, columns);
@@ -155,18 +152,6 @@ void bind_kmeans(nb::module_& module) {
   bind_seeder(module);
   bind_sparse(module);
   module.attr("PROFILE_BINS") = kProfileBins;
-  module.def("squared_shift", [](In<double, 2> from, In<double, 2> to) {
-    const Index count = from.shape(0), columns = from.shape(1);
-    const double* const ends = shaped(to, count, columns);
-    Buffer<double> squares(count);
-    without_gil([&] {
-      parallel_blocks(count, columns, [&](Index begin, Index end) {
-        for (Index j = begin; j < end; ++j)
-          squares[j] = squared_distance(from.data() + j * columns, ends + j * columns, columns);
-      });
-    });
-    return std::accumulate(squares.data(), squares.data() + count, 0.0);
-  });
   module.def("cheapest_merges", [](const Matrix& points) {
     auto partners = new_array<Label>(points.rows);
     auto costs = new_array<double>(points.rows);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <numeric>
+#include <utility>
 
 namespace covey {
 namespace {
@@ -20,6 +21,7 @@ Assigner::Assigner(const Screen& screen, Index clusters, Label* labels, bool kee
       labels_(labels),
       bounds_(keep_bounds && keep_tally ? screen.matrix().rows : 0),
       centres_(clusters * screen.matrix().columns),
+      inertias_(clusters, 0),
       points_(screen, clusters),
       outlooks_(clusters),
       all_(all_of(clusters)) {
@@ -46,6 +48,7 @@ void Assigner::take_centres(const double* centres) {
   for (Label j : all_) {
     if (outlooks_[j].own_drift == 0) continue;
     moved_.push_back(j);
+    if (tally_) tally_->changed[j] = true;
     if (ledger_) ledger_.add_travel(j, outlooks_[j].own_drift);
   }
   points_.set(centres_.data(), moved_);
@@ -220,22 +223,24 @@ void Assigner::assign(const double* centres) {
   tally_->apply(moves, labels_);
 }
 
-double Assigner::summarise(double* means) const {
+double Assigner::summarise(double* means) {
   const Index columns = matrix().columns;
-  const Tally& sums = tally();
-  Buffer<double> inertias(clusters_, 0);
+  Tally& sums = tally_.value();
   parallel_blocks(clusters_, 2.0 * columns, [&](Index begin, Index end) {
     Buffer<double> offset(columns);
     for (Index j = begin; j < end; ++j) {
       const Buffer<double>& from = sums.weights[j] > 0 ? sums.means : centres_;
       std::copy_n(&from[j * columns], columns, means + j * columns);
+      if (!std::exchange(sums.changed[j], false)) continue;
+      inertias_[j] = 0;
       if (sums.weights[j] == 0) continue;
       for (Index c = 0, at = j * columns; c < columns; ++c, ++at)
         offset[c] = (sums.means[at] - centres_[at]) + sums.residues[at];
-      inertias[j] = sums.scatters[j] + sums.weights[j] * dot(offset.data(), offset.data(), columns);
+      inertias_[j] =
+          sums.scatters[j] + sums.weights[j] * dot(offset.data(), offset.data(), columns);
     }
   });
-  return std::accumulate(inertias.data(), inertias.data() + clusters_, 0.0);
+  return std::accumulate(inertias_.data(), inertias_.data() + clusters_, 0.0);
 }
 
 }  // namespace covey

@@ -25,7 +25,7 @@ class Assigner {
   const Tally& tally() const { return tally_.value(); }
   // Writes each cluster's mean, or its centre if it is empty. Returns the inertia about the
   // centres.
-  double summarise(double* means) const;
+  double summarise(double* means);
 
  private:
   // What a move of the centres means for the rows of one cluster, in the screen's units.
@@ -48,7 +48,7 @@ class Assigner {
   Buffer<Bound> bounds_;
   Ledger ledger_;
   std::optional<Tally> tally_;
-  Buffer<double> centres_;
+  Buffer<double> centres_, inertias_;
   ScreenPoints points_;
   Buffer<Outlook> outlooks_;
   std::vector<Label> all_, moved_;

@@ -14,6 +14,7 @@ Tally::Tally(const Matrix& matrix, Index clusters)
       means(clusters * matrix.columns, 0),
       residues(clusters * matrix.columns, 0),
       scatters(clusters, 0),
+      changed(clusters, true),
       matrix_(matrix),
       clusters_(clusters),
       record_length_(round_up(sizeof(Part) / sizeof(double) + 2 * matrix.columns, 8)),
@@ -143,6 +144,7 @@ bool Tally::summarise(Index cluster, double* __restrict sum) {
     if (next.rows > 0 && (!heaviest || next.weight > heaviest->weight)) heaviest = &next;
   }
   weights[cluster] = scatters[cluster] = 0;
+  changed[cluster] = true;
   if (!heaviest) return false;
 
   const double* anchor = heaviest->anchor();

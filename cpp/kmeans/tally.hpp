@@ -26,6 +26,8 @@ class Tally {
 
   // The mean of an empty cluster is left as it was. A residue is what rounding took from a mean.
   Buffer<double> weights, means, residues, scatters;
+  // Set here for each cluster whose figures change, and cleared by whoever has seen them.
+  Buffer<bool> changed;
 
  private:
   // The head of one cluster's record in one stripe; its anchor row and its sum follow.

@@ -10,7 +10,7 @@ import numpy as np
 
 from covey import _core
 from covey._types import Floats, Labels
-from covey.algorithms.lloyd import Lloyd, State, mean_variance
+from covey.algorithms.lloyd import Lloyd, State, mean_variance, shift
 from covey.algorithms.seeding import greedy_plus_plus, oversampled, random_rows
 from covey.algorithms.swaps import SwapPlanner
 from covey.rows.local import LocalRows
@@ -145,11 +145,12 @@ class _Run:
     def descend(self, tol: float) -> None:
         """Lloyd's steps until the centres move less than `tol` of the columns' variance."""
         small_shift = tol and tol * mean_variance(self.state.totals)
-        for state, shift in islice(self.lloyd.steps(self.state), self._steps_left):
-            gain = self.state.inertia - state.inertia
+        for state in islice(self.lloyd.steps(self.state), self._steps_left):
+            last = self.state
             self._accept(state)
             # Distant groups inflate the variance, so the inertia must have levelled off too.
-            if shift <= small_shift and gain <= 10 * tol * state.inertia:
+            is_level = tol and last.inertia - state.inertia <= 10 * tol * state.inertia
+            if is_level and shift(last, state) <= small_shift:
                 return
 
     def refine(self, rng: np.random.Generator, tol: float) -> None:
@@ -175,7 +176,7 @@ class _Run:
 
     def _settle_roughly(self, kept_back: int) -> None:
         share = _ROUGHLY_SETTLED / min(len(self.state.centres), 100)
-        for state, _ in islice(self.lloyd.steps(self.state), max(self._steps_left - kept_back, 0)):
+        for state in islice(self.lloyd.steps(self.state), max(self._steps_left - kept_back, 0)):
             gain = self.state.inertia - state.inertia
             self._accept(state)
             if gain <= share * state.inertia:
@@ -187,7 +188,7 @@ class _Run:
         trial = self.lloyd.start(centres)
         steps = islice(self.lloyd.steps(trial), _TRIAL_STEPS)
         while trial.inertia >= target:
-            last, (trial, _) = trial, next(steps, (trial, 0))
+            last, trial = trial, next(steps, trial)
             # Give up once several more steps at this pace would not close the gap.
             if trial.inertia - 8 * (last.inertia - trial.inertia) >= target:
                 return False

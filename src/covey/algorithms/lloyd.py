@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey import _core
 from covey._types import Floats
 from covey.rows.protocols import Partition, Totals
 
@@ -48,8 +47,8 @@ class Lloyd:
             totals = self.partition.assign(centres)
         return State(centres, totals)
 
-    def steps(self, state: State) -> Iterator[tuple[State, float]]:
-        """Each next state, with the summed squared moves of its centres. The last moves nothing."""
+    def steps(self, state: State) -> Iterator[State]:
+        """Each next state. The last moves no centre."""
         while True:
             weights, means = state.totals.weights, state.totals.means
             if _has_empty(
@@ -57,10 +56,15 @@ class Lloyd:
             ):  # spare centres ride on a used one, where they can take nothing
                 means = np.where(weights[:, None] > 0, means, means[np.flatnonzero(weights)[0]])
             last, state = state, self.start(means)
-            shift = _core.squared_shift(last.centres, state.centres)
-            yield state, shift
-            if shift == 0:
+            yield state
+            if state.inertia >= last.inertia * (1 - 1e-9) and shift(last, state) == 0:
                 return
+
+
+def shift(before: State, after: State) -> float:
+    """The summed squared moves of the centres."""
+    moves = (after.centres - before.centres).ravel()
+    return float(np.einsum("i,i->", moves, moves))
 
 
 def _has_empty(totals: Totals) -> bool:
