@@ -62,8 +62,13 @@ def customers(rng: np.random.Generator) -> tuple[pd.DataFrame, list[str]]:
     return table, ["age,income,visits,spend,basket,score", "income", "spend"]
 
 
-def measured(*arguments: object) -> tuple[float, float]:
-    """The least seconds of several runs, and the peak gigabytes."""
+def measured(*commands: tuple[object, ...]) -> list[tuple[float, float]]:
+    """Each Python command's least seconds and peak gigabytes, over several runs taken in turn."""
+    runs = np.array([[_run(*command) for command in commands] for _ in range(RUNS)])
+    return list(zip(runs[..., 0].min(axis=0), runs[..., 1].max(axis=0), strict=True))
+
+
+def _run(*arguments: object) -> list[float]:
     # A child's peak starts from its parent's size, so a small process stands in between.
     starter = (
         "import resource, subprocess, sys, time; started = time.perf_counter();"
@@ -71,8 +76,7 @@ def measured(*arguments: object) -> tuple[float, float]:
         "print(time.perf_counter() - started, resource.getrusage(-1).ru_maxrss * 1024e-9)"
     )
     command = [sys.executable, "-c", starter, sys.executable, *map(str, arguments)]
-    runs = [subprocess.check_output(command, env=environment("")).split() for _ in range(RUNS)]
-    return min(float(run[0]) for run in runs), max(float(run[1]) for run in runs)
+    return list(map(float, subprocess.check_output(command, env=environment("")).split()))
 
 
 def main() -> None:
@@ -84,10 +88,11 @@ def main() -> None:
             table, used = make(np.random.default_rng(0))
             table.to_csv(source, index=False)
             options = ("-k", 5, "--method", "kmeans", "-o", ours, "--report", report)
-            covey = measured("-m", "covey", "cluster", source, *options)
-            script = min(
-                measured("-c", SCRIPT, source, theirs, way, *used) for way in (False, True)
+            covey, *scripts = measured(
+                ("-m", "covey", "cluster", source, *options),
+                *(("-c", SCRIPT, source, theirs, way, *used) for way in (False, True)),
             )
+            script = min(scripts)
             a, b = (pd.read_csv(path, dtype=str) for path in (ours, theirs))
             shared = pd.crosstab(a["cluster"], b["cluster"]).max(axis=1).sum() / ROWS
             print(
@@ -96,9 +101,8 @@ def main() -> None:
                 f"report {report.stat().st_size / 1e6:.2f} MB; {shared:.1%} of labels agree; "
                 f"cells {'equal' if a.iloc[:, :12].equals(b.iloc[:, :12]) else 'DIFFER'}"
             )
-    ours_help, load = (
-        measured("-m", "covey", "--help")[0],
-        measured("-c", "import sklearn.cluster")[0],
+    (ours_help, _), (load, _) = measured(
+        ("-m", "covey", "--help"), ("-c", "import sklearn.cluster")
     )
     print(f"--help {ours_help:.3f} s; import sklearn.cluster {load:.3f} s; {ours_help / load:.2f}")
 

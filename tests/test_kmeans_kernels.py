@@ -216,3 +216,17 @@ def test_same_bits_on_any_thread_count(rng, columns, k):
         parts = model.labels_, model.cluster_centers_, model.history_
         results.add(b"".join(part.tobytes() for part in parts))
     assert len(results) == 1
+
+
+@given(
+    st.sampled_from([16, 32, 53, 400, 3001]),
+    st.integers(1, 7),
+    st.sampled_from([np.float32, np.float64]),
+    st.integers(0, 2**32 - 1),
+)
+def test_the_narrow_margin_of_long_rows_decides_no_close_call(columns, k, dtype, seed):
+    rng = np.random.default_rng(seed)
+    centres = rng.normal(50, 1, (k, columns))
+    shares = 0.5 + rng.normal(size=(70, 1)) * 10.0 ** rng.uniform(-8, -3, (70, 1))
+    X = (shares * centres[0] + (1 - shares) * centres[rng.integers(k, size=70)]).astype(dtype)
+    np.testing.assert_array_equal(LocalRows(X).nearest(centres), plain.assign(X, centres, None)[0])

@@ -1,6 +1,7 @@
 """Fitted models as plain arrays in the user's units. Each labels rows, with a confidence."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -76,7 +77,8 @@ class NearestCentre:
             distances = LocalRows(rows.take(block), points=centres).distances(centres)
             own = np.arange(len(distances)), labels[block]
             nearest, distances[own] = distances[own], np.inf
-            second = distances.min(axis=1)
+            # NumPy is slow along short rows.
+            second = reduce(np.minimum, distances.T) if len(centres) < 12 else distances.min(axis=1)
             confidence[block] = 1 - nearest / np.maximum(nearest + second, 1e-300)
         return labels, confidence
 

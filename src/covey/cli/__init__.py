@@ -1,5 +1,7 @@
 """The `covey` command. Heavy libraries load inside each command, so that help comes at once."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -47,6 +49,9 @@ def root(
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. A failure is one line on standard error, and a non-zero status."""
+    # Collecting garbage among the libraries' objects takes tenths of a second, early and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         return app(arguments, prog_name="covey", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):

@@ -1,5 +1,6 @@
 """Gathers what a report says, and fills the templates with it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -50,17 +51,19 @@ def report_page(study: Study, scores: dict[str, float]) -> str:
     dataset, k = study.dataset, len(study.groups.centres)
     described = [c for c in dataset.columns if c.kind in ("number", "category") or c.use]
     columns = sorted(described, key=lambda column: not column.use)[:_MOST_COLUMNS]
-    typical, outliers = example_rows(study, min(k, _MOST_CLUSTERS), _TYPICAL_ROWS, _OUTLIERS)
-    evidence, evidence_rows = evidence_for_k(study)
+    with ThreadPoolExecutor(1) as pool:  # sorting the columns leaves Python free for the rest
+        profiles = pool.submit(lambda: study.profiles[:_MOST_CLUSTERS])
+        typical, outliers = example_rows(study, min(k, _MOST_CLUSTERS), _TYPICAL_ROWS, _OUTLIERS)
+        evidence, evidence_rows = evidence_for_k(study)
     return render(
         "report.html",
         study=study,
         k=k,
         rows=len(study.labels),
         noise=int(np.count_nonzero(study.groups.labels < 0)),
-        profiles=study.profiles[:_MOST_CLUSTERS],
+        profiles=profiles.result(),
         centres=study.centres.tolist()[:_MOST_CLUSTERS] if study.is_on_globe else [],
-        plain=[p.cluster for p in study.profiles[:_MOST_CLUSTERS] if not p.traits],
+        plain=[p.cluster for p in profiles.result() if not p.traits],
         has_lines=_lines(study) is not None,
         columns=columns,
         more_columns=len(described) - len(columns),

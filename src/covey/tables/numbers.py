@@ -48,9 +48,13 @@ def filled_text(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedAr
     return pc.if_else(gaps, None, text) if pc.any(gaps).as_py() else text
 
 
+def _bytes_of(text: pa.ChunkedArray) -> list[bytes]:
+    return [chunk.buffers()[2].to_pybytes() for chunk in text.chunks if chunk.buffers()[2]]
+
+
 def _among(text: pa.ChunkedArray, characters: str) -> list[str]:
     """Those of the characters that the text may hold, by a quick look at its bytes."""
-    held = [chunk.buffers()[2].to_pybytes() for chunk in text.chunks if chunk.buffers()[2]]
+    held = _bytes_of(text)
     return [c for c in characters if any(c.encode() in letters for letters in held)]
 
 
@@ -194,6 +198,10 @@ class _TextColumn:
         unit = next((found[0] for cell in self._sample if (found := UNIT.search(cell))), "")
         if not unit:
             return ""
+        if len(unit) == 1 and unit != "%":  # most often there is no other letter at all
+            rests = (part.replace(unit.encode(), b"") for part in _bytes_of(self._text))
+            if not any(rest.translate(None, b"0123456789.,+-() ") for rest in rests):
+                return unit
         rest = pc.replace_substring(self._text, unit, "")
         odd = pc.match_substring_regex(rest, UNIT.pattern)
         if unit == "%":

@@ -1,12 +1,14 @@
 """Decides which columns of a table shape the clusters, and on what scale."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from covey._types import Array, Labels
+from covey import _core
+from covey._types import Array, Floats, Labels
 from covey.dataset import Batch, Column, Dataset, Preparation
 from covey.gaps import filled
 from covey.tables.columns import MOST_LEVELS, categories, study_columns
@@ -159,14 +161,23 @@ def _scaled(
     if scale == "auto" and _share_a_unit([values for values in numbers if values is not None]):
         scale = "none"
         used = asked or _with_their_like(columns, used)
+
+    def on_its_scale(column: Column) -> tuple[NumberScale, Floats] | None:
+        if column.values is None or column.kind == "empty":
+            return None
+        found = NumberScale.of(column.name, column.values, scale, column.stand_ins)
+        return found, found.applied(column.values)
+
+    with ThreadPoolExecutor(_core.thread_count()) as pool:
+        scaled = dict(zip(used, pool.map(on_its_scale, [columns[at] for at in used]), strict=True))
     scales: list[NumberScale | LevelScale] = []
     parts = []
     for place in used:
         column = columns[place]
-        if column.values is not None and column.kind != "empty":
-            found = NumberScale.of(column.name, column.values, scale, column.stand_ins)
+        if (amount := scaled[place]) is not None:
+            found, values = amount
             scales.append(replace(found, unit=column.unit))
-            parts.append(found.applied(column.values))
+            parts.append(values)
             use = (
                 "as it is" if scale == "none" else "log scale, " * (found.knee > 0) + "standardised"
             )

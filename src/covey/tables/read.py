@@ -92,8 +92,9 @@ def _read_text(data: bytes, source: str, hints: Hints) -> Table:
     if declared := _SEPARATOR_LINE.match(text):
         text = text[declared.end() :]
     separator = hints.separator or (declared[1] if declared else find_separator(text))
+    is_unchanged = encoding == "utf_8" and len(text) == len(data)
     try:
-        grid = split(text, separator)
+        grid = split(text, separator, data if is_unchanged else None)
     except csv.Error as error:
         raise ValueError(
             f"{source} is not a table: {error}; is a quotation mark unclosed?"

@@ -21,7 +21,7 @@ Line = tuple[int, list[str]]  # where a row ends in the file, and its cells
 SAMPLE_ROWS = 200
 _SEPARATORS = "\t;|, "
 _SAMPLE_CHARACTERS = 1 << 20
-_BATCH_ROWS = 10_000
+_BATCH_ROWS, _BLOCK_BYTES = 10_000, 1 << 18
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ def find_separator(text: str) -> str:
     return max(_SEPARATORS, key=lambda separator: _fit_of(separator, text))
 
 
-def split(text: str, separator: str) -> Grid:
-    """Raises `csv.Error` if the quotation marks are amiss."""
+def split(text: str, separator: str, utf8: bytes | None = None) -> Grid:
+    """Raises `csv.Error` if the quotation marks are amiss. `utf8` spares encoding the text."""
     widths = Counter(len(cells) for cells in _sample(text, separator))
     width = max(widths, key=lambda width: (widths[width], width), default=1)
     suits_arrow = separator.isascii() and not _has_padding(text, separator)
-    grid = _split_by_line(text, separator, width) if suits_arrow else None
+    grid = _split_by_line(utf8 or text.encode(), separator, width) if suits_arrow else None
     try:
         return grid or grid_of(_rows(text, separator), width)
     except csv.Error as error:
@@ -111,14 +111,13 @@ def _fit_of(separator: str, text: str) -> tuple[bool, bool, int, int]:
     return True, headed and not is_space, numbers * (not is_space), width * (not is_space)
 
 
-def _split_by_line(text: str, separator: str, width: int) -> Grid | None:
+def _split_by_line(data: bytes, separator: str, width: int) -> Grid | None:
     """None unless each line proves to be one row, which also rules out an unclosed quotation."""
-    data = text.encode()
     if not _quotes_end_cells(data, separator):
         return None
     # A last blank line leaves an unclosed quotation something to swallow.
     last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
-    data += b"\n\n" if b'"' in last_line and not data.endswith(b"\r") else b""
+    data += b"\n\n" if last_line.count(b'"') % 2 and not data.endswith(b"\r") else b""
     names = [str(place) for place in range(width)]
     odd: dict[int, str] = {}
     # Rows of another width can only be numbered on one thread.
@@ -126,7 +125,9 @@ def _split_by_line(text: str, separator: str, width: int) -> Grid | None:
     if table is None:
         return None
     count = len(table) + len(odd)
-    if count != data.count(b"\n") + (not data.endswith(b"\n")):
+    if count != sum(np.count_nonzero(block == ord("\n")) for block in _blocks(data)) + (
+        not data.endswith(b"\n")
+    ):
         return None
     lines = np.delete(np.arange(1, count + 1), np.array(list(odd), int) - 1)
     extra = grid_of(
@@ -149,14 +150,25 @@ def _split_by_line(text: str, separator: str, width: int) -> Grid | None:
     return Grid(table.columns, lines, extra.odd)
 
 
+def _blocks(data: bytes) -> list[Array]:
+    """Fresh memory for a comparison of all bytes at once would cost more than the comparison."""
+    return np.split(np.frombuffer(data, np.uint8), range(_BLOCK_BYTES, len(data), _BLOCK_BYTES))
+
+
 def _quotes_end_cells(data: bytes, separator: str) -> bool:
     """Arrow would drop the marks from the likes of `"Big" Al`."""
     if b'"' not in data:
         return True
-    letters, ends = np.frombuffer(data + b"\n\n", np.uint8), list(f"\r\n{separator}".encode())
-    after = np.flatnonzero(letters == ord('"'))[1::2] + 1
-    is_padded = (letters[after] == ord(" ")) & np.isin(letters[after + 1], ends)
-    return bool((np.isin(letters[after], [*ends, ord('"')]) | is_padded).all())
+    letters, ends = np.frombuffer(data, np.uint8), list(f"\r\n{separator}".encode())
+    blocks = enumerate(_blocks(data))
+    quotes = [at * _BLOCK_BYTES + np.flatnonzero(block == ord('"')) for at, block in blocks]
+    closing = np.concatenate(quotes)[1::2]
+    first, second = (
+        np.where(closing + step < len(data), letters.take(closing + step, mode="clip"), ord("\n"))
+        for step in (1, 2)
+    )
+    is_padded = (first == ord(" ")) & np.isin(second, ends)
+    return bool((np.isin(first, [*ends, ord('"')]) | is_padded).all())
 
 
 def _parsed(
