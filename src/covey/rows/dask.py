@@ -53,7 +53,7 @@ class DaskChunks:
         return found
 
     def _by_calls(self, function: Callable[[Chunk], T | None]) -> list[T | None] | None:
-        """One call to each worker that holds chunks, which takes a tenth of the time of tasks.
+        """One call to each worker that holds chunks, which spares the scheduling of tasks.
 
         None if the chunks are many, or any is not there, or anything goes wrong: tasks then
         rebuild what is lost, or raise the error.
@@ -147,9 +147,8 @@ async def _serve(
 ) -> bytes:
     """Runs on a worker, in the threads of its tasks. Pickling keeps the results' types."""
     keys = [key for key, owner in owners.items() if owner == dask_worker.address]
-    if getattr(
-        dask_worker.data, "slow", None
-    ):  # it spills, and only tasks wait for memory to clear
+    # A worker that spills to disk is left to tasks, which wait for its memory to clear.
+    if getattr(dask_worker.data, "slow", None):
         keys = []
     run = partial(asyncio.get_running_loop().run_in_executor, dask_worker.executor)
     work: Callable[..., Any] = partial(_alone, function)

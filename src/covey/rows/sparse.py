@@ -184,9 +184,8 @@ class SparsePartition:
         tight = inertias <= _DOUBTFUL * norms
         pulls = weights[tight] * _squared_lengths(means[tight] - centres[tight])
         scatters[tight] = inertias[tight] - pulls
-        scatters[
-            scatters < np.where(tight, 1e-12 * inertias + _MEAN_BLUR * norms, 1e-12 * norms)
-        ] = 0
+        rounding = np.where(tight, 1e-12 * inertias + _MEAN_BLUR * norms, 1e-12 * norms)
+        scatters[scatters < rounding] = 0
         return Totals(weights, means, scatters, float(inertias.sum()))
 
     def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:
