@@ -68,9 +68,8 @@ def shift(before: State, after: State) -> float:
 
 
 def _has_empty(totals: Totals) -> bool:
-    return bool(
-        np.count_nonzero(totals.weights) < len(totals.weights)
-    )  # four times as quick as all()
+    """Quicker than `all`, which counts in a small fit."""
+    return bool(np.count_nonzero(totals.weights) < len(totals.weights))
 
 
 def to_sphere(points: Floats) -> Floats:

@@ -105,9 +105,8 @@ class LocalRows:
     @cached_property
     def origin(self) -> Floats:
         """A point amid the rows, unmoved by outliers."""
-        is_wide = self.columns > max(
-            self.count // 8, 100
-        )  # then the sort would cost as much as a pass
+        # Where rows are few and long, sorting a larger sample would cost as much as a pass.
+        is_wide = self.columns > max(self.count // 8, 100)
         sample = self.spaced_sample(3 if self.columns >= 2**14 else 7 if is_wide else 31)
         middle: Floats = np.sort(sample, axis=0)[len(sample) // 2]
         return middle.astype(np.float32).astype(np.float64) if self.on_sphere else middle
