@@ -15,7 +15,8 @@ COVEY_INLINE Floats shifted(const float* from, const float* origin, float scale)
 COVEY_INLINE Floats shifted(const double* from, const double* origin, double scale) {
   Floats values;
   COVEY_UNROLL
-  for (int lane = 0; lane < kWide; ++lane) values[lane] = float((from[lane] - origin[lane]) * scale);
+  for (int lane = 0; lane < kWide; ++lane)
+    values[lane] = float((from[lane] - origin[lane]) * scale);
   return values;
 }
 
