@@ -93,7 +93,6 @@ class Scaled:
         commas = any(column.has_decimal_comma for column in numbers.values())
         rows = side_by_side(parts)
         if totals := find_totals(table, _amounts_in(table, self.amounts)):
-            rows = rows.copy()
             rows[totals] = np.nan
         return Batch(rows, table, None, commas, next(filter(None, doubts), None))
 

@@ -85,10 +85,10 @@ def _of_array(values: Array, column: tuple[str, ...] = ()) -> Dataset:
 
 
 def _of_vectors(table: Table, place: int, wishes: Wishes) -> Dataset:
-    is_named = bool(wishes.columns or wishes.ignore)
-    dataset = _of_array(vectors_at(table, place), (table.names[place],) * is_named)
     if wishes.scale == "standard":
         raise ValueError(f"{table.names[place]!r} holds lists, which cannot be scaled")
+    is_named = bool(wishes.columns or wishes.ignore)
+    dataset = _of_array(vectors_at(table, place), (table.names[place],) * is_named)
     note = "Clustered the column of lists alone; to use others, name them with --columns."
     truth, truth_names = read_truth(table, wishes.truth) if wishes.truth else (None, ())
     return replace(

@@ -117,7 +117,7 @@ def _split_by_line(data: bytes, separator: str, width: int) -> Grid | None:
         return None
     # A last blank line leaves an unclosed quotation something to swallow.
     last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
-    data += b"\n\n" if last_line.count(b'"') % 2 and not data.endswith(b"\r") else b""
+    data += b"\n\n" if b'"' in last_line and not data.endswith(b"\r") else b""
     names = [str(place) for place in range(width)]
     odd: dict[int, str] = {}
     # Rows of another width can only be numbered on one thread.
@@ -125,9 +125,8 @@ def _split_by_line(data: bytes, separator: str, width: int) -> Grid | None:
     if table is None:
         return None
     count = len(table) + len(odd)
-    if count != sum(np.count_nonzero(block == ord("\n")) for block in _blocks(data)) + (
-        not data.endswith(b"\n")
-    ):
+    breaks = sum(np.count_nonzero(block == ord("\n")) for block in _blocks(data))
+    if count != breaks + (not data.endswith(b"\n")):
         return None
     lines = np.delete(np.arange(1, count + 1), np.array(list(odd), int) - 1)
     extra = grid_of(
