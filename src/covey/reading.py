@@ -9,10 +9,10 @@ import pyarrow as pa
 from covey.choose.decide import checked
 from covey.dataset import Dataset
 from covey.groups import Recipe
+from covey.tables.arrow import of_arrow
 from covey.tables.globe import kilometres
 from covey.tables.preparations import Directions, unit_rows
 from covey.tables.prepare import Wishes, read_dataset, read_truth
-from covey.tables.read import of_arrow
 from covey.tables.table import Hints
 
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 from covey._types import Array
 from covey.npy import NPY_MAGIC, magic_of
 from covey.rows.files import WINDOW_BYTES, Window, windows_of
-from covey.tables.read import PARQUET_MAGIC, of_arrow
+from covey.tables.arrow import of_arrow
+from covey.tables.read import PARQUET_MAGIC
 from covey.tables.table import Hints, Table
 
 _BATCH_BYTES = WINDOW_BYTES // 4

@@ -46,6 +46,7 @@ class Table:
     has_header: bool = True
     separator: str = ","
     skipped: Sequence[int] = ()  # the lines of titles and footers
+    subheadings: Sequence[Sequence[str]] = ()  # further heading rows, each as wide as the table
     notes: Sequence[str] = ()  # what else was assumed of the file
     is_plain_utf8: bool = True
     typed_rows: list[list[Any]] | None = None  # a workbook's cells, whose types may be mixed
