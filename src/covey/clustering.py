@@ -1,12 +1,12 @@
 """The result of `covey.cluster`, and `covey.load`."""
 
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from covey._cached import cached_property
 from covey._types import Array, Floats, Labels
 from covey.choose.auto import Verdict
 from covey.choose.stability import Stability, measure_stability

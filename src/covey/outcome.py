@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from covey._cached import cached_property
 from covey._types import Array, Floats, Labels
 from covey.algorithms.dbscan import NOISE
 from covey.choose.auto import Verdict

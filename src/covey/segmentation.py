@@ -1,12 +1,12 @@
 """covey.segment, and its result."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from covey._cached import cached_property
 from covey._types import Array, Labels, Mask
 from covey.choose.decide import checked
 from covey.groups import Progress, Recipe, no_progress

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral, Real
 
 import numpy as np
 
+from covey._cached import cached_property
 from covey._types import Array
 from covey.choose.auto import FEWEST_ROWS, Structure, Verdict, are_separated, find_structure
 from covey.choose.eps import choose_eps

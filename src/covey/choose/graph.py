@@ -1,11 +1,10 @@
 """The neighbour graph on which the automatic choice judges density."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from covey._cached import cached_property
 from covey._types import Array, Floats, Mask
 from covey.neighbours.protocol import SpanningTree
 from covey.neighbours.search import CoordinateNeighbours

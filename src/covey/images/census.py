@@ -1,10 +1,9 @@
 """A picture's distinct colours in CIELAB, with their counts."""
 
-from functools import cached_property
-
 import numpy as np
 
 from covey import _core
+from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.images.colour import lab_from_grey, lab_from_rgb
 from covey.images.read import Picture

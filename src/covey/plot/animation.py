@@ -4,7 +4,6 @@ import io
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from covey._cached import cached_property
 from covey._types import Floats
 from covey.files import replacing
 from covey.inline import data_address

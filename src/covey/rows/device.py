@@ -1,12 +1,12 @@
 """The passes for rows on a device. Results for each row stay there, and small statistics return."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from covey import _core
+from covey._cached import cached_property
 from covey._types import Floats, Mask
 from covey.rows.blocks import Precision
 from covey.rows.device_array import DeviceArray

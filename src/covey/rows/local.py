@@ -1,11 +1,10 @@
 """Rows in this process's memory, passed over by the native kernels."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from covey import _core
+from covey._cached import cached_property
 from covey._types import Array, Floats, Labels, Mask
 from covey.rows.blocks import CentredBlocks
 from covey.rows.checks import checked_weights, finite_ranges, matrix_of, readable

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
 from covey._blas import one_blas_thread
+from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.algorithms.mixture.em import EM, Safeguards, State
 from covey.algorithms.mixture.model import CovarianceType, Mixture

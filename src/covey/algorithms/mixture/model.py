@@ -7,12 +7,12 @@ if spherical).
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from covey._cached import cached_property
 from covey._types import Floats
 from covey.rows.protocols import Gaussians
 

@@ -1,9 +1,8 @@
 """A few weighted rows that stand for all while starts are made and compared."""
 
-from functools import cached_property
-
 import numpy as np
 
+from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.algorithms.mixture.model import CovarianceType, Mixture, diagonals, per_component
 from covey.rows.local import LocalRows
