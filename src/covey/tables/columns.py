@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from covey._types import Floats, Labels
 from covey.dataset import Column, Kind
+from covey.tables.as_text import as_text
 from covey.tables.cells import is_number, number
 from covey.tables.numbers import (
     Numbers,
-    as_text,
     filled_text,
     holds_numbers,
     read_numbers,

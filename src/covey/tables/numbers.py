@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from covey import _core
 from covey._types import Floats, Mask
+from covey.tables.as_text import as_text
 from covey.tables.cells import GAPS, SIGNS, SPACES, SPELLINGS, UNIT, number
 from covey.tables.table import Table
 
@@ -29,15 +30,6 @@ class Numbers:
 def holds_numbers(column: pa.ChunkedArray) -> bool:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
     return any(is_kind(column.type) for is_kind in kinds)
-
-
-def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Each cell as it would be typed; null stays null."""
-    try:
-        return column.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and bytes
-        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
-        return pa.chunked_array([cells], pa.string())
 
 
 def filled_text(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:

@@ -16,7 +16,7 @@ from covey import _core
 from covey._types import Floats, Labels
 from covey.dataset import Batch
 from covey.files import replacing
-from covey.tables.numbers import as_text
+from covey.tables.as_text import as_text
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".geojson", ".npy")
 _BATCH_CELLS = 1 << 19
