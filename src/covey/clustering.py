@@ -87,10 +87,11 @@ class Clustering:
         return list(self._found.profiles)
 
     def summary(self) -> str:
-        """The result and its reasons, in a few lines."""
+        """The result, its reasons, and what was skipped or assumed in reading the data."""
         shown = ", ".join(f"{size:,}" for size in self.sizes[:_SIZES_SHOWN])
         sizes = [f"Sizes: {shown}{', ...' * (self.k > _SIZES_SHOWN)}"] * (self.k > 1)
-        return "\n".join([*self._found.sentences, *sizes])
+        notes = self._found.dataset.notes if isinstance(self._found, Study) else []
+        return "\n".join([*self._found.sentences, *sizes, *notes])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the rows by cluster; over two columns, on their first two principal components.

@@ -14,8 +14,9 @@ from covey.dataset import Dataset, Preparation
 from covey.gaps import Gapped
 from covey.groups import Progress, Recipe
 from covey.models import Model
-from covey.profiles import Profile, find_profiles
+from covey.profiles import Profile, anonymised, find_profiles
 from covey.tables.globe import Globe, along_ground, recipe_for_places
+from covey.tables.preparations import without_rare_levels
 
 
 @dataclass(frozen=True)
@@ -160,4 +161,10 @@ class Study:
         return (preparation.original(values) if values.shape[1] <= 2 else values), preparation.names
 
     def outcome(self) -> Outcome:
-        return Outcome(**{name: getattr(self, name) for name in Outcome.__dataclass_fields__})
+        """What is saved. It leaves out any value that describes only a few rows of a cluster."""
+        whole = Outcome(**{name: getattr(self, name) for name in Outcome.__dataclass_fields__})
+        return replace(
+            whole,
+            preparation=without_rare_levels(self.preparation, self.dataset.columns, self.labels),
+            profiles=tuple(map(anonymised, self.profiles)),
+        )

@@ -13,6 +13,7 @@ _MOST_TRAITS = 4
 # lies above another row than below, or the reverse; for a level, the difference in its share.
 _WORTH_SAYING, _STRONG = 0.25, 0.85
 _RANKED = 200
+LEAST_ROWS = 5  # a value that describes fewer rows of a cluster may give one of them away
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,15 @@ def find_profiles(columns: list[Column], labels: Labels, k: int) -> list[Profile
     ]
 
 
+def anonymised(profile: Profile) -> Profile:
+    """The profile as a model file may hold it: of a cluster of a few rows, only the size."""
+    if profile.size >= LEAST_ROWS:
+        return profile
+    return Profile(
+        profile.cluster, profile.size, profile.share, "too few rows to describe", (), {}, {}, {}
+    )
+
+
 def _described(profile: Profile, traits: list[tuple[float, str, str]], k: int) -> Profile:
     headline = ", ".join(short for _, short, _ in traits[:3])
     plain = "no single column stands out" if k > 1 else "the only cluster"
@@ -81,6 +91,7 @@ def _of_numbers(
     overall, traits = written(_quantiles(everyone, [0.5])[0], column.unit), []
     for rows, profile in zip(members, profiles, strict=True):
         own = _sorted_known(values[rows])
+        own = own if len(own) >= min(LEAST_ROWS, len(rows)) else own[:0]
         low, median, high = _quantiles(own, [0.25, 0.5, 0.75])
         profile.medians[name], profile.quartiles[name] = median, (low, high)
         lead = _lead(own, everyone)
@@ -113,7 +124,7 @@ def _of_levels(
     for rows, profile in zip(members, profiles, strict=True):
         own = counts(codes[rows])
         shares, others = (part / max(part.sum(), 1) for part in (own, everyone - own))
-        if own.any():
+        if own.max() >= min(LEAST_ROWS, len(rows)) > 0:
             profile.commonest[column.name] = column.levels[own.argmax()], float(shares.max())
         best = int((shares - others).argmax())
         # Among a few rows, some level stands out by chance.
@@ -125,7 +136,9 @@ def _of_levels(
             f"{column.name} is {column.levels[best]} for {shares[best]:.0%}, "
             f"against {everyone[best] / everyone.sum():.0%} overall"
         )
-        strength = float((shares - others)[best]) * (is_sure and others.any() and own[best] > 2)
+        strength = float((shares - others)[best]) * (
+            is_sure and others.any() and own[best] >= LEAST_ROWS
+        )
         traits.append((strength, short, told))
     return traits
 

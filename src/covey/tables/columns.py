@@ -13,6 +13,14 @@ from covey._types import Floats, Labels
 from covey.dataset import Column, Kind
 from covey.tables.as_text import as_text
 from covey.tables.cells import is_number, number
+from covey.tables.identifiers import (
+    are_ids,
+    are_names,
+    is_contact,
+    names_a_person,
+    names_an_id,
+    words_of,
+)
 from covey.tables.numbers import (
     Numbers,
     filled_text,
@@ -27,6 +35,7 @@ _FEW_CODES = 7
 _ROWS_PER_CODE = 4
 _ROWS_TO_TELL = 10  # with fewer, a run of whole numbers may be chance
 _RATINGS = 4  # so many columns on one short scale are answers to a survey
+_LONG_NUMBER = 1e8
 _STAND_INS = (-99, -999, -9999, -99999, 999, 9999, 99999)
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
@@ -35,13 +44,10 @@ _DATE = re.compile(
     rf"|(\w+, )?(\d\d?\w?\w?\.?[- ])?{_MONTH}[-, ]+\d",
     re.IGNORECASE,
 )
-_ID_ENDINGS = {"id", "uid", "key", "no", "nr", "number", "code", "sku", "isbn", "ean", "fips"}
-_ID_WORDS = {"zip", "zipcode", "postcode", "postalcode", "plz", "phone", "telephone"}
 _ID_NAMES = re.compile(r"(unnamed\d+|index|idx|row|rowid|rownames?|indexlevel\d+)?")
 _DATE_WORDS = {"date", "datum", "timestamp", "datetime", "created", "updated", "at", "ts", "time"}
 _DAY_WORDS = {"date", "datum", "day", "signup", "joined", "created", "updated", "born", "dob"}
 _DAY_WORDS |= {"birthday", "start", "started", "end", "since", "opened", "closed", "hired", "due"}
-_PREPOSITIONS = {"of", "on", "per", "by", "in", "a"}  # "lines of code" is no code
 _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
 
 
@@ -57,7 +63,7 @@ def study_columns(table: Table, unread: Collection[int], asked: Collection[int])
         if place in numbers:
             columns.append(_of_numbers(name, table.headings[place], place, numbers[place], table))
         elif kind in ("category", "code"):
-            columns.append(_of_text(name, kind, table, place))
+            columns.append(_of_text(name, kind, table, place, place in asked))
         else:
             columns.append(Column(name, kind))
     scales = Counter(c.levels for c in columns if c.values is not None and len(c.levels) > 3)
@@ -109,19 +115,23 @@ def _kind_of_cells(table: Table, place: int, is_asked: bool) -> Kind:
     if 2 * sum(map(is_number, few)) >= len(few) and not pa.types.is_dictionary(column.type):
         if any(re.fullmatch(r"0[0-9]+|[0-9]{16,}", cell) for cell in cells):
             return "code"
+        if not is_asked and all(re.match(r"\+[^.,]*$", cell) and is_contact(cell) for cell in few):
+            return "id"
         # An id is never clustered, so a stray letter in one must not stop the work.
         is_whole = not is_asked and not any(re.search("[.,]", cell) for cell in few)
         return (
             "id"
-            if is_whole and _names_an_id(table.headings[place]) and len(set(cells)) > MOST_LEVELS
+            if is_whole and names_an_id(table.headings[place]) and len(set(cells)) > MOST_LEVELS
             else "number"
         )
     return "category" if len(set(cells)) <= 4 * MOST_LEVELS else "text"
 
 
-def _of_text(name: str, kind: Kind, table: Table, place: int) -> Column:
+def _of_text(name: str, kind: Kind, table: Table, place: int, is_asked: bool) -> Column:
     refused: Kind = "text" if kind == "category" else kind
-    if len(pc.unique(as_text(sample_of(table.columns[place])))) > 4 * MOST_LEVELS:
+    if (kind == "code" and not is_asked) or len(
+        pc.unique(as_text(sample_of(table.columns[place])))
+    ) > 4 * MOST_LEVELS:
         return Column(name, refused)
     codes, levels = categories(table, place)
     if len(levels) == 1 and (codes >= 0).all():
@@ -129,6 +139,10 @@ def _of_text(name: str, kind: Kind, table: Table, place: int) -> Column:
     is_prose = sum(len(level.split()) for level in levels) > 5 * len(levels)
     if is_prose or len(levels) > min(MOST_LEVELS, int((codes >= 0).sum()) // 3):
         return Column(name, refused)
+    if not is_asked and are_ids(table.headings[place], levels):
+        return Column(name, "id")
+    if not is_asked and are_names(table.headings[place], levels):
+        return Column(name, "text")
     return Column(name, kind, codes=codes, levels=levels)
 
 
@@ -181,11 +195,12 @@ def stand_ins_beyond(low: float, high: float) -> list[float]:
 def _kind_of_wholes(heading: str, place: int, known: Floats, few: Floats, headed: bool) -> Kind:
     """`few` is a sample of the `known` values."""
     low, high, distinct = known.min(), known.max(), len(np.unique(few))
-    words, is_recent = set(_words(heading)), 1950 <= low <= high <= 2050
-    if distinct <= min(_FEW_CODES, len(known) // _ROWS_PER_CODE):
-        is_short_scale = high - low < 100 or _names_an_id(heading)
-        if is_short_scale and len(np.unique(known)) <= _FEW_CODES:
-            return "category"
+    words, is_recent = set(words_of(heading)), 1950 <= low <= high <= 2050
+    if (names_an_id(heading) or names_a_person(heading)) and not 0 <= low < high <= 1:
+        return "id"
+    is_short_scale = distinct <= min(_FEW_CODES, len(known) // _ROWS_PER_CODE) and high - low < 100
+    if is_short_scale and len(np.unique(known)) <= _FEW_CODES and high < _LONG_NUMBER:
+        return "category"
     if (words & _YEAR_WORDS and not words & {"per", "a"} and 1000 <= low <= high <= 2200) or (
         is_recent and 2 * distinct < len(few)
     ):
@@ -195,11 +210,12 @@ def _kind_of_wholes(heading: str, place: int, known: Floats, few: Floats, headed
     is_day_number = 20_000 < low <= high < 60_000  # as a spreadsheet counts them
     if is_calendar or (is_epoch and words & _DATE_WORDS) or (is_day_number and words & _DAY_WORDS):
         return "date"
-    if _names_an_id(heading):
+    # Phone and account numbers are all as long, whereas amounts of that size vary or are round.
+    if low >= _LONG_NUMBER and len(f"{low:.0f}") == len(f"{high:.0f}") and (few % 100).any():
         return "id"
     if distinct < len(few):
         return "number"
-    if _ID_NAMES.fullmatch("".join(_words(heading))) and (heading or (headed and place == 0)):
+    if _ID_NAMES.fullmatch("".join(words_of(heading))) and (heading or (headed and place == 0)):
         return "id"
     return "id" if _looks_like_ids(heading, place == 0, known) else "number"
 
@@ -208,20 +224,6 @@ def _looks_like_ids(heading: str, is_first: bool, distinct: Floats) -> bool:
     count, low, high = len(distinct), float(distinct.min()), float(distinct.max())
     if count < _ROWS_TO_TELL or not is_first or high - low < 1.5 * count:
         return count >= _ROWS_TO_TELL and high - low < 1.5 * count
-    is_long = low >= 1e8 and len(f"{low:.0f}") == len(f"{high:.0f}")
     # Ids are handed out evenly, whereas a sorted measurement thins out or has holes.
     is_even = np.abs(distinct - np.linspace(low, high, count)).max() < 0.08 * (high - low)
-    return heading.strip().lower().endswith("id") or is_long or bool(is_even and count >= 30)
-
-
-def _words(heading: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
-    return re.findall(r"[^\W_]+", spaced.casefold())
-
-
-def _names_an_id(heading: str) -> bool:
-    words = _words(heading)
-    if not words:
-        return heading.strip() == "#"
-    is_object = len(words) > 2 and words[-2] in _PREPOSITIONS
-    return (words[-1] in _ID_ENDINGS | _ID_WORDS and not is_object) or words[0] == "id"
+    return heading.strip().lower().endswith("id") or bool(is_even and count >= 30)

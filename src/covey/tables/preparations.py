@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from covey._types import Array, Floats
-from covey.dataset import Batch, Preparation
+from covey._types import Array, Floats, Labels
+from covey.dataset import Batch, Column, Preparation
+from covey.profiles import LEAST_ROWS
 from covey.rows.local import LocalRows
 from covey.tables.columns import categories, stand_ins_beyond, study_columns
 from covey.tables.numbers import read_numbers
@@ -129,6 +130,29 @@ class Directions:
 
     def original(self, points: Floats) -> Floats:
         return self.inner.original(points)
+
+
+def without_rare_levels(
+    preparation: Preparation, columns: list[Column], labels: Labels
+) -> Preparation:
+    """Blanks each level that no cluster has several rows of. New rows then miss that value."""
+    if isinstance(preparation, Directions):
+        return Directions(without_rare_levels(preparation.inner, columns, labels))
+    if not isinstance(preparation, Scaled):
+        return preparation
+    codes = {column.name: column.codes for column in columns}
+
+    def blanked(scale: LevelScale) -> LevelScale:
+        pairs, counts = np.unique(
+            [np.asarray(codes[scale.name]), labels], axis=1, return_counts=True
+        )
+        common = set(pairs[0, counts >= LEAST_ROWS].tolist())
+        return replace(
+            scale, levels=tuple(x if at in common else "" for at, x in enumerate(scale.levels))
+        )
+
+    scales = [blanked(s) if isinstance(s, LevelScale) else s for s in preparation.scales]
+    return replace(preparation, scales=tuple(scales))
 
 
 def unit_rows(values: Array) -> Array:

@@ -1,5 +1,6 @@
 """How a column becomes coordinates, and what values it usually has."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,8 +36,13 @@ class Usual:
         if not known.any():
             return cls(0.0, 0.0, 0.0, 0.0)
         dropped = -(-len(known) // 1000) if len(known) > 100 else 0  # as typing errors
+        low, high = float(known[dropped]), float(known[-1 - dropped])
         sizes = np.quantile(np.abs(known[known != 0]), [0.02, 0.5], method="nearest")
-        return cls(float(known[dropped]), float(known[-1 - dropped]), *sizes.tolist())
+        # All are rounded, since each is the value of one row, and models store them.
+        if 0 < high - low < math.inf:
+            digits = 1 - math.floor(math.log10(high - low))
+            low, high = (round(end, digits) or float(f"{end:.0e}") for end in (low, high))
+        return cls(low, high, *(float(f"{size:.1e}") for size in sizes))
 
     def doubt(self, name: str, values: Array) -> str | None:
         """Why these values are plainly on another scale, if they are."""
