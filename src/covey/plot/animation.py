@@ -1,7 +1,6 @@
 """Animations of real fits, with the objective alongside."""
 
 import io
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
@@ -23,6 +22,7 @@ from covey.palette import COLOURS
 from covey.plot.mixtures import draw_bells, draw_ellipses
 from covey.plot.points import Scene
 from covey.plot.regions import draw_centres, draw_regions
+from covey.plot.save import rendered
 from covey.plot.style import INK, styled
 from covey.rows.checks import as_rows
 from covey.steps import Step, kmeans_steps, mixture_steps
@@ -48,11 +48,8 @@ class Animation:
     def gif(self) -> bytes:
         pictures, stream = [], io.BytesIO()
         for figure in self.frames():
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Glyph .* missing")
-                figure.savefig(pixels := io.BytesIO(), format="rgba", dpi="figure")
-            size = figure.canvas.get_width_height()
-            pictures.append(Image.frombytes("RGBA", size, pixels.getvalue()).convert("RGB"))
+            pixels, size = rendered(figure, "rgba", figure.dpi), figure.canvas.get_width_height()
+            pictures.append(Image.frombytes("RGBA", size, pixels).convert("RGB"))
         times = [_FRAME_MILLISECONDS] * (len(pictures) - 1) + [_LAST_MILLISECONDS]
         first, *rest = (p.quantize(128, Image.Quantize.MAXCOVERAGE) for p in pictures)
         first.save(stream, "GIF", save_all=True, append_images=rest, duration=times, loop=0)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from covey._types import Array
-from covey.plot.style import panels, styled
+from covey.plot.style import LITERAL, drawable, panels, styled
 
 _MOST_SIDE = 1600
 _MOST_IMAGES, _MOST_CAPTIONS = 400, 60
@@ -69,7 +69,7 @@ def images(
     for place, caption in enumerate(captions[:count]):
         x, y = place % across + width / (width + beside) / 2, place // across + 1
         y -= under / (height + under) / 2
-        ax.text(x, y, str(caption), size=points, ha="center", va="center", parse_math=False)
+        ax.text(x, y, drawable(caption), size=points, ha="center", va="center", **LITERAL)
     ax.set_axis_off()
     return ax
 

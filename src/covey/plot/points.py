@@ -12,8 +12,10 @@ from covey.flat import FlatView, rows_to_draw
 from covey.palette import COLOURS, NOISE_COLOUR
 from covey.plot.style import (
     LEGEND_CLUSTERS,
+    LITERAL,
     MARKERS,
     colours_of,
+    drawable,
     point_size,
     side_legend,
     styled,
@@ -48,7 +50,7 @@ class Scene:
             self.count > len(self.drawn)
         )
         ax = styled(ax, self.view.x_name, self.view.y_name)
-        ax.set_xlabel(ax.get_xlabel() + note, parse_math=False)
+        ax.set_xlabel(ax.get_xlabel() + note, **LITERAL)
         ax.set_title(title)
         if self.values.shape[1] == 1:
             ax.set_yticks([])
@@ -95,7 +97,7 @@ def clusters(
         side_legend(ax, title="cluster")
         legend = ax.get_legend()
         for text in legend.get_texts() if legend and classes is not None else ():
-            text.set(text=np.asarray(classes)[int(text.get_text())][:30], parse_math=False)
+            text.set(text=drawable(np.asarray(classes)[int(text.get_text())][:30]), **LITERAL)
     return ax
 
 

@@ -1,5 +1,6 @@
 """Writes figures to files."""
 
+import io
 import warnings
 from pathlib import Path
 
@@ -16,6 +17,14 @@ def check_figure_name(path: Path | None) -> None:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the empty box shows it well enough
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)
+    drawing = rendered(figure, path.suffix[1:].lower(), dpi=110)
+    with replacing(path) as file:
+        file.write(drawing)
+
+
+def rendered(figure: Figure, file_format: str, dpi: float) -> bytes:
+    with warnings.catch_warnings():
+        # The empty box shows well enough that the font lacks a script.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(stream := io.BytesIO(), format=file_format, dpi=dpi)
+    return stream.getvalue()

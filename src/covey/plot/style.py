@@ -1,5 +1,6 @@
 """The one style of all drawings."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,15 +15,23 @@ MARKERS = "os^Dv"
 INK = "#1d2329"
 LEGEND_CLUSTERS = 12
 _WIDEST_NAME = 70
+# No font has these, and XML forbids most of them. A line break is drawn as one.
+_UNDRAWABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a user's text is no formula
 
 
 def styled(ax: Axes | None, x_name: str, y_name: str) -> Axes:
-    """The axes to draw on. Their names may be a user's, so they are never read as formulas."""
+    """The axes to draw on. Their names may be a user's."""
     ax = ax or panels(1, size=(6.4, 4.8))[0]
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_xlabel(_short(x_name), parse_math=False)
-    ax.set_ylabel(_short(y_name), parse_math=False)
+    ax.set_xlabel(drawable(_short(x_name)), **LITERAL)
+    ax.set_ylabel(drawable(_short(y_name)), **LITERAL)
     return ax
+
+
+def drawable(text: object) -> str:
+    """A user's text, with a stand-in for each character that would spoil a figure's file."""
+    return _UNDRAWABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", str(text))
 
 
 def panels(count: int, across: int = 3, size: tuple[float, float] = (4, 3.4)) -> list[Axes]:
@@ -54,4 +63,5 @@ def colours_of(clusters: Array | Sequence[int]) -> Floats:
 
 
 def _short(name: str) -> str:
+    name = " ".join(name.split())
     return name if len(name) <= _WIDEST_NAME else name[: _WIDEST_NAME - 3] + "..."
