@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from covey.clustering import Clustering
+from covey.files import input_path
 from covey.groups import Recipe, no_progress
 from covey.outcome import Study
 from covey.reading import read_for, read_images_for, with_truth
@@ -69,7 +70,7 @@ def cluster(
     hints = Hints(separator, header, decimal, sheet, encoding, _names(missing))
     dataset, recipe = read_for(data, hints, wishes, recipe, eps)
     dataset = dataset if classes is None else with_truth(dataset, classes)
-    inputs = (Path(data).expanduser().absolute(),) if is_path(data) else ()
+    inputs = (input_path(data),) if is_path(data) else ()
     return Clustering(Study(dataset, recipe, no_progress, call), inputs)
 
 

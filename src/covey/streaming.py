@@ -24,6 +24,7 @@ from covey.outcome import Outcome, Study
 from covey.reading import read_for
 from covey.rows.chunked import ChunkedRows, Chunks
 from covey.rows.files import FileChunks, Window, windows_of
+from covey.signals import unwinding_on_signals
 from covey.tables.parts import Part, parts_of, pieces, row_count, sample_of
 from covey.tables.preparations import Directions, takes_gaps, unit_rows
 from covey.tables.prepare import Wishes
@@ -166,6 +167,7 @@ def _chunks(
     if is_direct:
         return FileChunks(windows)
     # Decoding and preparing the rows for every pass would take far longer than the passes.
+    stack.enter_context(unwinding_on_signals())
     folder, spilled = Path(stack.enter_context(TemporaryDirectory(prefix="covey-"))), []
     for number, part in enumerate(parts):
         for place, values in enumerate(_joined(reader.complete_blocks(part))):

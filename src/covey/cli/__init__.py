@@ -9,7 +9,7 @@ import typer
 
 from covey import __version__
 from covey.cli import choose_k, cluster, compare, demo, images, predict, segment
-from covey.cli.terminal import failure, printable
+from covey.cli.terminal import failure, flush_output, printable
 
 app = typer.Typer(
     add_completion=False,
@@ -53,7 +53,11 @@ def main(arguments: list[str] | None = None) -> int:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
-        return app(arguments, prog_name="covey", standalone_mode=False) or 0
+        status = app(arguments, prog_name="covey", standalone_mode=False) or 0
+        flush_output()
+        return status
+    except BrokenPipeError:  # whoever read the output, such as head, has had enough
+        return 1
     except (KeyboardInterrupt, typer.Abort):
         return 130
     except typer.TyperException as error:

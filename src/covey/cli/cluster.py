@@ -79,8 +79,6 @@ def cluster(
     as_json: options.Json = False,
 ) -> None:
     """Find the groups in a table. Whatever is not given is chosen."""
-    from concurrent.futures import ThreadPoolExecutor
-
     from covey.cli import streams, table_output
     from covey.clustering import Clustering
     from covey.files import check_outputs
@@ -122,19 +120,16 @@ def cluster(
         study = Study(dataset, recipe, progress, command_line(context))
         result = Clustering(study)
         progress("Writing", 0, None)
-        with ThreadPoolExecutor(1) as pool:  # the report leaves a core free
-            arguments = dataset.batch, result.labels, result.confidence
-            writing = pool.submit(write_labelled, output, *arguments) if output else None
-            if save:
-                result.save(save)
-            if report:
-                progress("Making the report", 0, None)
-                result.report(report)
-            if plot or animate:
-                progress("Drawing", 0, None)
-                drawings.draw(study, plot, animate)
-            if writing:
-                writing.result()
+        if output:
+            write_labelled(output, dataset.batch, result.labels, result.confidence)
+        if save:
+            result.save(save)
+        if report:
+            progress("Making the report", 0, None)
+            result.report(report)
+        if plot or animate:
+            progress("Drawing", 0, None)
+            drawings.draw(study, plot, animate)
 
     shown = Summary.of(study, asked, "row")
     shown.facts |= table_output.input_facts(dataset) | {"centers": result.centers.tolist()}

@@ -1,6 +1,7 @@
 """What the commands show: progress on standard error, results on standard output."""
 
 import json
+import os
 import shlex
 import sys
 from collections.abc import Collection, Iterator
@@ -27,6 +28,15 @@ def failure(error: OSError | MemoryError | ValueError) -> str:
     return (
         "there is not enough memory for this job" if isinstance(error, MemoryError) else str(error)
     )
+
+
+def flush_output() -> None:
+    """Flush standard output now: at exit, a failure would be reported as a traceback."""
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise OSError(error.errno, error.strerror, "standard output") from None
 
 
 def counted(count: int, noun: str) -> str:
