@@ -39,6 +39,7 @@ class Column:
     has_decimal_comma: bool = False
     use: str = ""  # how it enters the fit, if it does
     remark: str = ""
+    note: str = ""  # what was assumed in reading it, for the summary
 
     @property
     def treatment(self) -> str:

@@ -53,6 +53,7 @@ _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
 
 def study_columns(table: Table, unread: Collection[int], asked: Collection[int]) -> list[Column]:
     """Every column with its kind, and the values of numbers and categories."""
+    unread = {*unread, *table.hidden_places(asked)}
     kinds = {
         place: "ignored" if place in unread else _kind_of_cells(table, place, place in asked)
         for place in range(len(table.columns))
@@ -155,6 +156,7 @@ def _of_numbers(name: str, heading: str, place: int, numbers: Numbers, table: Ta
         unit=numbers.unit,
         stand_ins=stand_ins,
         has_decimal_comma=numbers.has_decimal_comma,
+        note=numbers.note,
     )
     known = values[~np.isnan(values)]
     if not len(known) or known.min() == known.max():

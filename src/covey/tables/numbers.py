@@ -11,13 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covey import _core
-from covey._types import Floats, Mask
+from covey._types import Array, Floats, Mask
 from covey.tables.as_text import as_text
 from covey.tables.cells import GAPS, SIGNS, SPACES, SPELLINGS, UNIT, number
+from covey.tables.marks import OTHER_MARK, Wholes, nearest_mark, spelt_mark, weigh_wholes
 from covey.tables.table import Table
 
 _SAMPLE_CELLS = 2000
-_TRAILING_ZERO = re.compile(r"[0-9]([.,])[0-9]{2}0$")
+_FIRST_CELLS = 50
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.(\d{4}|\d\d)\b(?!\.)")
+_POINT_CURRENCY = re.compile(r"[-(]?(US)?[$£¥₹]")
+_ASSUMED = {
+    ".": "Took the point in the likes of 1.234 for a decimal point; "
+    "if it marks thousands, add --decimal ,",
+    ",": "Took the comma in the likes of 1,234 for a thousands mark; "
+    "if it is a decimal comma, add --decimal ,",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Numbers:
     values: Floats  # NaN for a gap
     unit: str = ""  # the currency or per cent sign
     has_decimal_comma: bool = False
+    note: str = ""  # what was assumed
 
 
 def holds_numbers(column: pa.ChunkedArray) -> bool:
@@ -68,7 +78,8 @@ def _plain_numbers(table: Table, place: int) -> Floats | None:
         return column.cast(pa.float64(), safe=False).to_numpy()
     if table.separator != "," or table.hints.decimal == "," or column.type != pa.string():
         return None
-    if not all(map(_is_bare, column[:50].drop_null().to_pylist())):
+    first = list(filter(None, column[:_FIRST_CELLS].to_pylist()))
+    if table.stored or not all(map(_is_bare, first)) or _may_be_grouped(first):
         return None
     empty = pc.equal(pc.binary_length(column), 0)
     try:
@@ -84,64 +95,103 @@ def read_numbers(table: Table, places: Sequence[int]) -> dict[int, Numbers]:
     def read(place: int) -> Numbers | _TextColumn:
         if (values := _plain_numbers(table, place)) is None:
             return _TextColumn(table, place)
-        stand_ins = [x for word in table.hints.missing if (x := number(word, ".")) is not None]
-        values = np.where(np.isin(values, stand_ins), np.nan, values) if stand_ins else values
-        if (infinite := np.isinf(values)).any():
-            raise ValueError(f"{table.where(int(infinite.argmax()), place)}: the value is infinite")
-        return Numbers(values)
+        return Numbers(_without_missing(table, place, values))
 
     with ThreadPoolExecutor(_core.thread_count()) as pool:
         columns = dict(zip(places, pool.map(read, places), strict=True))
-    doubtful = [column for column in columns.values() if isinstance(column, _TextColumn)]
-    marks = {column.certain_mark for column in doubtful} - {None}
-    plain = [at for at, c in columns.items() if isinstance(c, Numbers) and table.lines is not None]
-    if doubtful and any(_shows_a_point(table.columns[place]) for place in plain):
-        marks.add(".")
-    file_mark = marks.pop() if len(marks) == 1 else None
+    texts = {at: column for at, column in columns.items() if isinstance(column, _TextColumn)}
+    signs = _signs_of(table, texts) if any(c.is_doubtful for c in texts.values()) else _Signs()
     return {
-        place: column.numbers(file_mark) if isinstance(column, _TextColumn) else column
+        place: column.numbers(signs) if isinstance(column, _TextColumn) else column
         for place, column in columns.items()
     }
 
 
-def _shows_a_point(column: pa.ChunkedArray) -> bool:
-    return any(cell and number(cell, ",") is None for cell in sample_of(column).to_pylist())
+def _without_missing(table: Table, place: int, values: Floats) -> Floats:
+    """Numbers that needed no reading, with NaN for those that the user calls missing."""
+    stand_ins = [x for word in table.hints.missing if (x := number(word, ".")) is not None]
+    values = np.where(np.isin(values, stand_ins), np.nan, values) if stand_ins else values
+    if (infinite := np.isinf(values)).any():
+        raise ValueError(f"{table.where(int(infinite.argmax()), place)}: the value is infinite")
+    return values
+
+
+def _text_cells(table: Table, place: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column with null for missing values, and for a workbook's numeric cells."""
+    if table.stored:
+        column = pc.if_else(table.stored[place].holds(float), None, column)
+    return filled_text(column, table.hints.missing)
+
+
+@dataclass(frozen=True)
+class _Signs:
+    """What a whole file shows of its decimal mark."""
+
+    spelt: frozenset[str] = frozenset()  # by numbers that can be read in only one way
+    sized: frozenset[str] = frozenset()  # by whole numbers among those that can be read in two
+    has_dotted_dates: bool = False  # which mostly go with decimal commas
+
+
+def _signs_of(table: Table, read: "dict[int, _TextColumn]") -> _Signs:
+    """Looks at every column of text, so that the choice of columns changes no number."""
+    spelt, sized, has_dotted_dates = {column.spelt_mark for column in read.values()}, set(), False
+    for place, column in enumerate(table.columns):
+        if column.type not in (pa.string(), pa.large_string()):
+            continue
+        if place in read:
+            cells = read[place].sample
+        else:
+            cells = sample_of(_text_cells(table, place, column)).drop_null().to_pylist()
+            spelt.add(spelt_mark(cells))
+        has_dotted_dates |= bool(cells) and all(map(_DOTTED_DATE.match, cells))
+        if _may_be_grouped(cells) and weigh_wholes(cells) == Wholes.THOUSANDS:
+            sized.add(OTHER_MARK[next(m for cell in cells for m in ".," if m in cell)])
+    return _Signs(frozenset(filter(None, spelt)), frozenset(sized), has_dotted_dates)
+
+
+def _may_be_grouped(cells: Sequence[str]) -> bool:
+    """Whether all are numbers with either decimal mark, and some then differ."""
+    return all(number(cell, mark) is not None for cell in cells for mark in ".,") and any(
+        "." in cell or "," in cell for cell in cells
+    )
 
 
 class _TextColumn:
-    """A column of numbers in text, read with a decimal point and with a decimal comma."""
+    """A column of numbers in text, read with a decimal point and with a decimal comma.
+
+    In a workbook it may also have numeric cells, which are taken as they are.
+    """
 
     def __init__(self, table: Table, place: int) -> None:
         self._table, self._place = table, place
-        self._text = filled_text(table.columns[place], table.hints.missing)
+        self._text = _text_cells(table, place, table.columns[place])
         self._filled: Mask = pc.is_valid(self._text).to_numpy()
-        self._sample = sample = sample_of(self._text).drop_null().to_pylist()
+        self.sample = sample = sample_of(self._text).drop_null().to_pylist()
         self._reading = cache(self._read)
-        self._has_whole = any(UNIT.sub("", cell).strip().isdecimal() for cell in sample)
+        self._typed = table.stored[place].amounts() if table.stored else None
 
-        likely = min(".,", key=lambda mark: sum(number(c, mark) is None for c in sample[:50]))
-        other = "," if likely == "." else "."
+        first = sample[:_FIRST_CELLS]
+        likely = min(".,", key=lambda mark: sum(number(cell, mark) is None for cell in first))
         self._likely = table.hints.decimal or likely
         self._reading(self._likely)
-        self.certain_mark: str | None = None
+        self.spelt_mark: str | None = None
+        self.is_doubtful = False
         self._is_markless = not (
             any("." in cell or "," in cell for cell in sample)
             or pc.any(pc.match_substring_regex(self._text, "[.,]")).as_py()
         )
         if table.hints.decimal or self._is_markless:
             return
+        other = OTHER_MARK[likely]
         if self._fits(likely) and any(number(cell, other) is None for cell in sample):
-            self.certain_mark = likely
+            self.spelt_mark = likely
         elif self._fits(likely) != self._fits(other):
-            self.certain_mark = likely if self._fits(likely) else other
-        elif self._fits(likely) and self._has_whole:
-            # Whatever writes 214 for 214.000 would not write 1.230 for 1.23: that marks thousands.
-            grouped = next(filter(None, map(_TRAILING_ZERO.search, sample)), None)
-            if grouped and (grouped[1] == "," or table.separator != ","):
-                self.certain_mark = "." if grouped[1] == "," else ","
+            self.spelt_mark = likely if self._fits(likely) else other
+        else:
+            self.is_doubtful = self._fits(likely)
 
-    def numbers(self, file_mark: str | None) -> Numbers:
-        mark = self._table.hints.decimal or self.certain_mark or self._likely
+    def numbers(self, signs: _Signs) -> Numbers:
+        mark, note = self.spelt_mark or self._likely, ""
         if not self._fits(mark):
             row = int((self._filled & ~np.isfinite(self._reading(mark))).argmax())
             cell, name = self._text[row].as_py(), self._table.names[self._place]
@@ -149,24 +199,58 @@ class _TextColumn:
                 f"{self._table.where(row, self._place)}: {cell[:60]!r} is not a number; mend it, "
                 f"call it a gap with --missing, or use --ignore {name!r}"
             )
-        if not (self._table.hints.decimal or self.certain_mark or self._is_markless):
-            mark = file_mark or self._mark_by_custom()
-        return Numbers(self._reading(mark), self._unit(), mark == "," and not self._is_markless)
+        if self.is_doubtful:
+            mark, note = self._settled_mark(signs)
+        if self._typed:
+            return self._with_typed(self._reading(mark), *self._typed)
+        has_decimal_comma = mark == "," and not self._is_markless
+        return Numbers(self._reading(mark), self._unit(), has_decimal_comma, note)
 
-    def _mark_by_custom(self) -> str:
-        point, comma = self._reading("."), self._reading(",")
-        differing = self._filled & (point != comma)
+    def _settled_mark(self, signs: _Signs) -> tuple[str, str]:
+        """The decimal mark of a column that reads in two ways, and a note if it is assumed."""
+        table, point, comma = self._table, self._reading("."), self._reading(",")
+        if not (differing := self._filled & (point != comma)).any():
+            return self._likely, ""
+        if self._typed:
+            known = self._typed[0][~np.isnan(self._typed[0])]
+            if mark := nearest_mark({".": point[differing], ",": comma[differing]}, known):
+                return mark, ""
         cell = self._text[row := int(differing.argmax())].as_py()
-        separator = self._table.separator
-        if not differing.any() or (separator == "," and re.match(r"-?(US)?[$£¥₹].*,", cell)):
-            return "."
-        # 1.234 may be over a thousand only where commas are free to be decimal marks.
-        if "," in cell or "€" in cell or separator == ";" or (separator != "," and self._has_whole):
-            raise ValueError(
-                f"{self._table.where(row, self._place)}: {cell!r} may be {point[row]:g} or "
-                f"{comma[row]:g}; say which with --decimal . or --decimal ,"
-            )
-        return "."
+        written = "," if "," in cell else "."
+        wholes = weigh_wholes(self.sample)
+        marks = set(signs.spelt or signs.sized)
+        if wholes == Wholes.THOUSANDS:
+            marks.add(OTHER_MARK[written])
+        # Workbooks and data frames count as comma-separated too.
+        if table.separator == "," and written == ".":
+            is_grouped = signs.spelt == {","} and (wholes == Wholes.THOUSANDS or "€" in cell)
+            if is_grouped or "€" not in cell or "." in signs.spelt:
+                return ("," if is_grouped else "."), ""
+        elif len(marks) == 1:
+            return marks.pop(), ""
+        elif "," not in marks and table.separator != ";" and "€" not in cell:
+            is_csv = table.separator == "," and table.lines is not None and not table.stored
+            if _POINT_CURRENCY.match(cell):
+                return ".", ""
+            is_usual = is_csv if written == "," else wholes == Wholes.NOTHING
+            if is_usual and not signs.has_dotted_dates:
+                return ".", _ASSUMED[written]
+        raise ValueError(
+            f"{table.where(row, self._place)}: {cell!r} may be {point[row]:g} or "
+            f"{comma[row]:g}; say which with --decimal . or --decimal ,"
+        )
+
+    def _with_typed(self, values: Floats, amounts: Floats, units: Array) -> Numbers:
+        """The numbers in text, and among them a workbook's numeric cells."""
+        amounts = _without_missing(self._table, self._place, amounts)
+        is_typed = ~np.isnan(amounts)
+        unit = self._unit() or next(filter(None, units[is_typed]), "")
+        is_bare_share = (unit == "%") & (amounts != 0) & (abs(amounts) < 1)
+        odd = is_typed & np.where(units == "", is_bare_share, units != unit)
+        if odd.any():
+            row = int(odd.argmax())
+            raise self._unit_error(row, f"{amounts[row]:g} {units[row]}".strip(), unit)
+        return Numbers(np.where(is_typed, amounts, values), unit)
 
     def _fits(self, mark: str) -> bool:
         return bool(np.array_equal(np.isfinite(self._reading(mark)), self._filled))
@@ -187,7 +271,7 @@ class _TextColumn:
 
     def _unit(self) -> str:
         """The column's one sign. Amounts in two currencies, or shares two ways, do not compare."""
-        unit = next((found[0] for cell in self._sample if (found := UNIT.search(cell))), "")
+        unit = next((found[0] for cell in self.sample if (found := UNIT.search(cell))), "")
         if not unit:
             return ""
         if len(unit) == 1 and unit != "%":  # most often there is no other letter at all
@@ -201,11 +285,14 @@ class _TextColumn:
             odd = pc.or_(odd, pc.and_(bare, pc.match_substring_regex(rest, "^-?0[.,]0*[1-9]")))
         if pc.any(odd).as_py():
             row = pc.index(odd, True).as_py()
-            raise ValueError(
-                f"{self._table.where(row, self._place)}: {self._text[row].as_py()!r} is not in "
-                f"{unit} as other cells are; bring the column to one unit, or --ignore it"
-            )
+            raise self._unit_error(row, self._text[row].as_py(), unit)
         return unit
+
+    def _unit_error(self, row: int, cell: str, unit: str) -> ValueError:
+        return ValueError(
+            f"{self._table.where(row, self._place)}: {cell!r} is not in {unit} as other cells "
+            "are; bring the column to one unit, or --ignore it"
+        )
 
 
 def _is_bare(cell: str) -> bool:

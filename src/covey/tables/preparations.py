@@ -73,6 +73,7 @@ class Scaled:
     def prepared(self, data: Any, hints: Hints) -> Batch:
         hints = hints.adding(self.missing, self.decimal)
         table, places = matched(data, hints, [s.name for s in self.scales], self.headings)
+        table.refuse_uncalculated(places)
         pairs = list(zip(self.scales, places, strict=True))
         numbers = read_numbers(table, [at for scale, at in pairs if isinstance(scale, NumberScale)])
         parts, doubts = [], list[str | None]()

@@ -106,6 +106,7 @@ def _of_table(table: Table, wishes: Wishes) -> Dataset:
     unread = {*table.places(wishes.ignore), *([] if truth_place is None else [truth_place])}
     if both := unread.intersection(asked):
         raise ValueError(f"{table.names[min(both)]!r} cannot be both used and left out")
+    table.refuse_uncalculated(asked)
     columns = study_columns(table, unread, asked)
     if totals := find_totals(table, [c.values for c in columns if c.values is not None]):
         columns = [without_rows(column, totals) for column in columns]
@@ -133,6 +134,10 @@ def _of_table(table: Table, wishes: Wishes) -> Dataset:
     if not usable.all():
         values, gaps = values[usable], gaps[usable]
     gapped, notes = np.flatnonzero(gaps), table_notes(table)
+    notes += dict.fromkeys(column.note for column in columns if column.note)
+    if hidden := table.hidden_places([*asked, *unread]):
+        names = listed([repr(table.names[place]) for place in hidden])
+        notes.append(f"Left out, as hidden in the workbook: {names}; --columns can name them.")
     if totals and table.lines is not None:
         notes.append(
             f"Left unlabelled, as totals: line {listed(list(map(str, table.lines[totals])))}."
@@ -213,6 +218,7 @@ def _chosen(table: Table, columns: list[Column]) -> list[int]:
             for place in set(of_kind) - set(chosen):
                 columns[place] = replace(columns[place], remark="too many gaps to shape them")
             return chosen
+    table.refuse_uncalculated(range(len(columns)))
     found = listed([f"{column.name} ({column.kind})" for column in columns], 8)
     raise ValueError(f"{table.source} has no numbers or categories to cluster, only {found}")
 

@@ -71,7 +71,7 @@ def _read_file(path: Path, hints: Hints) -> Table | Array:
         ) > MOST_BYTES:
             raise ValueError(f"{source} is over the limit of 2 GiB; save it as Parquet or .npy")
     if magic in _WORKBOOKS:
-        from covey.tables.workbook import read_workbook
+        from covey.tables.workbook.read import read_workbook
 
         return read_workbook(data, source, hints)
     if magic == PARQUET_MAGIC:

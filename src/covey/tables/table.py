@@ -1,13 +1,14 @@
 """A table's cells as they were given, and what the user may say about a file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from covey._cached import cached_property
 from covey._types import Array
+from covey.tables.workbook.stored import Formula, StoredColumn
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Table:
     subheadings: Sequence[Sequence[str]] = ()  # further heading rows, each as wide as the table
     notes: Sequence[str] = ()  # what else was assumed of the file
     is_plain_utf8: bool = True
-    typed_rows: list[list[Any]] | None = None  # a workbook's cells, whose types may be mixed
-    number_formats: Sequence[str] = ()
+    # A workbook's typed cells. `columns` then has their text, and none for an error or a formula.
+    stored: Sequence[StoredColumn] = ()
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -89,6 +90,21 @@ class Table:
                 f"it has {listed(self.names)}"
             )
         return [place for place in found.values() if place is not None]
+
+    def hidden_places(self, asked: Collection[int]) -> list[int]:
+        """The columns that a workbook hides, and that the user has not asked for."""
+        return [at for at, c in enumerate(self.stored) if c.is_hidden and at not in asked]
+
+    def refuse_uncalculated(self, places: Iterable[int]) -> None:
+        """Raises if one of these columns has formulas with no stored result, and no value."""
+        for place in places if self.stored else ():
+            if pc.any(pc.not_equal(self.columns[place], "")).as_py():
+                continue
+            if (formulas := self.stored[place].holds(Formula)).any():
+                raise ValueError(
+                    f"{self.where(int(formulas.argmax()), place)}: the formula has no stored "
+                    "result; open the workbook in a spreadsheet program, and save it"
+                )
 
     def where(self, row: int, place: int) -> str:
         line = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"

@@ -39,6 +39,7 @@ def write_labelled(path: Path, batch: Batch, labels: Labels, confidence: Floats)
             return np.save(file, labels)
         columns = list(table.columns) if table else []
         names = list(table.names) if table else []
+        stored = table.stored if table else ()
         if batch.images is not None:
             keys = list(map(_as_cell, batch.files)) or np.arange(len(labels))
             columns, names = [pa.chunked_array([keys])], ["file" if batch.files else "image"]
@@ -57,9 +58,13 @@ def write_labelled(path: Path, batch: Batch, labels: Labels, confidence: Floats)
             is_plain = table.is_plain_utf8 if table else str(batch.files).isascii()
             file.write(b"" if is_plain else codecs.BOM_UTF8)
             separator = "\t" if suffix == ".tsv" else separator
+            columns = [column.as_text() for column in stored] or columns
             return _write_text(file, headings, columns + added, separator)
 
-        columns = list(map(_typed, columns)) if table and table.lines is not None else columns
+        if stored and suffix != ".xlsx":
+            columns = [column.as_typed(may_mix=suffix == ".geojson") for column in stored]
+        elif not stored and table and table.lines is not None:
+            columns = list(map(_typed, columns))
         if suffix == ".parquet":
             from pyarrow import parquet
 
@@ -69,12 +74,10 @@ def write_labelled(path: Path, batch: Batch, labels: Labels, confidence: Floats)
             assert batch.places is not None
             _write_geojson(file, names, _rows(columns + added), batch.places)
         else:
-            from covey.tables.workbook import write_workbook
+            from covey.tables.workbook.write import write_workbook
 
-            rows = _rows(columns + added)
-            if table and table.typed_rows:
-                rows = ((*a, *b) for a, b in zip(table.typed_rows, _rows(added), strict=True))
-            write_workbook(file, headings, rows, len(labels), table.number_formats if table else ())
+            more = [[*row, "", ""] for row in table.subheadings] if table else []
+            write_workbook(file, [headings, *more], columns + added, stored)
 
 
 def _as_cell(file: Path) -> str:

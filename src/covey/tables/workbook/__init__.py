@@ -1,0 +1,1 @@
+"""Spreadsheet workbooks, whose cells each have a type and a number format of their own."""

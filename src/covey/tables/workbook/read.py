@@ -1,0 +1,110 @@
+"""Reads a workbook's sheet as a table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from covey._types import Array
+from covey.tables.layout import table_of
+from covey.tables.split import Grid
+from covey.tables.table import Hints, Table, listed
+from covey.tables.workbook.formulas import Move
+from covey.tables.workbook.sheets import Sheet, load_sheet
+from covey.tables.workbook.stored import ErrorCell, Formula, StoredColumn, text_of
+
+
+def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
+    sheet = load_sheet(data, source, hints.sheet)
+    texts = np.frompyfunc(text_of, 2, 1)(sheet.cells, sheet.formats)
+    is_formula = np.frompyfunc(isinstance, 2, 1)(sheet.cells, Formula).astype(bool)
+    is_error = np.frompyfunc(isinstance, 2, 1)(sheet.cells, ErrorCell).astype(bool)
+    known = np.where(is_formula | is_error, "", texts)
+
+    # The layout is found before merged cells are filled, as a title would then look like a header.
+    # --decimal is about cells of text, which are not yet told from the others.
+    grid = Grid(_as_columns(known), sheet.rows + 1, {})
+    table = table_of(grid, source, replace(hints, decimal=None), ",")
+    assert table.lines is not None
+    body = np.searchsorted(grid.lines, table.lines)
+    head = np.flatnonzero(~np.isin(grid.lines[: body[0]], table.skipped))
+    kept = np.concatenate([head, body])
+
+    cells = _with_formulas_moved(sheet, is_formula, kept, top=0 if len(head) else 1)
+    origins = _origins(sheet, (texts[kept] != "").any(axis=0))
+    heading_rows = texts.ravel()[origins[head]].tolist() or [table.headings]
+    stored = [
+        StoredColumn(
+            cells.ravel()[origin],
+            sheet.formats.ravel()[origin],
+            any(column in hidden for hidden in sheet.hidden),
+        )
+        for column, origin in zip(sheet.columns, origins[body].T, strict=True)
+    ]
+    table = replace(
+        table,
+        headings=heading_rows[0],
+        subheadings=heading_rows[1:],
+        columns=_as_columns(known.ravel()[origins[body]]),
+        hints=hints,
+        stored=stored,
+    )
+    places = np.flatnonzero(is_formula[body].any(axis=0))
+    return replace(table, notes=[*table.notes, *_formula_notes(table, places)])
+
+
+def _as_columns(texts: Array) -> list[pa.ChunkedArray]:
+    return [pa.chunked_array([pa.array(column, pa.string())]) for column in texts.T]
+
+
+def _origins(sheet: Sheet, is_used: Array) -> Array:
+    """The flat index of the cell that each cell takes its value from: itself, unless it is merged.
+
+    A column that is not used only widens its neighbour, and stays empty.
+    """
+    origins = np.arange(sheet.cells.size).reshape(sheet.cells.shape)
+    for (top, left), (bottom, right) in sheet.merged:
+        first, end = np.searchsorted(sheet.rows, [top, bottom + 1])
+        if first < end and sheet.rows[first] == top and left in sheet.columns:
+            left, right = left - sheet.columns[0], right - sheet.columns[0]
+            columns = left + np.flatnonzero(is_used[left : right + 1])
+            origins[first:end, columns] = origins[first, left]
+    return origins
+
+
+def _with_formulas_moved(sheet: Sheet, is_formula: Array, kept: Array, top: int) -> Array:
+    """The sheet's cells, with formulas as they must be once the `kept` rows start at row `top`."""
+    if not is_formula.any():
+        return sheet.cells
+    dropped = {
+        (row, column): cell
+        for row, cells in zip(
+            np.delete(sheet.rows, kept).tolist(), np.delete(sheet.cells, kept, 0), strict=True
+        )
+        for column, cell in zip(sheet.columns, cells, strict=True)
+        if cell is not None
+    }
+    move = Move(sheet.name, sheet.rows[kept].tolist(), top, sheet.columns, dropped)
+    cells = sheet.cells.copy()
+    cells[is_formula] = list(map(move.applied, cells[is_formula]))
+    return cells
+
+
+def _formula_notes(table: Table, places: Array) -> list[str]:
+    def names(chosen: list[int]) -> str:
+        return listed([repr(table.names[place]) for place in chosen])
+
+    notes = []
+    if len(places):
+        notes.append(
+            f"Formulas with no stored result count as missing, in {names(places.tolist())}; "
+            "to use them, save the workbook from a spreadsheet program."
+        )
+    cells = {place: table.stored[place].cells for place in places}
+    if dead := [
+        place
+        for place in cells
+        if any(isinstance(cell, Formula) and not cell.is_live for cell in cells[place])
+    ]:
+        notes.append(f"Formulas that would not work on the table alone are text, in {names(dead)}.")
+    return notes
