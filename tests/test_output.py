@@ -2,15 +2,25 @@
 
 import csv
 import datetime
+import json
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 from python_calamine import CalamineWorkbook
+
+from covey.tables.arrow import of_arrow
+from covey.tables.table import Hints, Table
+from covey.tables.write import write_pieces
+from covey.tables.writers.formulas import defused
+from covey.tables.writers.piece import Piece
 
 ROWS = [
     ["zip", "=x", "Cluster", "confidence", "note"],
@@ -41,7 +51,7 @@ def sheet_of(name):
 @pytest.mark.parametrize(("name", "separator"), [("o.csv", ";"), ("o.tsv", "\t")])
 def test_text(command, name, separator):
     save(ROWS, delimiter=";")
-    assert command.json("cluster", "t.csv", *KMEANS, "-o", name)["unlabelled"] == 1
+    assert command.json("cluster", "t.csv", *KMEANS, "-o", name, "--verbatim")["unlabelled"] == 1
     written = rows_of(name, delimiter=separator)
     assert [row[:5] for row in written] == ROWS
     assert [row[5] for row in written] == ["cluster_2", "0", "", "0", "1"]
@@ -55,8 +65,113 @@ def test_text(command, name, separator):
 def test_any_cell_survives(command, notes):
     rows = [["x", "y", "note"], *([f"{n}.5", f"{n * n}.25", note] for n, note in enumerate(notes))]
     save(rows)
-    command.json("cluster", "t.csv", *KMEANS, "--ignore", "note", "-o", "o.csv")
+    command.json("cluster", "t.csv", *KMEANS, "--ignore", "note", "-o", "o.csv", "--verbatim")
     assert [row[:3] for row in rows_of("o.csv")] == rows
+
+
+@given(cells=st.lists(st.text("=+-@ \t\r'1.aé")))
+def test_no_cell_is_left_live_or_is_marked_twice(cells):
+    marked = defused(pa.array(["=", *cells])[1:]).to_pylist()
+    assert defused(pa.array(marked, pa.string())).to_pylist() == marked
+    for cell, written in zip(cells, marked, strict=True):
+        assert written in (cell, f"'{cell}")
+        assert not (written.lstrip().startswith(tuple("=+-@")) and "a" in written)
+
+
+LIVE = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\tx", "\r=1", "  =1", "\n=1", "\xa0=1", "\ufeff=1"]
+LIVE += ["\uff1d1+1", "\uff20A1", "-5+cmd|' /C calc'!A0", '=HYPERLINK("x","y")', "+1 555 0100 x"]
+HARMLESS = ["-5", "-1,5", "+3%", "-$4", "-1 234,50 €", "-1e-05", " -5", "-", "+", "=", "@", "--"]
+HARMLESS += ["", "a=b", "'=1", "(3)", "été", "-inf"]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("o.csv", ","), ("o.tsv", "\t")])
+@pytest.mark.parametrize("kind", ["csv", "string", "category"])
+def test_text_that_would_run_gets_one_apostrophe(command, name, separator, kind):
+    notes = LIVE + HARMLESS
+    frame = pd.DataFrame({"=x": [n * n / -4 for n in range(len(notes))], "note": notes})
+    if kind == "csv":
+        save([list(frame), *frame.values])
+    else:
+        frame.astype({"note": kind}).to_parquet("t.csv")
+    command.json("cluster", "t.csv", *KMEANS, "--ignore", "note", "--save", "m", "-o", name)
+    command.json("predict", "m", name, "-o", f"again-{name}")
+    for written in (name, f"again-{name}"):
+        headings, *rows = rows_of(written, delimiter=separator)
+        assert headings[:2] == ["'=x", "note"]
+        assert [row[1] for row in rows] == [f"'{note}" for note in LIVE] + HARMLESS
+        assert [float(row[0]) for row in rows] == frame["=x"].tolist()
+    command.json("predict", "m", "t.csv", "-o", name, "--verbatim")
+    assert [row[1] for row in rows_of(name, delimiter=separator)[1:]] == notes
+
+
+def test_further_heading_rows_are_kept(tmp_path):
+    columns = [pa.chunked_array([[1.5]]), pa.chunked_array([["x"]])]
+    table = Table("t", ["Q1", "Q2"], columns, subheadings=[["Age?", "=Sex"], ["a", "b"]])
+    for name in ("o.csv", "o.parquet"):
+        write_pieces(tmp_path / name, [Piece(table, np.zeros(1, np.int32), np.ones(1))], 1)
+    assert (tmp_path / "o.csv").read_text() == (
+        "Q1,Q2,cluster,confidence\nAge?,'=Sex,,\na,b,,\n1.5,x,0,1\n"
+    )
+    kept = json.loads(parquet.read_schema(tmp_path / "o.parquet").metadata[b"covey.subheadings"])
+    assert kept == {"Q1": ["Age?", "a"], "Q2": ["=Sex", "b"]}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "geojson", "xlsx", "npy"])
+def test_pieces_give_the_file_that_the_whole_gives(tmp_path, rng, suffix):
+    frame = pd.DataFrame({"x": rng.random(9), "note": [*"abcdefg", "=h", None]})
+    rows = pa.Table.from_pandas(frame.set_axis(pd.RangeIndex(50, 32, -2, name="id")))
+    labels, confidence, places = np.arange(9, dtype=np.int32), rng.random(9), rng.random((9, 2))
+    confidence[5] = np.nan
+    read = {"parquet": parquet.read_table, "xlsx": sheet_of}.get(suffix, Path.read_bytes)
+    found = []
+    for cuts in ([slice(0, 9)], [slice(0, 4), slice(4, 4), slice(4, 5), slice(5, 9)]):
+        pieces = (
+            Piece(of_arrow(rows[cut], "t", Hints()), labels[cut], confidence[cut], places[cut])
+            for cut in cuts
+        )
+        write_pieces(path := tmp_path / f"o.{suffix}", pieces, 9)
+        found.append(read(path))
+    assert found[0] == found[1]
+
+
+TEXT_COLUMNS = {
+    "count": (["1", "-20", "", "3"], [1, -20, None, 3]),
+    "price": (["1.10", "2.35", "3", "4.00"], [1.1, 2.35, 3, 4]),
+    "printed": (
+        ["2.0", "1e-05", "0.1234567890123456", "-1.5"],
+        [2, 1e-5, 0.1234567890123456, -1.5],
+    ),
+    "both": (["1.1", "1.10", "1.2", "2.0"], None),
+    "step": (["1.9", "1.10", "1.11", "1.12"], None),
+    "version": (["1.10", "1.20", "2.10", "2.35"], None),
+    "agent": (["007", "8", "9", "10"], None),
+    "well": (["1e5", "2e3", "4", "5"], None),
+    "card": (["1234567890123456", "1", "2", "3"], None),
+    "pi": (["3.1415926535897932385", "1", "2", "3"], None),
+}
+
+
+@pytest.mark.parametrize("name", ["o.parquet", "o.geojson", "o.xlsx"])
+def test_text_becomes_numbers_only_where_nothing_is_lost(command, name):
+    texts = {heading: cells for heading, (cells, _) in TEXT_COLUMNS.items()}
+    pd.DataFrame(texts).assign(lat=[1, 2, 8, 9], lon=0.5).to_csv("t.csv", index=False)
+    command.json("cluster", "t.csv", *KMEANS, "--lat", "lat", "--lon", "lon", "-o", name)
+    if name == "o.parquet":
+        rows = parquet.read_table(name).to_pylist()
+    elif name == "o.geojson":
+        rows = [row["properties"] for row in json.loads(Path(name).read_text())["features"]]
+    else:
+        headings, *cells = sheet_of(name)
+        rows = [{h: c or None for h, c in zip(headings, row, strict=True)} for row in cells]
+    for heading, (cells, numbers) in TEXT_COLUMNS.items():
+        assert [row[heading] for row in rows] == (numbers or cells)
+
+
+def test_decimal_commas_become_numbers_and_thousands_points_no_decimals(command):
+    Path("t.csv").write_text("x;n\n1,5;1.234\n1,75;2.345\n9,5;12.345\n")
+    command.json("cluster", "t.csv", *KMEANS, "-o", "o.parquet")
+    found = parquet.read_table("o.parquet").to_pydict()
+    assert (found["x"], found["n"]) == ([1.5, 1.75, 9.5], ["1.234", "2.345", "12.345"])
 
 
 def test_no_cell_of_a_workbook_is_a_formula(command):

@@ -33,11 +33,12 @@ def cluster(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="CSV, TSV, a workbook, Parquet or .npy; - for standard input. "
+            help="CSV, TSV, a workbook, .npy, Parquet or a folder of it; - for standard input. "
             "Parquet and .npy files may be many, and larger than memory."
         ),
     ],
     output: options.Labels = None,
+    verbatim: options.Verbatim = False,
     report: options.ReportFile = None,
     save: options.Save = None,
     plot: Annotated[
@@ -121,7 +122,9 @@ def cluster(
         result = Clustering(study)
         progress("Writing", 0, None)
         if output:
-            write_labelled(output, dataset.batch, result.labels, result.confidence)
+            write_labelled(
+                output, dataset.batch, result.labels, result.confidence, verbatim=verbatim
+            )
         if save:
             result.save(save)
         if report:

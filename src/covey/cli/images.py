@@ -28,6 +28,7 @@ def images(
         Path | None,
         typer.Option("-o", "--output", help="Write each image's cluster: .csv, .xlsx or .npy."),
     ] = None,
+    verbatim: options.Verbatim = False,
     centroids: Annotated[
         Path | None, typer.Option(help="Draw each cluster's average image in this picture.")
     ] = None,
@@ -70,7 +71,9 @@ def images(
         result = Clustering(study)
         progress("Writing", 0, None)
         if output:
-            write_labelled(output, dataset.batch, result.labels, result.confidence)
+            write_labelled(
+                output, dataset.batch, result.labels, result.confidence, verbatim=verbatim
+            )
         if centroids:
             write_picture(centroids, contact_sheet(result.centers, *dataset.batch.pixel_range))
         if save:

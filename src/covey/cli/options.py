@@ -20,7 +20,10 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same res
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 
 TableFile = Annotated[
-    Path, typer.Argument(help="CSV, TSV, a workbook, Parquet or .npy; - for standard input.")
+    Path,
+    typer.Argument(
+        help="CSV, TSV, a workbook, .npy, Parquet or a folder of it; - for standard input."
+    ),
 ]
 Labels = Annotated[
     Path | None,
@@ -28,6 +31,13 @@ Labels = Annotated[
         "-o",
         "--output",
         help="Write the rows with their clusters: .csv, .tsv, .xlsx, .parquet, .geojson or .npy.",
+    ),
+]
+Verbatim = Annotated[
+    bool,
+    typer.Option(
+        "--verbatim",
+        help="In CSV and TSV, put no apostrophe before text that looks like a formula.",
     ),
 ]
 ReportFile = Annotated[Path | None, typer.Option(help="Write a report, as one HTML page.")]

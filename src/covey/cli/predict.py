@@ -16,6 +16,7 @@ def predict(
         list[Path], typer.Argument(help="A table, or images if the model was fitted on images.")
     ],
     output: options.Labels = None,
+    verbatim: options.Verbatim = False,
     force: Annotated[
         bool, typer.Option("--force", help="Go on even if the values seem to be in other units.")
     ] = False,
@@ -64,7 +65,7 @@ def predict(
             scores = scores_against(known[0][scored], labels[scored])
         if output:
             progress("Writing", 0, None)
-            write_labelled(output, batch, labels, confidence)
+            write_labelled(output, batch, labels, confidence, verbatim=verbatim)
 
     noun = "image" if images else "row"
     k, unlabelled = len(outcome.centres), int(np.isnan(confidence).sum())

@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from covey._types import Array
 from covey.npy import NPY_MAGIC, magic_of
+from covey.parquet_folder import PARQUET_MAGIC
 from covey.rows.files import WINDOW_BYTES, Window, windows_of
-from covey.tables.arrow import of_arrow
-from covey.tables.read import PARQUET_MAGIC
+from covey.tables.arrow import of_arrow, opened_parquet, schema_of
+from covey.tables.arrow_types import without_views
+from covey.tables.folder import PartFile, parts_in
 from covey.tables.table import Hints, Table
 
 _BATCH_BYTES = WINDOW_BYTES // 4
@@ -25,40 +27,41 @@ class RowGroups:
     groups: tuple[int, ...]
     count: int
     batch_rows: int
+    first: int  # the rows before them in the file
+    in_folder: PartFile | None
 
     def batches(self) -> Iterator[pa.Table]:
-        from pyarrow import parquet
-
-        try:
-            with parquet.ParquetFile(self.path, pre_buffer=False, buffer_size=1 << 20) as file:
-                for batch in file.iter_batches(self.batch_rows, self.groups, use_threads=False):
-                    yield pa.table(batch)
-        except (pa.ArrowException, OSError) as error:
-            raise ValueError(f"{self.path} is a damaged Parquet file: {error}") from None
+        options = {"pre_buffer": False, "buffer_size": 1 << 20}
+        with opened_parquet(self.path, str(self.path), **options) as file:
+            first, metadata = self.first, schema_of(file).metadata
+            for batch in file.iter_batches(self.batch_rows, self.groups, use_threads=False):
+                rows = pa.table(batch).replace_schema_metadata(metadata)
+                yield self.in_folder.completed(rows, first) if self.in_folder else rows
+                first += len(rows)
 
 
 Part = Window | RowGroups
 
 
 def can_stream(path: Path) -> bool:
-    return path.is_file() and magic_of(path) in (NPY_MAGIC, PARQUET_MAGIC)
+    return _magic(path) in (NPY_MAGIC, PARQUET_MAGIC)
 
 
 def decoded_bytes(path: Path) -> int:
-    if magic_of(path) != PARQUET_MAGIC:
+    if _magic(path) != PARQUET_MAGIC:
         return path.stat().st_size
-    return sum(part.count * _BATCH_BYTES // part.batch_rows for part in _row_groups(path))
+    return sum(part.count * _BATCH_BYTES // part.batch_rows for part in _parquet_parts(path))
 
 
 def parts_of(paths: list[Path]) -> list[Part]:
     for path in paths:
         path.stat()
-        if not can_stream(path) or magic_of(path) != magic_of(paths[0]):
+        if not can_stream(path) or _magic(path) != _magic(paths[0]):
             raise ValueError(f"cannot stream {path}: the files must all be .npy, or all Parquet")
-    is_parquet = magic_of(paths[0]) == PARQUET_MAGIC
+    is_parquet = _magic(paths[0]) == PARQUET_MAGIC
     parts: list[Part] = []
     for path in paths:
-        parts += _row_groups(path) if is_parquet else windows_of(path)
+        parts += _parquet_parts(path) if is_parquet else windows_of(path)
     if not parts:
         raise ValueError(f"{paths[0]} is empty")
     return parts
@@ -82,7 +85,7 @@ def sample_of(parts: list[Part], size: int, hints: Hints, seed: int) -> Array | 
     for part in parts:
         for rows in [part()] if isinstance(part, Window) else part.batches():
             chosen = np.flatnonzero(rng.random(len(rows)) < share)
-            found.append(rows[chosen] if isinstance(part, Window) else rows.take(chosen))
+            found.append(rows[chosen] if isinstance(part, Window) else _taken(rows, chosen))
             if isinstance(part, Window) and rows.shape[1] != found[0].shape[1]:
                 raise ValueError(
                     f"{part.path} has {rows.shape[1]} columns, "
@@ -97,20 +100,36 @@ def sample_of(parts: list[Part], size: int, hints: Hints, seed: int) -> Array | 
     return of_arrow(table, "the table", hints)
 
 
-def _row_groups(path: Path) -> list[RowGroups]:
-    from pyarrow import parquet
+def _taken(rows: pa.Table, chosen: Array) -> pa.Table:
+    fields = [field.with_type(without_views(field.type)) for field in rows.schema]
+    return rows.cast(pa.schema(fields, rows.schema.metadata)).take(chosen)
 
-    try:
-        metadata = parquet.read_metadata(path)
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"{path} is a damaged Parquet file: {error}") from None
+
+def _magic(path: Path) -> bytes:
+    """A folder stands for the Parquet files in it, and a pipe must not be read from."""
+    if path.is_dir():
+        return PARQUET_MAGIC
+    return magic_of(path) if path.is_file() else b""
+
+
+def _parquet_parts(path: Path) -> list[RowGroups]:
+    if not path.is_dir():
+        return _row_groups(path, None)
+    return [part for file in parts_in(path) for part in _row_groups(file.path, file)]
+
+
+def _row_groups(path: Path, in_folder: PartFile | None) -> list[RowGroups]:
+    with opened_parquet(path, str(path)) as file:
+        metadata = file.metadata
     parts: list[RowGroups] = []
+    end = 0
     for number in range(metadata.num_row_groups):
         if not (count := (group := metadata.row_group(number)).num_rows):
             continue
         values = sum(group.column(at).num_values for at in range(group.num_columns))
         batch_rows = max(_BATCH_BYTES * count // max(group.total_byte_size, 8 * values, 1), 1)
         last = parts.pop() if parts and parts[-1].count < 4 * parts[-1].batch_rows else None
-        groups, before = (last.groups, last.count) if last else ((), 0)
-        parts.append(RowGroups(path.absolute(), (*groups, number), before + count, batch_rows))
+        groups, first = ((*last.groups, number), last.first) if last else ((number,), end)
+        end += count
+        parts.append(RowGroups(path.absolute(), groups, end - first, batch_rows, first, in_folder))
     return parts

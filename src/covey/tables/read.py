@@ -10,15 +10,16 @@ import pyarrow as pa
 
 from covey._types import Array
 from covey.npy import NPY_MAGIC, mapped
+from covey.parquet_folder import PARQUET_MAGIC
 from covey.rows.checks import as_rows
 from covey.rows.homes import refuse_remote
 from covey.tables.arrow import of_frame, read_parquet
+from covey.tables.folder import read_folder
 from covey.tables.table import Hints, Table
 from covey.tables.text import read_text
 
 MOST_BYTES = 2**31
 MOST_COLUMNS = 100_000
-PARQUET_MAGIC = b"PAR1"
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -56,6 +57,8 @@ def table_of_array(values: Array, source: str, hints: Hints) -> Table:
 def _read_file(path: Path, hints: Hints) -> Table | Array:
     """The format goes by a file's first bytes, as its name may be anything."""
     source = "standard input" if str(path) == "-" else str(path)
+    if str(path) != "-" and path.is_dir():
+        return read_folder(path, hints)
     with open(
         sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=source == str(path)
     ) as file:

@@ -52,6 +52,8 @@ class Table:
     is_plain_utf8: bool = True
     # A workbook's typed cells. `columns` then has their text, and none for an error or a formula.
     stored: Sequence[StoredColumn] = ()
+    arrow: pa.Table | None = None  # typed columns as they were given, with their metadata
+    index_places: Sequence[int] = ()  # the columns that hold pandas' index
 
     def __len__(self) -> int:
         return len(self.columns[0])

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import cache
-from itertools import islice, repeat
+from itertools import chain, islice, repeat, starmap
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
@@ -24,6 +25,7 @@ from covey.tables.workbook.stored import EXACT_WHOLES, ErrorCell, Formula, Store
 _BATCH_ROWS = 256
 _MEASURED_ROWS = 50  # for the width of a column
 _DAY = datetime.timedelta(days=1)
+_IN_MICROSECONDS = {kind("ns"): kind("us") for kind in (pa.timestamp, pa.time64, pa.duration)}
 _DATE_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -34,37 +36,45 @@ _DATE_FORMATS = {
 def write_workbook(
     file: BinaryIO,
     heading_rows: Sequence[Sequence[str]],
-    columns: Sequence[pa.ChunkedArray],
+    pieces: Iterator[Sequence[pa.ChunkedArray]],
+    count: int,
     stored: Sequence[StoredColumn] = (),
 ) -> None:
-    """Writes the columns; the first ones as they are `stored`, if they come from a workbook.
+    """Writes `count` rows, which come as the columns of one piece after another.
 
+    From a workbook there is one piece, whose first columns are written as they are `stored`.
     Text is always written as text, so none becomes a formula or a link.
     """
-    if len(heading_rows) + len(columns[0]) > MOST_ROWS or len(columns) > MOST_COLUMNS:
+    if len(heading_rows) + count > MOST_ROWS or len(heading_rows[0]) > MOST_COLUMNS:
         raise ValueError(
             f"a workbook holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns; "
             "write .csv or .parquet instead"
         )
 
-    def cells_at(place: int) -> Iterator[tuple[Any, NumberFormat]]:
+    first = next(pieces)
+
+    def cells_at(place: int, column: pa.ChunkedArray) -> Iterator[tuple[Any, NumberFormat]]:
         if place < len(stored):
             return zip(stored[place].cells, stored[place].formats, strict=True)
-        return zip(_cells_of(columns[place]), repeat(GENERAL))
+        return zip(_cells_of(column), repeat(GENERAL))
 
     with _new_workbook(file) as workbook:
         sheet, bold = workbook.add_worksheet("clusters"), workbook.add_format({"bold": True})
         writer = _CellWriter(workbook, sheet)
         sheet.freeze_panes(len(heading_rows), 0)
         for place, heading in enumerate(heading_rows[0]):
-            texts = [heading, *(text_of(*pair) for pair in islice(cells_at(place), _MEASURED_ROWS))]
+            measured = islice(cells_at(place, first[place]), _MEASURED_ROWS)
+            texts = [heading, *(text_of(*pair) for pair in measured)]
             width = min(max(*map(len, texts), 10) + 2, 40)
             is_hidden = place < len(stored) and stored[place].is_hidden
             sheet.set_column(place, place, width, None, {"hidden": is_hidden})
         for row, headings in enumerate(heading_rows):
             for place, heading in enumerate(headings):
                 writer.write_text(row, place, heading, bold)
-        rows = zip(*map(cells_at, range(len(columns))), strict=True)
+        rows = chain.from_iterable(
+            zip(*starmap(cells_at, enumerate(columns)), strict=True)
+            for columns in chain([first], pieces)
+        )
         for row, pairs in enumerate(rows, len(heading_rows)):
             for place, (cell, shown) in enumerate(pairs):
                 writer.write(row, place, cell, shown)
@@ -104,8 +114,23 @@ def _cells_of(column: pa.ChunkedArray) -> Iterator[Any]:
         kind = part.type
         if kind == pa.float32():  # so that 0.1 does not become 0.10000000149
             part = as_text(part).cast(pa.float64())
+        if pa.types.is_temporal(kind):
+            yield from _times_of(part)
+            continue
         has_type = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
         yield from (part if has_type else as_text(part)).to_pylist()
+
+
+def _times_of(column: pa.ChunkedArray) -> Iterator[Any]:
+    """Text for those with a zone or nanoseconds, or beyond the year 9999."""
+    kind = column.type
+    times = column.cast(_IN_MICROSECONDS.get(kind, kind), safe=False)
+    are_exact, has_zone = pc.equal(times.cast(kind), column).to_pylist(), getattr(kind, "tz", None)
+    for time, is_exact, text in zip(times, are_exact, as_text(column).to_pylist(), strict=True):
+        try:
+            yield time.as_py() if is_exact and not has_zone else text
+        except OverflowError:
+            yield text
 
 
 class _EveryDigit(float):

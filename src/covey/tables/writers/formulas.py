@@ -1,0 +1,46 @@
+"""Keeps a spreadsheet from running the text of a CSV file."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from covey._types import Array
+from covey.tables.cells import SPELLINGS, is_gap, is_number
+
+# With their full-width and small forms, which East Asian spreadsheets accept.
+_SIGN = "[-=+@\uff0d\uff1d\uff0b\uff20\ufe63\ufe66\ufe62\ufe6b]"
+_BLANK = r"[\pZ\p{Cc}\p{Cf}]*"
+_FORMULA = rf"^([\t\r]|{_BLANK}{_SIGN})"
+_USUAL_NUMBER = "|".join(spelling.pattern for spelling in SPELLINGS.values())
+_HARMLESS = rf"^( *{_SIGN} *|{_USUAL_NUMBER}|(?i:[+-](inf|infinity|nan)))$"
+_IS_ALPHANUMERIC = np.array([bytes([byte]).isalnum() for byte in range(256)])
+
+
+def defused(text: pa.StringArray) -> pa.StringArray:
+    """With an apostrophe before each cell that would be run. Numbers and lone signs have none."""
+    offsets, letters = text_bytes(text)
+    if not len(letters):
+        return text
+    first_bytes = letters.take(offsets[:-1], mode="clip")
+    suspects = text.filter(~_IS_ALPHANUMERIC[first_bytes] & (offsets[1:] > offsets[:-1]))
+    with suppress(pa.ArrowInvalid):  # most often they are all negative numbers
+        suspects.cast(pa.float64())
+        return text
+    suspects = suspects.filter(pc.match_substring_regex(suspects, _FORMULA))
+    suspects = pc.unique(suspects.filter(pc.invert(pc.match_substring_regex(suspects, _HARMLESS))))
+    live = pa.array(filter(_is_live, suspects.to_pylist()), pa.string())
+    return pc.if_else(pc.is_in(text, live), pc.binary_join_element_wise("'", text, ""), text)
+
+
+def text_bytes(text: pa.StringArray) -> tuple[Array, Array]:
+    """Where each cell starts and the last one ends, in the bytes of all of them."""
+    _, starts, letters = text.buffers()
+    offsets = np.frombuffer(starts, np.int32, len(text) + 1, 4 * text.offset)
+    return offsets - offsets[0], np.frombuffer(letters or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def _is_live(cell: str) -> bool:
+    """A missing value such as -- stays one, so that the output can be read again."""
+    return not is_number(cell) and not (cell.startswith("-") and is_gap(cell))
