@@ -166,8 +166,6 @@ def test_a_folder_of_mixed_pictures(command, rng, browse):
     assert page.locator("#sheets section").count() == 3
     assert page.locator("#confusion thead th").all_inner_texts()[1] == "<i>box"
     assert page.locator("#confusion td").first.inner_text() == "10"
-    Path("=in/bad.png").write_text("not a picture")
-    assert "bad.png" in command.error("images", "=in")
 
 
 @pytest.mark.parametrize("options", [[], ["--method", "kmeans"], ["--method", "gmm", "--pca", 2]])

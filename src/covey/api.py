@@ -96,7 +96,7 @@ def cluster_images(
     >>> covey.cluster_images(digits.images, k=10, truth=digits.target).scores["accuracy"] > 0.9
     True
     """
-    from covey.images.sets import input_files
+    from covey.images.folders import input_files
 
     shown = {"k": k, "method": method, "pca": pca, "seed": seed}
     call = python_call("cluster_images", images, shown, dict.fromkeys(shown))

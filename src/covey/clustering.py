@@ -10,7 +10,7 @@ from covey._cached import cached_property
 from covey._types import Array, Floats, Labels
 from covey.choose.auto import Verdict
 from covey.choose.stability import Stability, measure_stability
-from covey.dataset import Batch
+from covey.dataset import Batch, for_every_row
 from covey.files import check_outputs, replacing
 from covey.model_file import load_outcome, save_outcome
 from covey.outcome import Outcome, Study
@@ -163,4 +163,5 @@ def label_new(
     # A few remote rows that the model calls noise have had the right answer.
     if batch.doubt and not force and not (len(labels) < _FEW_ROWS and (labels < 0).all()):
         raise ValueError(f"{batch.doubt}; check its unit, or go on with --force (force=True)")
-    return batch, labels, confidence
+    readable = batch.readable
+    return batch, for_every_row(labels, readable, -1), for_every_row(confidence, readable, np.nan)

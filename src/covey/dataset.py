@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -47,6 +47,19 @@ class Column:
         return f"{done}; {self.remark}" if self.remark else done
 
 
+class Origin(NamedTuple):
+    """The file and page, from 1, that an image came from. `error` says why it is unreadable."""
+
+    file: Path
+    page: int
+    error: str | None = None
+
+    @property
+    def failure(self) -> str:
+        page = f"page {self.page:,} of " if self.page > 1 else ""
+        return f"cannot read {page}{self.file}: {self.error}"
+
+
 @dataclass(frozen=True)
 class Batch:
     """Prepared rows, with NaN for a gap. `doubt` says why they seem to be on another scale."""
@@ -57,15 +70,40 @@ class Batch:
     has_decimal_comma: bool = False
     doubt: str | None = None
     images: Array | None = None  # if that is what the rows stand for
-    files: tuple[Path, ...] = ()
+    origins: tuple[Origin, ...] = ()  # an unreadable picture has one, but no row or image
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(origin.file for origin in self.origins)
+
+    @property
+    def pages(self) -> list[int]:
+        """Empty unless some file has several."""
+        pages = [origin.page for origin in self.origins]
+        return pages if max(pages, default=1) > 1 else []
+
+    @property
+    def readable(self) -> Mask | None:
+        """Which origins have a row; None if all do."""
+        readable = np.array([origin.error is None for origin in self.origins], bool)
+        return None if readable.all() else readable
 
     @property
     def pixel_range(self) -> tuple[float, float]:
         """Black and white."""
         assert self.images is not None
         if self.images.ndim == 4:
-            return 0, 255
+            return 0, 255 if self.images.dtype == np.uint8 else float(self.images.max())
         return float(self.images.min()), float(self.images.max())
+
+
+def for_every_row(found: Array, usable: Mask | None, otherwise: float) -> Array:
+    """Spreads the usable rows' results over all rows."""
+    if usable is None:
+        return found
+    every = np.full(len(usable), otherwise, found.dtype)
+    every[usable] = found
+    return every
 
 
 class Preparation(Protocol):
@@ -105,7 +143,8 @@ class Dataset:
         return scores_against(truth[truth > -2], labels[truth > -2])
 
     def confusion(self, labels: Labels) -> Array:
-        """Counts by cluster and class, where every row has both."""
+        """Counts by cluster and class, where every usable row has both."""
+        truth = np.asarray(self.truth)[slice(None) if self.usable is None else self.usable]
         table = np.zeros((labels.max() + 1, len(self.truth_names)), np.int64)
-        np.add.at(table, (labels, np.asarray(self.truth)), 1)
+        np.add.at(table, (labels, truth), 1)
         return table

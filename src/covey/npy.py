@@ -1,6 +1,7 @@
 """Recognises and maps .npy files, which hold both tables and sets of images."""
 
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -17,6 +18,9 @@ def magic_of(path: Path) -> bytes:
 
 def mapped(path: Path) -> Array:
     try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{path} is not a .npy file of numbers: {error}") from None
+        with np.errstate(over="raise"):  # a shape whose size overflows
+            return np.lib.format.open_memmap(path, mode="r")
+    except ArithmeticError:
+        raise ValueError(f"{path} is damaged: its header promises an impossible size") from None
+    except (ValueError, EOFError, TokenError) as error:
+        raise ValueError(f"{path} is cut short, or not a .npy file of numbers: {error}") from None

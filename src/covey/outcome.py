@@ -10,7 +10,7 @@ from covey._types import Array, Floats, Labels
 from covey.algorithms.dbscan import NOISE
 from covey.choose.auto import Verdict
 from covey.choose.decide import decide
-from covey.dataset import Dataset, Preparation
+from covey.dataset import Dataset, Preparation, for_every_row
 from covey.gaps import Gapped
 from covey.groups import Progress, Recipe
 from covey.models import Model
@@ -49,7 +49,7 @@ class Study:
             self._relabel_gapped()
         if self.is_on_globe:
             self._speak_of_the_ground()
-        self.labels: Labels = self._for_every_row(self.groups.labels, NOISE)
+        self.labels: Labels = for_every_row(self.groups.labels, dataset.usable, NOISE)
 
     def _relabel_gapped(self) -> None:
         """The fit saw one way to fill each row. Its label should rest on what the row does have."""
@@ -73,16 +73,9 @@ class Study:
         known = self.groups.confidence
         return self.groups.model.label(self.dataset.values)[1] if known is None else known
 
-    def _for_every_row(self, found: Array, otherwise: float) -> Array:
-        if (usable := self.dataset.usable) is None:
-            return found
-        every = np.full(len(usable), otherwise, found.dtype)
-        every[usable] = found
-        return every
-
     @cached_property
     def confidence(self) -> Floats:
-        return self._for_every_row(self._fitted_confidence(), np.nan)
+        return for_every_row(self._fitted_confidence(), self.dataset.usable, np.nan)
 
     @cached_property
     def profiles(self) -> tuple[Profile, ...]:
@@ -103,8 +96,8 @@ class Study:
     @cached_property
     def centres(self) -> Floats:
         if (images := self.dataset.batch.images) is not None:
-            clusters = range(len(self.groups.centres))
-            return np.stack([images[self.labels == c].mean(axis=0, dtype=float) for c in clusters])
+            clusters, labels = range(len(self.groups.centres)), self.groups.labels
+            return np.stack([images[labels == c].mean(axis=0, dtype=float) for c in clusters])
         return self.preparation.original(self.groups.centres)
 
     @property
@@ -142,7 +135,10 @@ class Study:
         if self.dataset.gapped is not None:
             lines.append(f"Rows with gaps, placed by what they have: {len(self.dataset.gapped):,}.")
         if usable < count:
-            lines.append(f"Rows with nothing usable, left without a label: {count - usable:,}.")
+            which = (
+                "Unreadable images" if self.dataset.batch.origins else "Rows with nothing usable"
+            )
+            lines.append(f"{which}, left without a label: {count - usable:,}.")
         return tuple(map(self._worded, lines))
 
     def _worded(self, text: str) -> str:

@@ -1,5 +1,6 @@
 """covey.segment, and its result."""
 
+import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,6 +13,7 @@ from covey.choose.decide import checked
 from covey.groups import Progress, Recipe, no_progress
 from covey.images.census import Census
 from covey.images.colour import rgb_from_lab
+from covey.images.masks import read_mask
 from covey.images.read import Picture, as_picture
 from covey.images.segment import PixelGroups, group_pixels
 from covey.models import LikeliestGroup, Model, Renumbered
@@ -56,6 +58,8 @@ class Segmentation:
         The pixels that are not transparent.
     facts : dict
         The method's own figures, such as `inertia` or `eps`.
+    notes : list of str
+        What was skipped or assumed in reading the picture.
     """
 
     def __init__(
@@ -83,6 +87,7 @@ class Segmentation:
         self._model: Model = groups.model
         self.method: str = recipe.method
         self.facts: dict[str, float] = groups.facts
+        self.notes: list[str] = picture.notes
         self.k: int = len(groups.centres)
         self.sizes: Array = groups.sizes
         self.visible: int = int(census.counts.sum())
@@ -94,7 +99,7 @@ class Segmentation:
     @cached_property
     def image(self) -> Array:
         """The picture in the palette's colours, as uint8 RGB or RGBA. Noise keeps its own."""
-        rgb, alpha, _ = self._picture
+        rgb, alpha = self._picture.rgb, self._picture.alpha
         colours = np.zeros((self.k + 1, 3 if alpha is None else 4), np.uint8)
         colours[:-1, :3] = np.reshape([swatch.rgb for swatch in self.palette], (-1, 3))
         pixels = np.empty((*self.labels.shape, colours.shape[1]), np.uint8)
@@ -136,16 +141,18 @@ class Segmentation:
     def soft_masks(self) -> Array:
         return np.stack([self.soft_mask(cluster) for cluster in range(self.k)])
 
-    def scores(self, truth: Array) -> dict[str, float]:
-        """Purity, accuracy, ARI and NMI against each pixel's class, or a colour that names it."""
+    def scores(self, truth: Any) -> dict[str, float]:
+        """Purity, accuracy, ARI and NMI against each pixel's class, or a colour that names it.
+
+        `truth` is an array, a Pillow image or the path of a picture.
+        """
         from covey.metrics import scores_against
 
-        if (truth := np.asarray(truth)).shape[:2] != self.labels.shape:
+        if (classes := read_mask(truth, self._picture.page)).shape != self.labels.shape:
             raise ValueError(
-                f"the truth is {truth.shape[1::-1]} pixels, "
+                f"the truth is {classes.shape[::-1]} pixels, "
                 f"but the picture is {self.labels.shape[::-1]}"
             )
-        classes = truth[..., :3] @ np.array([1 << 16, 1 << 8, 1]) if truth.ndim == 3 else truth
         alpha = self._picture.alpha
         shown = np.s_[:] if alpha is None else alpha > 0
         return scores_against(classes[shown].ravel(), self.labels[shown].ravel())
@@ -172,12 +179,14 @@ def segment(
     eps: float | None = None,
     min_samples: int | None = None,
     seed: int = 0,
+    page: int | None = None,
 ) -> Segmentation:
     """Cluster every pixel of a picture by its colour in CIELAB.
 
     `image` is a path, a Pillow image, or an array of grey, RGB or RGBA pixels. For regions instead
     of speckle, `spatial` adds position (try 0.5), and `min_area` folds smaller fragments into their
-    neighbours. `eps`, in Delta E, and `min_samples`, in pixels, are for DBSCAN.
+    neighbours. `eps`, in Delta E, and `min_samples`, in pixels, are for DBSCAN. `page` picks one
+    of a file's pages, from 1.
 
     >>> import numpy as np, covey
     >>> flag = np.zeros((20, 30, 3), np.uint8)
@@ -186,4 +195,8 @@ def segment(
     [('#000000', 0.67), ('#c87828', 0.33)]
     """
     recipe = Recipe(method, None if k == "auto" else k, seed, None, eps, min_samples)
-    return Segmentation(as_picture(image), recipe, spatial, min_area)
+    picture = as_picture(image, page)
+    if picture.page_count > 1 and page is None:
+        message = f"only the first of {picture.page_count:,} pages is segmented; choose with page="
+        warnings.warn(message, stacklevel=2)
+    return Segmentation(picture, recipe, spatial, min_area)

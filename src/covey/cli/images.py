@@ -52,8 +52,8 @@ def images(
     from covey.clustering import Clustering
     from covey.files import check_outputs
     from covey.groups import Recipe
-    from covey.images.read import lift_pillow_limit
-    from covey.images.sets import input_files
+    from covey.images.folders import input_files
+    from covey.images.page import lift_pillow_limit
     from covey.images.write import contact_sheet, picture_format, write_picture
     from covey.outcome import Study
     from covey.reading import read_images_for
@@ -67,6 +67,8 @@ def images(
         picture_format(centroids)
     with progress_bar() as progress:
         dataset, recipe = read_images_for(files, Recipe(method.value, asked, seed, pca), truth)
+        if dataset.batch.origins and len(context.params["files"]) > 1:
+            context.params["files"] = ["PICTURES"]  # a report lists no picture's name
         study = Study(dataset, recipe, progress, command_line(context))
         result = Clustering(study)
         progress("Writing", 0, None)
@@ -81,9 +83,10 @@ def images(
         if report:
             result.report(report)
     shown = Summary.of(study, asked, "image")
+    shown.add_skipped(dataset.batch)
     shown.add_scores(result.scores, "the truth")
     if dataset.truth is not None:
-        table = dataset.confusion(result.labels)
+        table = dataset.confusion(study.groups.labels)
         names = [
             f"{dataset.truth_names[row.argmax()]} ({row.max() / row.sum():.1%})" for row in table
         ]

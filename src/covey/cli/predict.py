@@ -39,6 +39,8 @@ def predict(
     from covey.clustering import label_new
     from covey.files import check_outputs
     from covey.images import sets
+    from covey.images.folders import input_files
+    from covey.images.page import lift_pillow_limit
     from covey.images.prepare import Described, Pixels
     from covey.metrics import scores_against
     from covey.model_file import load_outcome
@@ -50,8 +52,9 @@ def predict(
     with progress_bar() as progress:
         outcome, images = load_outcome(model), None
         if isinstance(outcome.preparation, Pixels | Described):
-            files = sets.input_files(files)
-            images = sets.read_images(files, outcome.preparation.shape)
+            lift_pillow_limit()
+            files = input_files(files)
+            images = outcome.preparation.read(files)
         elif len(files) > 1:
             raise ValueError("this model labels one table at a time")
         check_outputs([output], [model, *files, *map(Path, truth or [])])
@@ -74,7 +77,9 @@ def predict(
     shown.sentences = [f"Placed {counted(sum(sizes), noun)} in {counted(k, 'cluster')}."]
     if noise := shown.facts["noise"]:
         shown.sentences.append(f"In no cluster, labelled -1: {noise:,}.")
-    if unlabelled:
+    if images:
+        shown.add_skipped(batch)
+    elif unlabelled:
         shown.sentences.append(f"Rows with nothing usable, left without a label: {unlabelled:,}.")
     shown.sentences += table_notes(batch.table) if batch.table else []
     shown.add_scores(scores, "the truth" if images or not truth else truth[-1])

@@ -62,6 +62,9 @@ def segment(
     min_samples: Annotated[
         int | None, typer.Option(min=1, help="For dbscan: the pixels that make a colour common.")
     ] = None,
+    page: Annotated[
+        int | None, typer.Option(min=1, help="The page of a file that has several; 1 by default.")
+    ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -72,7 +75,8 @@ def segment(
     from covey.choose.decide import checked
     from covey.files import check_outputs
     from covey.groups import Recipe
-    from covey.images.read import lift_pillow_limit, read_picture
+    from covey.images.page import lift_pillow_limit
+    from covey.images.read import read_picture
     from covey.segmentation import Segmentation
 
     lift_pillow_limit()
@@ -87,7 +91,9 @@ def segment(
     for photo, plan in zip(photos, plans, strict=True):
         try:
             with progress_bar() as progress:
-                result = Segmentation(read_picture(photo), recipe, spatial, min_area, progress)
+                result = Segmentation(
+                    read_picture(photo, page), recipe, spatial, min_area, progress
+                )
                 summary = _summary(result, asked, truth)
                 progress("Writing", 0, None)
                 written = _write(result, plan, inputs)
@@ -143,15 +149,14 @@ def _summary(result: "Segmentation", asked: int | None, truth: Path | None) -> S
     summary = Summary(result.method, result.sizes.tolist(), result.visible, "pixel")
     summary.add_facts(result.facts, asked)
     summary.facts |= {"palette": list(map(asdict, result.palette))}
-    summary.facts |= {"transparent": pixels - result.visible}
+    summary.facts |= {"transparent": pixels - result.visible, "notes": result.notes}
+    summary.sentences += result.notes
     if noise := summary.facts["noise"]:
         summary.sentences.append(f"Noise, left in its own colours: {noise:,} pixels.")
     summary.add_column("colour", [swatch.hex for swatch in result.palette])
     summary.swatches = [swatch.rgb for swatch in result.palette] if sys.stdout.isatty() else []
     if truth:
-        from covey.images.read import read_picture
-
-        summary.add_scores(result.scores(read_picture(truth).rgb), str(truth))
+        summary.add_scores(result.scores(truth), str(truth))
     return summary
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from covey.cli.terminal import counted, print_json, printable, table_lines
 
 if TYPE_CHECKING:
+    from covey.dataset import Batch
     from covey.outcome import Study
 
 _MOST_ROWS = 30
@@ -64,6 +65,17 @@ class Summary:
             self.facts["scores"] = scores
             listed = ", ".join(f"{name} {score:.3f}" for name, score in scores.items())
             self.sentences.append(f"Against {truth}: {listed}.")
+
+    def add_skipped(self, batch: "Batch") -> None:
+        """Names the pictures that could not be read."""
+        from covey.images.prepare import skipped_notes
+
+        self.sentences += skipped_notes(batch)
+        self.facts["skipped"] = [
+            {"file": str(file), "page": page, "error": error}
+            for file, page, error in batch.origins
+            if error
+        ]
 
     def add_column(self, name: str, cells: Sequence[str], left: bool = False) -> None:
         self._columns.append((name, list(cells)))

@@ -44,6 +44,11 @@ def lab_from_rgb(rgb: Array) -> Floats:
     return lab.reshape(rgb.shape)
 
 
+def lab_from_codes(codes: Array, levels: Floats) -> Floats:
+    """CIELAB from rows of three uint8, each the index of one of 256 sRGB `levels` from 0 to 1."""
+    return _core.lab_from_rgb(codes, _linear(levels), _RELATIVE_FROM_LINEAR)
+
+
 def lab_from_grey(levels: Floats) -> Floats:
     """CIELAB from sRGB greys from 0 to 1."""
     light = _linear(levels)

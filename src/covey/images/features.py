@@ -35,7 +35,7 @@ def feature_count(in_colour: bool) -> int:
 
 
 def describe(images: Array, are_figures: bool) -> Array:
-    """One float32 row for each image. Colour images are uint8, and grey ones any numbers."""
+    """One float32 row for each image. Colour runs from 0 to 255, and grey is any numbers."""
     out = np.empty((len(images), feature_count(images.ndim == 4)), np.float32)
     step, edges = _BLOCK_PIXELS // max(images[0].size, _CANVAS**2) + 1, feature_count(False)
     for begin in range(0, len(images), step):
@@ -120,7 +120,8 @@ def _pooling() -> Array:
 
 def _colour_counts(images: Array, ink: Array | None) -> Array:
     """Each image's pixels, shared among a coarse grid of CIELAB colours. Ink counts for half."""
-    lab = lab_from_rgb(images).reshape(len(images), -1, 3).astype(np.float32)
+    rgb = images if images.dtype == np.uint8 else np.rint(images).clip(0, 255).astype(np.uint8)
+    lab = lab_from_rgb(rgb).reshape(len(images), -1, 3).astype(np.float32)
     lows, spans = np.array([[15, -50, -50], [70, 100, 100]], np.float32)
     places = ((lab - lows) / spans).clip(0, 1)
     light, red, yellow = (

@@ -35,6 +35,11 @@ def is_idx(path: Path) -> bool:
     return is_plain or start[:2] == b"\x1f\x8b"
 
 
+def check_bytes(path: Path, count: int) -> None:
+    if count > MOST_BYTES:
+        raise ValueError(f"{path} holds {count:,} bytes; the limit is {MOST_BYTES:,}")
+
+
 def _parse(file: BufferedIOBase, path: Path, most_held: int) -> Array:
     magic = file.read(4)
     if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _TYPES or not 1 <= magic[3] <= 8:
@@ -50,8 +55,7 @@ def _parse(file: BufferedIOBase, path: Path, most_held: int) -> Array:
         raise ValueError(f"{path} is empty: its shape is {tuple(shape)}")
     if promised > most_held:
         raise ValueError(cut_short)
-    if promised > MOST_BYTES:
-        raise ValueError(f"{path} holds {promised:,} bytes; the limit is {MOST_BYTES:,}")
+    check_bytes(path, promised)
     # Grown as the data arrives, so that a false header reserves no memory.
     data = bytearray()
     while len(data) <= promised and (chunk := file.read(_CHUNK_BYTES)):

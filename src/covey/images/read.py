@@ -1,111 +1,118 @@
-"""Reads a picture as a viewer shows it: upright, in sRGB, with its transparency."""
+"""Reads one picture as a viewer shows it: upright, in sRGB, with its transparency."""
 
-import io
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from covey._types import Array
 from covey.images.arrays import as_bytes
-
-MOST_PIXELS = 500_000_000
+from covey.images.decode import open_pages, quiet_pillow, reason_for, stored_in
+from covey.images.deep import WHITE_16, DeepPicture
+from covey.images.icc import srgb_bytes, srgb_levels
+from covey.images.page import Page, Stored, check_size
 
 
 class Picture(NamedTuple):
     rgb: Array  # height x width x 3, uint8
     alpha: Array | None = None  # height x width, uint8
-    deep_grey: Array | None = None  # all 16 bits of a grey file that has them
+    deep: Array | None = None  # the same in uint16, grey or RGB, if the file has over 8 bits
+    inferred_bits: int | None = None  # if a 16-bit file seems to use fewer
+    page: int = 1
+    page_count: int = 1
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped or assumed."""
+        notes = []
+        if self.page_count > 1:
+            notes.append(f"Read only page {self.page:,} of {self.page_count:,}.")
+        if bits := self.inferred_bits:
+            notes.append(f"Read as {bits} bits a channel, since no value is over {2**bits - 1:,}.")
+        return notes
 
 
-def as_picture(source: Any) -> Picture:
+def as_picture(source: Any, page: int | None = None) -> Picture:
     """From a path, a Pillow image, or an array of grey, RGB or RGBA pixels."""
     if isinstance(source, str | PathLike):
-        return read_picture(Path(source).expanduser())
+        return read_picture(Path(source).expanduser(), page)
+    if page is not None:
+        raise ValueError("page picks a page of a file, so it needs a path")
     if isinstance(source, Image.Image):
-        return _as_shown(source)
+        with quiet_pillow():
+            return as_shown(stored_in(source))
     pixels = np.asarray(source)
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
         raise ValueError(
             f"a picture is height x width, with 1, 3 or 4 channels last; not {np.shape(source)}"
         )
-    _check_size(*pixels.shape[:2])
+    check_size(*pixels.shape[:2])
     pixels = as_bytes(pixels)
-    rgb = np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3)))
-    return Picture(rgb, np.ascontiguousarray(pixels[..., 3]) if pixels.shape[2] == 4 else None)
+    alpha = np.ascontiguousarray(pixels[..., 3]) if pixels.shape[2] == 4 else None
+    return Picture(_three_channels(pixels), alpha)
 
 
-def read_picture(path: Path, least_side: int | None = None) -> Picture:
-    """With `least_side`, a JPEG is decoded no larger than that needs."""
+def read_picture(path: Path, page: int | None = None) -> Picture:
+    """Pages count from 1."""
+    with pages_of(path) as pages:
+        picture = as_shown(page_among(pages, page).decode())
+    return picture._replace(page=page or 1, page_count=len(pages))
+
+
+@contextmanager
+def pages_of(path: Path) -> Iterator[list[Page]]:
+    """Opens a file. Any failure to read it, within the block too, names the file."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with Image.open(path) as image:
-                if least_side:
-                    image.draft(None, (least_side, least_side))
-                return _as_shown(image)
-    except UnidentifiedImageError:
-        raise ValueError(f"{path} is not a picture in a format that Pillow reads") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        with quiet_pillow(), open_pages(path) as pages:
+            yield pages
+    except Exception as error:  # damage can surface as nearly any error
         if getattr(error, "filename", None):
             raise
-        raise ValueError(f"cannot read {path}: {error}") from None
+        raise ValueError(f"cannot read {path}: {reason_for(error)}") from None
 
 
-def lift_pillow_limit() -> None:
-    """Pillow stops at 179 megapixels, which phones exceed. Its limit holds for a whole process."""
-    Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2
+def page_among(pages: list[Page], number: int | None) -> Page:
+    if number is None:
+        return pages[0]
+    if not isinstance(number, Integral) or not 1 <= number <= len(pages):
+        raise ValueError(f"its pages run from 1 to {len(pages):,}, so there is no page {number!r}")
+    return pages[number - 1]
 
 
-def _check_size(height: int, width: int) -> None:
-    if height * width > MOST_PIXELS:
-        raise ValueError(f"{width:,} x {height:,} is over the limit of {MOST_PIXELS:,} pixels")
+def as_shown(stored: Stored) -> Picture:
+    if isinstance(stored, DeepPicture):
+        return _deep_as_shown(stored)
+    return Picture(srgb_bytes(stored), _unless_opaque(alpha_of(stored)))
 
 
-def _as_shown(image: Image.Image) -> Picture:
-    _check_size(image.height, image.width)
-    is_deep = image.mode.startswith("I;16") or (image.mode == "I" and image.format == "PPM")
-    image = ImageOps.exif_transpose(image)  # a copy, so the caller's is left alone
-    profile, alpha, levels = image.info.get("icc_profile"), None, None
-    if is_deep:
-        levels = np.asarray(image).astype(np.uint16)
-        if "transparency" in image.info:
-            alpha = np.where(levels == image.info["transparency"], 0, 255).astype(np.uint8)
-        image = Image.fromarray(((levels.astype(np.uint32) + 128) // 257).astype(np.uint8))
-    elif image.mode in ("I", "F"):
+def alpha_of(image: Image.Image) -> Array | None:
+    if not image.has_transparency_data:
+        return None
+    return np.asarray(image.convert("RGBA").getchannel("A"))
+
+
+def _deep_as_shown(picture: DeepPicture) -> Picture:
+    if picture.stored_as != np.uint16:
         raise ValueError("its values have no fixed range; save it with 8 or 16 bits per channel")
-    elif image.has_transparency_data:
-        alpha = np.asarray(image.convert("RGBA").getchannel("A"))
-    if alpha is not None and alpha.min() == 255:
-        alpha = None
-    image = _to_srgb(image, profile)
-    return Picture(np.asarray(image), alpha, None if profile else levels)
+    levels = srgb_levels(picture.levels, picture.profile, picture.white)
+    levels *= WHITE_16 / picture.white
+    deep = np.rint(levels, out=levels).clip(0, WHITE_16, out=levels).astype(np.uint16)
+    levels *= 255 / WHITE_16
+    rgb = _three_channels(np.atleast_3d(np.rint(levels, out=levels).astype(np.uint8)))
+    is_inferred = picture.white < WHITE_16 and not picture.is_white_declared
+    bits = int(picture.white).bit_length() if is_inferred else None
+    return Picture(rgb, _unless_opaque(picture.alpha), deep, bits)
 
 
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    image.info.pop("transparency", None)
-    if not profile or image.mode == "LAB":
-        return image if image.mode == "RGB" else image.convert("RGB")
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        space = source.profile.xcolor_space.strip()
-        # A viewer ignores a profile that is for another kind of picture.
-        if (space == "CMYK") != (image.mode == "CMYK") or (
-            space == "GRAY" and Image.getmodebase(image.mode) != "L"
-        ):
-            return image.convert("RGB")
-        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(space, "RGB")
-        converted = ImageCms.profileToProfile(
-            image if image.mode == mode else image.convert(mode),
-            source,
-            ImageCms.createProfile("sRGB"),
-            outputMode="RGB",
-        )
-    except (ImageCms.PyCMSError, OSError) as error:
-        raise ValueError(f"its colour profile is damaged ({error})") from None
-    assert converted is not None
-    return converted
+def _three_channels(pixels: Array) -> Array:
+    return np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3)))
+
+
+def _unless_opaque(alpha: Array | None) -> Array | None:
+    return None if alpha is None or alpha.min() == 255 else alpha

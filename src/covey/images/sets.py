@@ -1,64 +1,67 @@
 """Reads a set of images, from arrays, IDX and .npy files, pictures and folders, and their truth."""
 
-import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from covey import _core
 from covey._types import Array, Labels
+from covey.dataset import Origin
 from covey.images.arrays import as_bytes
-from covey.images.idx import is_idx, read_idx
-from covey.images.read import Picture, as_picture, read_picture
-from covey.images.resize import Shape, fitted, flattened, shrunk
+from covey.images.deep import inferred_white
+from covey.images.folders import has_picture_suffix, input_files
+from covey.images.idx import check_bytes, is_idx, read_idx
+from covey.images.resize import Shape, fitted, flattened
+from covey.images.thumbnails import (
+    Thumbnail,
+    common_shape,
+    common_white,
+    read_thumbnails,
+    stacked,
+    thumbnail_of,
+)
 from covey.npy import NPY_MAGIC, magic_of, mapped
-
-LONGEST_SIDE = 64
 
 
 @dataclass(frozen=True)
 class ImageSet:
-    """`pixels` is count x height x width, and x 3 in colour. Pictures have their `files`."""
+    """`pixels` is count x height x width, and x 3 in colour."""
 
     pixels: Array
-    files: tuple[Path, ...] = ()
+    white: float | None = None  # if the images have more than 8 bits
+    origins: tuple[Origin, ...] = ()  # of pictures from files, with the unreadable ones
     counts: tuple[int, ...] = ()  # in each IDX or .npy file
 
-
-def input_files(source: Any) -> list[Path]:
-    """The files that a source names, with folders opened; none if it is an array."""
-    items = source if isinstance(source, list | tuple) else [source]
-    if not all(isinstance(item, str | PathLike) for item in items):
-        return []
-    paths = [Path(item).expanduser() for item in items]
-    return [file for path in paths for file in (_pictures_in(path) if path.is_dir() else [path])]
+    @property
+    def count(self) -> int:
+        """With the unreadable pictures, which have no pixels."""
+        return len(self.origins or self.pixels)
 
 
-def read_images(source: Any, shape: Shape | None = None) -> ImageSet:
-    """Images of one size keep it, unless they are pictures over 64 pixels or `shape` is given."""
+def read_images(source: Any, shape: Shape | None = None, white: float | None = None) -> ImageSet:
+    """Images of one size keep it, unless they are pictures over 64 pixels.
+
+    `shape` and `white`, from a fitted set, make these images like those.
+    """
     source = list(source) if hasattr(source, "__next__") else source
     if files := input_files(source):
-        stacked = [magic_of(file) == NPY_MAGIC or is_idx(file) for file in files]
-        if all(stacked):
-            stacks = [_stack_in(file) for file in files]
-            return ImageSet(_joined(stacks, files, shape), (), tuple(map(len, stacks)))
-        if any(stacked):
+        are_arrays = list(map(_is_array_file, files))
+        if all(are_arrays):
+            stacks = [_checked(_array_in(file), str(file)) for file in files]
+            return _of_array(_joined(stacks, files), shape, tuple(map(len, stacks)))
+        if any(are_arrays):
             raise ValueError("give either IDX and .npy files, or pictures, but not both")
-        with ThreadPoolExecutor(_core.thread_count()) as pool:
-            small = list(pool.map(lambda file: _small(read_picture(file, LONGEST_SIDE)), files))
-        return ImageSet(_alike(small, shape), tuple(files))
+        origins, thumbnails = read_thumbnails(files)
+        return _of_thumbnails(thumbnails, shape, white, origins)
     if isinstance(source, list | tuple) and (
         not all(isinstance(item, np.ndarray | list) for item in source)
         or len(set(map(np.shape, source))) > 1
     ):
-        return ImageSet(_alike([_small(as_picture(item)) for item in source], shape))
-    return ImageSet(reshaped(_checked(np.asarray(source), "the array"), shape))
+        return _of_thumbnails(list(map(thumbnail_of, source)), shape, white)
+    return _of_array(_checked(np.asarray(source), "the array"), shape)
 
 
 def reshaped(pixels: Array, shape: Shape | None) -> Array:
@@ -72,12 +75,10 @@ def read_truth(truth: Any, images: ImageSet) -> tuple[Labels, tuple[str, ...]]:
     """Each image's class and the classes' names: from "folders", label files or a list."""
     named = list(truth) if isinstance(truth, list | tuple) else [truth]
     if len(named) == 1 and isinstance(named[0], str) and named[0].lower() == "folders":
-        if not images.files:
+        if not images.origins:
             raise ValueError("the truth can come from folders only for pictures that lie in them")
-        classes: Any = [file.absolute().parent.name for file in images.files]
-    elif all(isinstance(name, str | PathLike) for name in named) and (
-        len(named) < len(images.pixels)
-    ):
+        classes: Any = [origin.file.absolute().parent.name for origin in images.origins]
+    elif all(isinstance(name, str | PathLike) for name in named) and (len(named) < images.count):
         parts = [_array_in(Path(name).expanduser()) for name in named]
         if any(part.ndim != 1 for part in parts):
             raise ValueError("a truth file must hold one label for each image, and not images")
@@ -89,37 +90,47 @@ def read_truth(truth: Any, images: ImageSet) -> tuple[Labels, tuple[str, ...]]:
         classes = np.concatenate(parts)
     else:
         classes = truth
-    if np.shape(classes) != (len(images.pixels),):
-        raise ValueError(
-            f"there are {len(images.pixels):,} images, but {np.size(classes):,} true labels"
-        )
+    if np.shape(classes) != (images.count,):
+        raise ValueError(f"there are {images.count:,} images, but {np.size(classes):,} true labels")
     names, numbers = np.unique(classes, return_inverse=True)
     return numbers.astype(np.int32), tuple(map(str, names))
 
 
-def _pictures_in(folder: Path) -> list[Path]:
-    """In natural order, with those of subfolders, but not the hidden ones."""
-    readable = {end for end, kind in Image.registered_extensions().items() if kind in Image.OPEN}
-    readable -= {".h5", ".hdf", ".mpg", ".mpeg", ".eps", ".ps"}  # which Pillow only recognises
-    readable |= {".heic", ".heif", ".avif", ".jxl", ".svg"}  # an error beats passing them over
-    found = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in readable
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    if not found:
-        raise ValueError(f"there are no pictures in {folder}; name IDX and .npy files one by one")
-    return sorted(found, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)), p))
+def _of_array(pixels: Array, shape: Shape | None, counts: tuple[int, ...] = ()) -> ImageSet:
+    white = None if pixels.dtype == np.uint8 else inferred_white(pixels)
+    if white == 255 and pixels.dtype != np.uint16:  # bytes, held in a wider type
+        white = None
+    return ImageSet(reshaped(pixels, shape), white, counts=counts)
+
+
+def _of_thumbnails(
+    thumbnails: list[Thumbnail],
+    shape: Shape | None,
+    white: float | None,
+    origins: tuple[Origin, ...] = (),
+) -> ImageSet:
+    if not thumbnails:
+        first = origins[0].failure
+        raise ValueError(
+            first if len(origins) == 1 else f"all {len(origins):,} pictures are unreadable; {first}"
+        )
+    if shape is None:
+        shape, white = common_shape(thumbnails), common_white(thumbnails)
+    return ImageSet(stacked(thumbnails, shape, white), white, origins)
+
+
+def _is_array_file(path: Path) -> bool:
+    """A picture is never taken for one, whatever damage has made of its first bytes."""
+    path.lstat()  # a mistyped name is an error, not an unreadable picture
+    if has_picture_suffix(path) or path.is_dir():
+        return False
+    return magic_of(path) == NPY_MAGIC or is_idx(path)
 
 
 def _array_in(path: Path) -> Array:
-    return mapped(path) if magic_of(path) == NPY_MAGIC else read_idx(path)
-
-
-def _stack_in(path: Path) -> Array:
-    return _checked(_array_in(path), str(path))
+    array = mapped(path) if magic_of(path) == NPY_MAGIC else read_idx(path)
+    check_bytes(path, array.nbytes)
+    return array
 
 
 def _checked(pixels: Array, name: str) -> Array:
@@ -151,25 +162,11 @@ def _checked(pixels: Array, name: str) -> Array:
     return pixels
 
 
-def _joined(stacks: Sequence[Array], files: Sequence[Path], shape: Shape | None) -> Array:
+def _joined(stacks: Sequence[Array], files: Sequence[Path]) -> Array:
     for stack, file in zip(stacks, files, strict=True):
         if (stack.shape[1:], stack.dtype.kind) != (stacks[0].shape[1:], stacks[0].dtype.kind):
             raise ValueError(
                 f"{file} holds {stack.dtype} images of shape {stack.shape[1:]}, "
                 f"but those of {files[0]} are {stacks[0].dtype} and {stacks[0].shape[1:]}"
             )
-    return reshaped(np.concatenate(stacks), shape)
-
-
-def _small(picture: Picture) -> Array:
-    image = shrunk(flattened(picture.rgb, picture.alpha), LONGEST_SIDE)
-    return image[..., 0].copy() if (image == image[..., :1]).all() else image
-
-
-def _alike(images: list[Array], shape: Shape | None) -> Array:
-    if shape is None:
-        sizes = {image.shape[:2] for image in images}
-        side = max(int(np.median([max(image.shape[:2]) for image in images])), 16)
-        shape = sizes.pop() if len(sizes) == 1 else (side, side)
-        shape += (3,) * any(image.ndim == 3 for image in images)
-    return np.stack([fitted(image, shape) for image in images])
+    return np.concatenate(stacks)

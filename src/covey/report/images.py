@@ -26,6 +26,7 @@ def images_page(study: Study, scores: dict[str, float]) -> str:
     dataset, rng = study.dataset, np.random.default_rng(0)
     images, levels = dataset.batch.images, dataset.batch.pixel_range
     assert images is not None
+    labels, confidence = study.groups.labels, study.confidence[study.labels >= 0]  # of those read
     step = max(images.shape[1:3]) // 100 + 1
 
     def sheet(tiles: Array) -> str:
@@ -33,16 +34,16 @@ def images_page(study: Study, scores: dict[str, float]) -> str:
 
     clusters = []
     for profile, centre in zip(study.profiles[:_MOST_CLUSTERS], study.centres, strict=False):
-        members = np.flatnonzero(study.labels == profile.cluster)
+        members = np.flatnonzero(labels == profile.cluster)
         drawn = rng.choice(members, min(len(members), _SHOWN), replace=False)
-        doubtful = members[np.argsort(study.confidence[members], kind="stable")[:_DOUBTFUL]]
+        doubtful = members[np.argsort(confidence[members], kind="stable")[:_DOUBTFUL]]
         average = address_of(contact_sheet(centre[None, ::step, ::step], *levels, tile=1))
         edge = sheet(images[doubtful]) if len(members) > _SHOWN else None
         clusters.append((profile, average, sheet(images[drawn]), edge))
 
     classes, confusion = [], []
     if dataset.truth is not None:
-        table = dataset.confusion(study.labels)[:_MOST_CLUSTERS]
+        table = dataset.confusion(labels)[:_MOST_CLUSTERS]
         shown = np.sort(np.argsort(-table.sum(axis=0), kind="stable")[:_MOST_CLASSES])
         classes = [dataset.truth_names[place] for place in shown]
         order = np.argsort(table.argmax(axis=1), kind="stable").tolist()

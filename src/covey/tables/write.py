@@ -66,7 +66,9 @@ def _table_of(batch: Batch, verbatim: bool) -> Table:
         return Table("the images", ["image"], [pa.chunked_array([np.arange(len(batch.values))])])
     names = [_file_name(file, verbatim) for file in batch.files]
     is_plain = all(map(str.isascii, names))
-    return Table("the images", ["file"], [pa.chunked_array([names])], is_plain_utf8=is_plain)
+    cells = {"file": names, "page": batch.pages}
+    columns = {name: pa.chunked_array([column]) for name, column in cells.items() if column}
+    return Table("the images", list(columns), list(columns.values()), is_plain_utf8=is_plain)
 
 
 def _file_name(file: Path, verbatim: bool) -> str:
