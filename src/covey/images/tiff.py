@@ -28,7 +28,8 @@ class Tiff:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._tiff = tifffile.TiffFile(file, name="picture.tif", offset=0)
+        # With these, no file name or maker changes how the pages are listed.
+        self._tiff = tifffile.TiffFile(file, name="picture.tif", offset=0, is_scanimage=False)
         self._image: Image.Image | None = None
 
     def pages(self) -> Iterator[Page]:
