@@ -4,9 +4,9 @@ import re
 import unicodedata
 
 GAPS = frozenset(
-    {"", "?", "-", "--", "---", ".", "..", "...", "\u2013", "\u2014", "\\n", "<na>", "(blank)"}
+    {"", "?", ":", "-", "--", "---", ".", "..", "...", "\u2013", "\u2014", "\\n", "<na>"}
     | {"na", "n/a", "n.a.", "n/d", "n.d.", "k.a.", "nan", "-nan", "nat", "null", "none", "nil"}
-    | {"missing", "unknown", "not available", "not applicable", "no data", "tbd"}
+    | {"missing", "unknown", "not available", "not applicable", "no data", "tbd", "(blank)"}
     | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 
@@ -15,6 +15,7 @@ UNIT = re.compile(
     rf"(?:US|R|A|C)?[{SIGNS}]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
 )
 SPACES = " '\u2019"
+_LONGEST_NUMBER = 1000  # characters; a giant cell is not worth a look
 
 
 def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -49,4 +50,16 @@ def number(cell: str, decimal: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    return number(cell, ".") is not None or number(cell, ",") is not None
+    return len(cell) < _LONGEST_NUMBER and any(number(cell, mark) is not None for mark in ".,")
+
+
+def is_year(cell: str) -> bool:
+    return bool(re.fullmatch(r"\s*(19|20)[0-9]{2}\s*", cell))
+
+
+def is_timestamp(cell: str) -> bool:
+    return bool(re.match(r"\s*(\d+[-/.]\d+[-/.]\d|\d+:\d\d)", cell))
+
+
+def count_filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)

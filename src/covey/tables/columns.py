@@ -99,7 +99,7 @@ def level_key(text: str) -> str:
 
 
 def _kind_of_cells(table: Table, place: int, is_asked: bool) -> Kind:
-    column = table.columns[place]
+    column = table.unflagged(place)
     if holds_numbers(column):
         return "category" if pa.types.is_boolean(column.type) else "number"
     if pa.types.is_temporal(column.type):

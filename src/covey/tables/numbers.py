@@ -164,7 +164,7 @@ class _TextColumn:
 
     def __init__(self, table: Table, place: int) -> None:
         self._table, self._place = table, place
-        self._text = _text_cells(table, place, table.columns[place])
+        self._text = _text_cells(table, place, table.unflagged(place))
         self._filled: Mask = pc.is_valid(self._text).to_numpy()
         self.sample = sample = sample_of(self._text).drop_null().to_pylist()
         self._reading = cache(self._read)

@@ -1,5 +1,6 @@
 """Reads a table from a file, standard input, a data frame or an array, changing no cell."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -14,14 +15,14 @@ from covey.parquet_folder import PARQUET_MAGIC
 from covey.rows.checks import as_rows
 from covey.rows.homes import refuse_remote
 from covey.tables.arrow import of_frame, read_parquet
+from covey.tables.compressed import UNPACKING_ERRORS, ZIP_MAGIC, is_compressed, open_compressed
 from covey.tables.folder import read_folder
 from covey.tables.table import Hints, Table
-from covey.tables.text import read_text
+from covey.tables.text import HEAD_BYTES, MOST_COLUMNS, check_head, read_text
 
 MOST_BYTES = 2**31
-MOST_COLUMNS = 100_000
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
 
 
 def is_frame(data: object) -> bool:
@@ -63,16 +64,24 @@ def _read_file(path: Path, hints: Hints) -> Table | Array:
         sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=source == str(path)
     ) as file:
         magic, is_stored = file.peek(4)[:4], str(path) != "-" and path.is_file()
-        if hints.sheet is not None and magic not in _WORKBOOKS:
-            raise ValueError(f"--sheet is for workbooks, and {source} is not one")
-        if is_stored and magic == NPY_MAGIC:
+        if is_stored and magic == NPY_MAGIC and hints.sheet is None:
             return _read_npy(path)
-        if is_stored and magic == PARQUET_MAGIC:
+        if is_stored and magic == PARQUET_MAGIC and hints.sheet is None:
             return read_parquet(path, source, hints)
-        if (is_stored and path.stat().st_size > MOST_BYTES) or len(
-            data := file.read() if is_stored else file.read(MOST_BYTES + 1)
-        ) > MOST_BYTES:
-            raise ValueError(f"{source} is over the limit of 2 GiB; save it as Parquet or .npy")
+        _check_size(path.stat().st_size if is_stored else 0, source)
+        data = _contents(file, source, hints)
+    try:
+        if (packed := open_compressed(data, source)) is not None:
+            with packed:
+                data = _contents(packed, source, hints)
+    except UNPACKING_ERRORS as error:
+        kind = "a workbook or archive" if magic == ZIP_MAGIC else "a compressed file"
+        raise ValueError(
+            f"{source} is not {kind} that can be read; is it cut short or damaged? ({error})"
+        ) from None
+    magic = data[:4]
+    if hints.sheet is not None and magic not in _WORKBOOKS:
+        raise ValueError(f"--sheet is for workbooks, and {source} is not one")
     if magic in _WORKBOOKS:
         from covey.tables.workbook.read import read_workbook
 
@@ -80,8 +89,26 @@ def _read_file(path: Path, hints: Hints) -> Table | Array:
     if magic == PARQUET_MAGIC:
         return read_parquet(pa.BufferReader(data), source, hints)
     if magic == NPY_MAGIC:
-        raise ValueError("a .npy file cannot come through a pipe; give its name")
+        raise ValueError("a .npy file cannot be compressed or come through a pipe; give its name")
     return read_text(data, source, hints)
+
+
+def _contents(file: io.BufferedIOBase, source: str, hints: Hints) -> bytes:
+    """All that a file holds. It is refused as soon as it proves too wide or too large."""
+    contents, block = io.BytesIO(), file.read(HEAD_BYTES)
+    is_binary = block[:4] in (*_WORKBOOKS, PARQUET_MAGIC, NPY_MAGIC) or is_compressed(block)
+    if len(block) == HEAD_BYTES and not is_binary:
+        check_head(block, source, hints)
+    while block:
+        _check_size(contents.tell() + len(block), source)
+        contents.write(block)
+        block = file.read(HEAD_BYTES)
+    return contents.getvalue()
+
+
+def _check_size(size: int, source: str) -> None:
+    if size > MOST_BYTES:
+        raise ValueError(f"{source} is over the limit of 2 GiB; save it as Parquet or .npy")
 
 
 def _read_npy(path: Path) -> Array:

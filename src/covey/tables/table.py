@@ -1,5 +1,6 @@
 """A table's cells as they were given, and what the user may say about a file."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from covey._cached import cached_property
 from covey._types import Array
+from covey.tables.flags import without_flags
 from covey.tables.workbook.stored import Formula, StoredColumn
 
 
@@ -48,6 +50,7 @@ class Table:
     separator: str = ","
     skipped: Sequence[int] = ()  # the lines of titles and footers
     subheadings: Sequence[Sequence[str]] = ()  # further heading rows, each as wide as the table
+    flagged: Sequence[int] = ()  # the columns whose numbers may have a status flag
     notes: Sequence[str] = ()  # what else was assumed of the file
     is_plain_utf8: bool = True
     # A workbook's typed cells. `columns` then has their text, and none for an error or a formula.
@@ -58,11 +61,15 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0])
 
+    def unflagged(self, place: int) -> pa.ChunkedArray:
+        column = self.columns[place]
+        return without_flags(column) if place in self.flagged else column
+
     @cached_property
     def names(self) -> list[str]:
         """A name for each column that no other has, in any letter case."""
         names: dict[str, str] = {}
-        for place, heading in enumerate(self.headings, 1):
+        for place, heading in enumerate(_joined(self.headings, self.subheadings), 1):
             name = " ".join(heading.split()) or f"column {place}"
             while name.casefold() in names:
                 name = f"{name} ({place})"
@@ -115,6 +122,21 @@ class Table:
 
 def listed(words: Sequence[str], most: int = 30) -> str:
     return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
+
+
+def _joined(headings: list[str], subheadings: Sequence[Sequence[str]]) -> list[str]:
+    """Each heading, with its subheading if it spans several columns or is repeated."""
+    if not subheadings:
+        return headings
+    parts, spanning = subheadings[0], [heading.strip() for heading in headings]
+    for place in range(1, len(spanning)):
+        if not spanning[place] and parts[place].strip():
+            spanning[place] = spanning[place - 1]
+    counts = Counter(spanning)
+    return [
+        heading if heading and counts[heading] == 1 else " - ".join(filter(None, (heading, part)))
+        for heading, part in zip(spanning, parts, strict=True)
+    ]
 
 
 def _letters(name: str) -> str:

@@ -7,11 +7,13 @@ from dataclasses import replace
 import charset_normalizer
 
 from covey.tables.layout import table_of
-from covey.tables.split import find_separator, split
+from covey.tables.split import find_separator, first_rows, split
 from covey.tables.table import Hints, Table
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le"]
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[ ,;]*(?=\r?\n)')  # which tells Excel the separator
+MOST_COLUMNS = 100_000
+HEAD_BYTES = 2**24
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[ ,;]*(?=[\r\n])')  # which tells Excel the separator
 
 
 def read_text(data: bytes, source: str, hints: Hints) -> Table:
@@ -19,21 +21,34 @@ def read_text(data: bytes, source: str, hints: Hints) -> Table:
     if declared := _SEPARATOR_LINE.match(text):
         text = text[declared.end() :]
     separator = hints.separator or (declared[1] if declared else find_separator(text))
+    _check_width(text, separator, source)
     is_unchanged = encoding == "utf_8" and len(text) == len(data)
     try:
         grid = split(text, separator, data if is_unchanged else None)
     except csv.Error as error:
-        raise ValueError(
-            f"{source} is not a table: {error}; is a quotation mark unclosed?"
-        ) from None
+        raise ValueError(f"{source} is not a table: {error}") from None
     table = table_of(grid, source, hints, separator)
-    notes = ["Took the first row for data; if it is a header, add --header."] * (
-        not table.has_header and hints.header is None
-    )
+    notes = list(table.notes)
     if encoding == "cp1252" and not hints.encoding:
         notes.append("Read the text as Windows-1252; if accents look wrong, give --encoding.")
     is_plain = text.isascii() or (encoding == "utf_8" and not data.startswith(b"\xef\xbb\xbf"))
     return replace(table, notes=notes, is_plain_utf8=is_plain)
+
+
+def check_head(head: bytes, source: str, hints: Hints) -> None:
+    """Refuses a large file by its first `HEAD_BYTES` if its rows are too long."""
+    if max(head.rfind(b"\n"), head.rfind(b"\r")) < HEAD_BYTES // 2:
+        raise ValueError(
+            f"{source} has a row over the limit of {MOST_COLUMNS:,} columns "
+            f"or {HEAD_BYTES // 2 >> 20} MiB"
+        )
+    text = head.replace(b"\0", b"").decode("latin-1")  # right for ASCII, which is all that counts
+    _check_width(text, hints.separator or find_separator(text), source)
+
+
+def _check_width(text: str, separator: str, source: str) -> None:
+    if any(len(cells) > MOST_COLUMNS for cells in first_rows(text, separator)):
+        raise ValueError(f"{source} is over the limit of {MOST_COLUMNS:,} columns")
 
 
 def _decoded(data: bytes, source: str, encoding: str | None) -> tuple[str, str]:
@@ -42,12 +57,18 @@ def _decoded(data: bytes, source: str, encoding: str | None) -> tuple[str, str]:
             return data.decode(encoding).removeprefix("\ufeff"), encoding
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"cannot read {source} as {encoding}: {error}") from None
-    # The first that decodes is taken: guesses are too often wrong for text that is mostly digits.
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
-    ordered = sorted(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-    best = next((match for match in ordered if "\0" not in str(match)), None)
+    # Scores are often wrong for text that is mostly digits. With next to nothing to score,
+    # the first encoding that decodes it all is taken.
+    best = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=["utf_16", "utf_16_le"] if b"\0" in data else ["utf_8", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
     text = str(best)
-    if best is None or (best.encoding == "utf_16_le" and "\n" not in text):
+    if best is None or "\0" in text or (b"\0" in data and not re.search("[\r\n]", text)):
         raise ValueError(
             f"{source} is not a table: covey reads CSV, workbooks, Parquet and .npy; "
             "if it is text, name its code page with --encoding"
