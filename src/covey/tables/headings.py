@@ -56,6 +56,8 @@ def _find_stacked(sample: Rows) -> range | None:
         # Questions are longer than their codes, whereas a header is no longer than a title.
         if any(_count_words(sample[n]) > _count_words(upper) for n in further):
             return range(at, further[-1] + 1)
+        if 2 * count_filled(upper) > max(map(count_filled, sample)) + 1:  # too full for a title
+            break
     return None
 
 

@@ -106,21 +106,21 @@ def _is_footnote(rows: list[Line]) -> bool:
     usual = rows[(len(rows) - 1) // 2][1]
     if is_number(cells[0]) or is_gap(cells[0]) or all(map(is_timestamp, (cells[0], usual[0]))):
         return False
+    if any(row[0] == cells[0] and count_filled(row) > count_filled(cells) for _, row in rows):
+        return False
     spacing = min((b - a for (a, _), (b, _) in pairwise(rows[:-1])), default=1)
     set_off = line > before + spacing + "".join(above).count("\n")
-    set_off |= count_filled(above) == 1 < count_filled(usual)
+    if not set_off and len(rows) > 2 and count_filled(above) < count_filled(usual):
+        set_off = _is_footnote(rows[:-1])
     marked = bool(_REMARK.match(cells[0])) and not _REMARK.match(usual[0])
     # A long name is no remark if its row has every cell, and a number where others have one.
     if len(cells) == len(usual) and not cells[0].rstrip().endswith(":"):
         marked &= not any(is_number(a) and is_number(b) for a, b in zip(cells, usual, strict=True))
     if count_filled(cells) > 1:
-        follows_remark = (
-            len(rows) > 2 and count_filled(above) < count_filled(usual) and _is_footnote(rows[:-1])
-        )
         is_sparse = count_filled(cells) < count_filled(usual) and len(cells) < len(usual)
         is_sparse |= 2 * count_filled(cells) <= count_filled(usual)
         out_of_kind = is_number(usual[0]) and count_filled(cells) <= 2
-        return is_sparse and (set_off or marked or follows_remark or out_of_kind)
+        return is_sparse and (set_off or marked or out_of_kind)
     if len(usual) == 1 and not is_number(usual[0]):
         return False
     return set_off or marked or len(cells) < len(usual) or (is_number(usual[0]) and len(usual) > 1)

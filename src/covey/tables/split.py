@@ -1,9 +1,10 @@
-"""Splits text into a grid of cells: with Arrow where each line is one full row, else with `csv`."""
+"""Splits text into a grid of cells: with Arrow where each line is one row, else with `csv`."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
@@ -128,26 +129,47 @@ def _matches(pattern: str, utf8: bytes) -> bool:
 
 
 def _split_lines(data: bytes, separator: str, width: int) -> Grid | None:
-    """None unless each line proves to be one row of this width, as Arrow numbers no lines."""
-    names, has_quotes = list(map(str, range(width))), b'"' in data
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(block_size=1 << 22, column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-            ),
-        )
-    except pa.ArrowInvalid:
+    """None unless each line proves to be one row, as Arrow does not say where a row is."""
+    names = list(map(str, range(width)))
+    odd: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd[row.number] = row.text
+        return "skip"
+
+    for handler in (None, set_aside):  # rows of another width are numbered only on one thread
+        with suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    use_threads=not handler, block_size=1 << 22, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values=b'"' in data,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=handler,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
+            break
+    else:
         return None
-    if has_quotes and len(table) != data.count(b"\n") + (not data.endswith(b"\n")):
+    count = len(table) + len(odd)
+    if b'"' in data and count != data.count(b"\n") + (not data.endswith(b"\n")):
         return None
+    lines = np.delete(np.arange(1, count + 1), np.array(list(odd), int) - 1)
     blank = np.ones(len(table), bool)
     for column in table.columns:
         if blank.any():
             blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
-    table = table.filter(~blank) if blank.any() else table
-    return Grid(table.columns, np.flatnonzero(~blank) + 1, {})
+    if not odd and not blank.any():
+        return Grid(table.columns, lines, {})
+    extra = grid_of(((n, c) for n, row in odd.items() for _, c in _rows(row, separator)), width)
+    lines, blank = np.append(lines, extra.lines), np.pad(blank, (0, len(extra.lines)))
+    order = np.argsort(lines, kind="stable")
+    order = order[~blank[order]]
+    table = pa.concat_tables([table, pa.table(extra.columns, names)]).take(order)
+    return Grid(table.columns, lines[order], extra.odd)
