@@ -160,6 +160,13 @@ def test_an_odd_first_row_is_no_subheading(file, first):
     assert rows_of(read_source(file(saved([["n", "x", "y", "z"], *rows])), Hints())) == rows
 
 
+def test_every_heading_row_is_written(command, file):
+    headings, rows, _ = LAYOUTS["three rows"]
+    command.json("cluster", file(saved(headings + rows)), "--method=kmeans", "-k2", "-o", "b.csv")
+    with open("b.csv", newline="", encoding="utf-8") as written:
+        assert [cells[:-2] for cells in csv.reader(written)] == headings + rows
+
+
 def test_a_caption_is_no_heading(file):
     rows = [["Shop", "North side"], ["height", "weight"], *RATINGS[:, :2].tolist()]
     table = read_source(file(saved(rows)), Hints())

@@ -90,7 +90,10 @@ def _restates(upper: list[str], at: int, sample: Rows) -> bool:
 
 def _find_above_numbers(sample: Rows, header: bool | None) -> range | None:
     votes = Counter(
-        at for cells in sample for at, cell in enumerate(cells[:_COLUMNS]) if is_number(cell)
+        at
+        for cells in sample
+        for at, cell in enumerate(cells[:_COLUMNS])
+        if is_number(cell) or FLAGGED.match(cell)
     )
     if 4 * max(votes.values(), default=0) < len(sample) - 10 or not votes:
         return None
@@ -156,11 +159,14 @@ def _find_above_text(sample: Rows, header: bool | None) -> range:
 def _are_headings(rows: Rows) -> bool:
     """Whether the first row's numbers head columns: years or even steps, unlike any row below."""
     first, *others = ([cell.strip(" %") for cell in cells if is_number(cell)] for cells in rows)
+    below = {cell for cells in others for cell in cells}
 
     def are_years(cells: list[str]) -> bool:
         if not (all(map(is_year, cells)) and 0 < len(first) == len(set(cells))):
             return False
-        return len(cells) != 2 or abs(int(cells[0]) - int(cells[1])) <= 10  # else two amounts
+        # Two years far apart may be amounts, if those below are as long.
+        is_doubtful = len(cells) == 2 and abs(int(cells[0]) - int(cells[1])) > 10
+        return not (is_doubtful and any(re.fullmatch(r"[12]\d{3}", cell) for cell in below))
 
     def are_steps(cells: list[str]) -> bool:
         if not all(map(str.isdecimal, cells)):
@@ -169,7 +175,6 @@ def _are_headings(rows: Rows) -> bool:
         return cells == ["0", "1"] or (len(cells) > 2 and len(steps) == 1 and 0 not in steps)
 
     # Headings stand apart from the values under them, which a first row of data seldom does.
-    below = {cell for cells in others for cell in cells}
     if set(first) <= below or (first == ["0", "1"] and below & set("0123456789")):
         return False
     is_series = are_years if are_years(first) else are_steps
