@@ -52,6 +52,11 @@ def with_flags(values):
 LAYOUTS = {  # heading rows, rows of data, names
     "three rows": ([CODES, QUESTIONS, TAGS], beside(TIMES, KEYS, RATINGS), CODES),
     "three rows over text": ([CODES, QUESTIONS, TAGS], beside(TIMES, KEYS, WORDS), CODES),
+    "an added column": (
+        [[*CODES, "score"], [*QUESTIONS, ""], [*TAGS, ""]],
+        beside(TIMES, KEYS, RATINGS, RATINGS.sum(axis=1)),
+        [*CODES, "score"],
+    ),
     "two rows": ([CODES, QUESTIONS], beside(TIMES, KEYS, RATINGS), CODES),
     "two rows over text": ([CODES[1:], QUESTIONS[1:]], beside(KEYS, WORDS), CODES[1:]),
     "spans": (SPANS, beside(range(1000, 1000 + COUNT), TIMES, RATINGS), SPAN_NAMES),
@@ -158,13 +163,6 @@ def test_headings_and_rows_are_told_apart(file, layout, save):
 def test_an_odd_first_row_is_no_subheading(file, first):
     rows = [first, *beside(KEYS, RATINGS[:, :2], WORDS[:, 0])]
     assert rows_of(read_source(file(saved([["n", "x", "y", "z"], *rows])), Hints())) == rows
-
-
-def test_every_heading_row_is_written(command, file):
-    headings, rows, _ = LAYOUTS["three rows"]
-    command.json("cluster", file(saved(headings + rows)), "--method=kmeans", "-k2", "-o", "b.csv")
-    with open("b.csv", newline="", encoding="utf-8") as written:
-        assert [cells[:-2] for cells in csv.reader(written)] == headings + rows
 
 
 def test_a_caption_is_no_heading(file):

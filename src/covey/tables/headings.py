@@ -81,6 +81,8 @@ def _divides(upper: list[str], lower: list[str], below: Rows) -> bool:
 def _restates(upper: list[str], at: int, sample: Rows) -> bool:
     """Whether this row names the same columns again. "refused, refused" is a row of data."""
     pairs = list(zip_longest(upper, sample[at], fillvalue=""))
+    while 2 * len(pairs) > len(upper) + 2 and not pairs[-1][1]:  # columns that were added later
+        pairs.pop()
     if any(is_gap(a) != is_gap(b) for a, b in pairs[1:]):
         return False
     likeness = _likeness(sample[at], sample[at + 1 :])
