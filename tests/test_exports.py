@@ -165,6 +165,16 @@ def test_an_odd_first_row_is_no_subheading(file, first):
     assert rows_of(read_source(file(saved([["n", "x", "y", "z"], *rows])), Hints())) == rows
 
 
+@pytest.mark.parametrize("layout", ["three rows", "spans", "units", "years"])
+@pytest.mark.parametrize("output", ["b.csv", "b.xlsx"])
+def test_the_output_has_every_heading_row_and_flag(command, file, layout, output):
+    headings, rows, _ = LAYOUTS[layout]
+    command.json("cluster", file(saved(headings + rows)), "--method=kmeans", "-k2", "-o", output)
+    table = read_source(output, Hints())
+    written = [table.headings, *table.subheadings, *rows_of(table)]
+    assert [cells[:-2] for cells in written] == headings + rows
+
+
 def test_a_caption_is_no_heading(file):
     rows = [["Shop", "North side"], ["height", "weight"], *RATINGS[:, :2].tolist()]
     table = read_source(file(saved(rows)), Hints())

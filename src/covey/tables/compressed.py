@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import PurePosixPath
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -32,7 +32,7 @@ def is_compressed(head: bytes) -> bool:
     return any(re.match(magic, head) for magic in _OPENERS)
 
 
-def open_compressed(data: bytes, source: str) -> io.BufferedIOBase | None:
+def open_compressed(data: bytes, source: str) -> IO[bytes] | None:
     """None if the data is not compressed, or is a workbook."""
     for magic, opener in _OPENERS.items():
         if re.match(magic, data):

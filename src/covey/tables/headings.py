@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import partial
 from itertools import pairwise, takewhile, zip_longest
 
 from covey.tables.cells import count_filled, is_gap, is_number, is_timestamp, is_year
@@ -52,7 +53,7 @@ def _find_stacked(sample: Rows) -> range | None:
         if _divides(upper, sample[at + 1], sample[at + 2 :]):
             return range(at, at + 2)
         lower = range(at + 1, min(at + 3, len(sample) - 1))
-        further = list(takewhile(lambda n, upper=upper: _restates(upper, n, sample), lower))
+        further = list(takewhile(partial(_restates, upper, sample), lower))
         # Questions are longer than their codes, whereas a header is no longer than a title.
         if any(_count_words(sample[n]) > _count_words(upper) for n in further):
             return range(at, further[-1] + 1)
@@ -78,7 +79,7 @@ def _divides(upper: list[str], lower: list[str], below: Rows) -> bool:
     return not count_filled(lower[: key + 1]) and has_signs and True not in unspanned
 
 
-def _restates(upper: list[str], at: int, sample: Rows) -> bool:
+def _restates(upper: list[str], sample: Rows, at: int) -> bool:
     """Whether this row names the same columns again. "refused, refused" is a row of data."""
     pairs = list(zip_longest(upper, sample[at], fillvalue=""))
     while 2 * len(pairs) > len(upper) + 2 and not pairs[-1][1]:  # columns that were added later

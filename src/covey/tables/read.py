@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -93,7 +93,7 @@ def _read_file(path: Path, hints: Hints) -> Table | Array:
     return read_text(data, source, hints)
 
 
-def _contents(file: io.BufferedIOBase, source: str, hints: Hints) -> bytes:
+def _contents(file: IO[bytes], source: str, hints: Hints) -> bytes:
     """All that a file holds. It is refused as soon as it proves too wide or too large."""
     contents, block = io.BytesIO(), file.read(HEAD_BYTES)
     is_binary = block[:4] in (*_WORKBOOKS, PARQUET_MAGIC, NPY_MAGIC) or is_compressed(block)
