@@ -215,6 +215,30 @@ def test_784_raw_pixels(kind):
     assert np.bincount(model.predict(X)).min() > 20
 
 
+def zeros_and_ones(rng):
+    """Digits with 40 more pixels, each of which is inked in two images alone."""
+    digits = load_digits(n_class=2)
+    specks = np.zeros((150, 40))
+    for column in specks.T:
+        column[rng.choice(150, 2, replace=False)] = rng.integers(1, 3), rng.integers(100, 256)
+    return np.c_[15 * digits.data[:150], specks], digits.target[:150]
+
+
+@each_kind
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_pixels_do_not_take_a_component(kind, seed):
+    X, truth = zeros_and_ones(np.random.default_rng(seed))
+    assert accuracy(fit(X, 2, kind, random_state=seed).predict(X), truth) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_last_bits_do_not_steer_the_search(seed):
+    X = load_digits().images[:150, 2:6].repeat(2, axis=1).reshape(150, -1)
+    nudged = X * (1 + np.finfo(float).eps * np.random.default_rng(seed).integers(1, 4, X.shape[1]))
+    first, second = (fit(data, 2, "tied", random_state=seed).predict(data) for data in (X, nudged))
+    assert same_partition(first, second)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -45,14 +45,21 @@ def varied_starts(summary: Summary, components: int, rng: np.random.Generator) -
 
 
 def sphered(points: Floats, weights: Floats, labels: Array) -> Floats:
-    """Standardised points, stretched so that their spread within clusters is the same all round."""
+    """Standardised points, stretched so that their spread within clusters is the same all round.
+
+    They are not turned: rounding chooses the axes' signs, and the axes of equal variances.
+    """
+    if not (varying := points.any(axis=0)).any():
+        return points
+    points = points[:, varying]  # a constant column would fill with rounding errors
     offsets = points.copy()
     for label in np.unique(labels):
         members = labels == label
         offsets[members] -= np.average(points[members], axis=0, weights=weights[members])
     offsets *= np.sqrt(weights / weights.sum())[:, None]
     variances, axes = np.linalg.eigh(offsets.T @ offsets)
-    return points @ (axes / np.sqrt(np.maximum(variances, 1e-4 * variances[-1]) + 1e-300))
+    deviations = np.sqrt(np.maximum(variances, 1e-4 * variances[-1]) + 1e-300)
+    return points @ ((axes / deviations) @ axes.T)
 
 
 def divided(points: Floats, weights: Floats, components: int) -> Array:

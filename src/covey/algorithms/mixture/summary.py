@@ -47,6 +47,18 @@ class Summary:
             spans[column] = widths[len(widths) // 20]
         return gaps, spans
 
+    @cached_property
+    def _rare_squares(self) -> Floats:
+        """Per column: the mean square of its departures from the middle, if they are rare, else 0.
+
+        Rare is on a minority of rows, and on no more than there are columns, as with a pixel near
+        the edge. A covariance can fit so few by chance.
+        """
+        offsets = self.points - self.middle
+        departures = np.count_nonzero(offsets, axis=0)
+        squares = np.square(offsets).sum(axis=0) / np.maximum(departures, 1)
+        return np.where(departures <= min(offsets.shape[1], len(offsets) / 2), squares, 0)
+
     def floor(self, kind: CovarianceType) -> Floats:
         """A variance per column that is negligible even beside its tightest groups."""
         scales = np.minimum(self.deviations, 30 * self._grain[1])
@@ -63,13 +75,14 @@ class Summary:
         """The likelihood once no component is thinner than its rows can show.
 
         Each borrows one row's worth of the pooled covariance, and rounded columns get the variance
-        of their rounding. A sound fit loses next to nothing, and a collapsed one all its lead.
+        of their rounding. Columns that rarely vary get that of their rare values, or the component
+        that takes those few rows would leave all the others flat. A collapsed fit loses its lead.
         """
         covariances = mixture.covariances.copy()
         if len(covariances) > 1:
             covariances += (mixture.pooled - covariances) / per_component(supports + 1, covariances)
         variances = diagonals(covariances)
-        variances += np.maximum(np.square(self._grain[0]) / 12 - variances, 0)
+        variances += np.maximum(np.square(self._grain[0]) / 12 - variances, 0) + self._rare_squares
         blunted = Mixture(mixture.kind, mixture.weights, mixture.means, covariances)
         return float(np.average(self.rows.log_densities(blunted.gaussians), weights=self.weights))
 
