@@ -1,7 +1,8 @@
 """covey finds the groups in your data."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from covey._fork import import_in_turn
 
 if TYPE_CHECKING:
     from covey import choose, datasets, metrics, plot
@@ -57,10 +58,10 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name in ("choose", "datasets", "metrics", "plot"):
-        return import_module(f"covey.{name}")
+        return import_in_turn(f"covey.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'covey' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+    globals()[name] = value = getattr(import_in_turn(_HOMES[name]), name)
     return value
 
 

@@ -1,45 +1,76 @@
-"""Keeps NumPy's and SciPy's linear algebra on one thread while covey uses it."""
+"""Keeps NumPy's and SciPy's linear algebra on one thread while covey uses it.
 
-import os
+threadpoolctl's own limit must be lifted by the thread that set it, but fits end in any order. So
+every caller lowers what it finds above one thread, and the last one out puts the counts back.
+"""
+
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
+ThreadCounts = dict[LibController, int]
 
-@cache
-def _libraries(with_scipy: bool) -> ThreadpoolController:
-    """Looked for again once SciPy is in use, as it brings a BLAS of its own."""
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _Limit:
-    """The limit is process-wide, so the first caller in sets it and the last one out lifts it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.undo = ExitStack()
-
-
-_limit = _Limit()
-os.register_at_fork(after_in_child=lambda: setattr(_limit, "lock", threading.Lock()))
+lock = threading.RLock()
+_holders: set[object] = set()
+_process_counts: ThreadCounts = {}
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Threaded BLAS rounds by thread count, and its idle threads spin against our pool."""
-    with _limit.lock:
-        if _limit.holders == 0:
-            _limit.undo.enter_context(_libraries("scipy.linalg" in sys.modules).limit(limits=1))
-        _limit.holders += 1
+    """Threaded BLAS rounds by thread count, spins against our pool, and can hang a fork."""
+    holder = object()
+    own_counts: ThreadCounts = {}
     try:
+        with lock:
+            _holders.add(holder)
+            for library in _libraries(hasattr(sys.modules.get("scipy.linalg"), "blas")):
+                if (count := library.num_threads or 1) > 1:
+                    (own_counts if _is_per_thread(library) else _process_counts)[library] = count
+                    _set_threads(library, 1)
         yield
     finally:
-        with _limit.lock:
-            _limit.holders -= 1
-            if _limit.holders == 0:
-                _limit.undo.close()
+        with lock:
+            _holders.discard(holder)
+            _restore(own_counts)
+            if not _holders:
+                _restore(_process_counts)
+
+
+def reset_after_fork() -> None:
+    """The parent's fits will never end in the child, so it lifts their limit itself."""
+    global lock
+    lock = threading.RLock()
+    _holders.clear()
+    _restore(_process_counts)
+
+
+@cache
+def _libraries(with_scipy: bool) -> list[LibController]:
+    """Looked for again once SciPy has loaded the BLAS that it brings."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _is_per_thread(library: LibController) -> bool:
+    """Whether threadpoolctl sets the library's count for the calling thread alone."""
+    if library.internal_api == "openblas":
+        return library.threading_layer == "openmp"
+    return library.internal_api == "mkl"
+
+
+def _restore(counts: ThreadCounts) -> None:
+    while counts:
+        library, count = counts.popitem()
+        if library.num_threads == 1:  # or else the program has since chosen a count itself
+            _set_threads(library, count)
+
+
+def _set_threads(library: LibController, count: int) -> None:
+    # The first thread to set OpenBLAS's count controls it, and threadpoolctl ignores all others.
+    give_up_control = getattr(library, "clear_controlling_thread", lambda force: None)
+    give_up_control(force=True)
+    library.set_num_threads(count)
+    give_up_control(force=True)

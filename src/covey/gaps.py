@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covey._blas import one_blas_thread
 from covey._types import Array, Floats, Labels
 from covey.algorithms.dbscan import NOISE
 from covey.grouping import find_groups
@@ -18,6 +19,7 @@ _VOTERS = 5
 _BLOCK_ROWS = 256
 
 
+@one_blas_thread()
 def filled(values: Floats, gapped: Array) -> Floats:
     """A copy in which each of these rows has taken what it lacks from the most similar donor."""
     rng = np.random.default_rng(0)
@@ -64,6 +66,7 @@ class Gapped:
                 labels[rows], confidence[rows] = label(values[rows])
         return labels, confidence
 
+    @one_blas_thread()
     def _vote(self, rows: Floats) -> tuple[Labels, Floats]:
         count = min(_VOTERS, len(self.cells))
         voters, shares = np.empty((len(rows), count), int), np.empty((len(rows), count))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from covey._blas import one_blas_thread
 from covey._types import Array, Floats, Labels
 from covey.algorithms.dbscan import NOISE
 from covey.models import (
@@ -112,6 +113,7 @@ class Reduction:
         projection = Projection(rows.units.from_working(pca.mean), pca.components)
         return projection, shares, float(shares.sum()) or 1.0
 
+    @one_blas_thread()
     def restored(self, groups: Groups) -> Groups:
         """Groups of the scores, as groups of the original rows."""
         return replace(

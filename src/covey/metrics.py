@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey import _core
+from covey._fork import import_in_turn
 from covey._types import Array, Floats
 from covey.neighbours.metrics import embedded
 from covey.rows.checks import as_rows
@@ -51,13 +52,12 @@ def matched_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
 
 
 def scores_against(truth: ArrayLike, labels: ArrayLike) -> dict[str, float]:
-    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
-
+    scores = import_in_turn("sklearn.metrics")
     return {
         "purity": purity(truth, labels),
         "accuracy": matched_accuracy(truth, labels),
-        "ari": float(adjusted_rand_score(truth, labels)),
-        "nmi": float(normalized_mutual_info_score(truth, labels)),
+        "ari": float(scores.adjusted_rand_score(truth, labels)),
+        "nmi": float(scores.normalized_mutual_info_score(truth, labels)),
     }
 
 

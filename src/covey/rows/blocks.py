@@ -37,7 +37,8 @@ def _map_blocks(count: int, size: int, work: Callable[[slice], T]) -> Iterator[T
         with ThreadPoolExecutor(threads) as pool:
             running: deque[Future[T]] = deque()
             for block in blocks:
-                running.append(pool.submit(work, block))
+                # Some BLAS libraries keep a count for each thread.
+                running.append(pool.submit(one_blas_thread()(work), block))
                 if len(running) > threads:
                     yield running.popleft().result()
             while running:

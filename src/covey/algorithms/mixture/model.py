@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg import lapack
 
 from covey._cached import cached_property
 from covey._types import Floats
@@ -80,7 +80,7 @@ def whiteners_of(covariances: Floats) -> Floats:
     factors = _cholesky(covariances)
     if factors is None:
         factors = np.stack([_nudged_cholesky(covariance) for covariance in covariances])
-    return np.array([dtrtri(factor, lower=1)[0] for factor in factors], order="C")
+    return np.array([lapack.dtrtri(factor, lower=1)[0] for factor in factors], order="C")
 
 
 def _cholesky(matrices: Floats) -> Floats | None:
