@@ -108,10 +108,11 @@ class EM:
                     limit = max(min(pace, limit) / 4, 2)
             # A small step can hide a long way to go. Just after a leap the pace understates that.
             slowness = max(pace, slowness / 2, 1)
-            to_go = max(
-                slowness * _length(second), _length(_difference(state.mixture, before, after))
+            is_calm = (
+                slowness * _length(second) < tol
+                and _length(_difference(state.mixture, before, after)) < tol
             )
-            calm = calm + 1 if to_go < tol else 0
+            calm = calm + 1 if is_calm else 0
 
     def _leap(
         self, before: Mixture, middle: Mixture, after: Mixture, length: float
