@@ -1,7 +1,6 @@
 """Reads whole columns of cells as numbers, and settles which decimal mark they use."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -14,19 +13,11 @@ from covey import _core
 from covey._types import Array, Floats, Mask
 from covey.tables.as_text import as_text
 from covey.tables.cells import GAPS, SIGNS, SPACES, SPELLINGS, UNIT, number
-from covey.tables.marks import OTHER_MARK, Wholes, nearest_mark, spelt_mark, weigh_wholes
+from covey.tables.marks import OTHER_MARK, FileSigns, nearest_mark, reads_two_ways, settle_mark
 from covey.tables.table import Table
 
 _SAMPLE_CELLS = 2000
 _FIRST_CELLS = 50
-_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.(\d{4}|\d\d)\b(?!\.)")
-_POINT_CURRENCY = re.compile(r"[-(]?(US)?[$£¥₹]")
-_ASSUMED = {
-    ".": "Took the point in the likes of 1.234 for a decimal point; "
-    "if it marks thousands, add --decimal ,",
-    ",": "Took the comma in the likes of 1,234 for a thousands mark; "
-    "if it is a decimal comma, add --decimal ,",
-}
 
 
 @dataclass(frozen=True)
@@ -79,7 +70,7 @@ def _plain_numbers(table: Table, place: int) -> Floats | None:
     if table.separator != "," or table.hints.decimal == "," or column.type != pa.string():
         return None
     first = list(filter(None, column[:_FIRST_CELLS].to_pylist()))
-    if table.stored or not all(map(_is_bare, first)) or _may_be_grouped(first):
+    if table.stored or not all(map(_is_bare, first)) or reads_two_ways(first):
         return None
     empty = pc.equal(pc.binary_length(column), 0)
     try:
@@ -90,7 +81,7 @@ def _plain_numbers(table: Table, place: int) -> Floats | None:
 
 
 def read_numbers(table: Table, places: Sequence[int]) -> dict[int, Numbers]:
-    """These columns as numbers. One that shows its decimal mark settles it for the doubtful."""
+    """These columns as numbers. The rest of the file settles those that read in two ways."""
 
     def read(place: int) -> Numbers | _TextColumn:
         if (values := _plain_numbers(table, place)) is None:
@@ -99,8 +90,7 @@ def read_numbers(table: Table, places: Sequence[int]) -> dict[int, Numbers]:
 
     with ThreadPoolExecutor(_core.thread_count()) as pool:
         columns = dict(zip(places, pool.map(read, places), strict=True))
-    texts = {at: column for at, column in columns.items() if isinstance(column, _TextColumn)}
-    signs = _signs_of(table, texts) if any(c.is_doubtful for c in texts.values()) else _Signs()
+    signs = cache(lambda: _signs_of(table))
     return {
         place: column.numbers(signs) if isinstance(column, _TextColumn) else column
         for place, column in columns.items()
@@ -123,37 +113,16 @@ def _text_cells(table: Table, place: int, column: pa.ChunkedArray) -> pa.Chunked
     return filled_text(column, table.hints.missing)
 
 
-@dataclass(frozen=True)
-class _Signs:
-    """What a whole file shows of its decimal mark."""
-
-    spelt: frozenset[str] = frozenset()  # by numbers that can be read in only one way
-    sized: frozenset[str] = frozenset()  # by whole numbers among those that can be read in two
-    has_dotted_dates: bool = False  # which mostly go with decimal commas
-
-
-def _signs_of(table: Table, read: "dict[int, _TextColumn]") -> _Signs:
+def _signs_of(table: Table) -> FileSigns:
     """Looks at every column of text, so that the choice of columns changes no number."""
-    spelt, sized, has_dotted_dates = {column.spelt_mark for column in read.values()}, set(), False
-    for place, column in enumerate(table.columns):
-        if column.type not in (pa.string(), pa.large_string()):
-            continue
-        if place in read:
-            cells = read[place].sample
-        else:
-            cells = sample_of(_text_cells(table, place, column)).drop_null().to_pylist()
-            spelt.add(spelt_mark(cells))
-        has_dotted_dates |= bool(cells) and all(map(_DOTTED_DATE.match, cells))
-        if _may_be_grouped(cells) and weigh_wholes(cells) == Wholes.THOUSANDS:
-            sized.add(OTHER_MARK[next(m for cell in cells for m in ".," if m in cell)])
-    return _Signs(frozenset(filter(None, spelt)), frozenset(sized), has_dotted_dates)
-
-
-def _may_be_grouped(cells: Sequence[str]) -> bool:
-    """Whether all are numbers with either decimal mark, and some then differ."""
-    return all(number(cell, mark) is not None for cell in cells for mark in ".,") and any(
-        "." in cell or "," in cell for cell in cells
+    texts = (
+        _text_cells(table, place, column)
+        for place, column in enumerate(table.columns)
+        if column.type in (pa.string(), pa.large_string())
     )
+    samples = (sample_of(text).drop_null().to_pylist() for text in texts)
+    is_text_file = table.lines is not None and not table.stored
+    return FileSigns.of(samples, table.separator if is_text_file else None)
 
 
 class _TextColumn:
@@ -166,7 +135,7 @@ class _TextColumn:
         self._table, self._place = table, place
         self._text = _text_cells(table, place, table.unflagged(place))
         self._filled: Mask = pc.is_valid(self._text).to_numpy()
-        self.sample = sample = sample_of(self._text).drop_null().to_pylist()
+        self._sample = sample = sample_of(self._text).drop_null().to_pylist()
         self._reading = cache(self._read)
         self._typed = table.stored[place].amounts() if table.stored else None
 
@@ -174,8 +143,8 @@ class _TextColumn:
         likely = min(".,", key=lambda mark: sum(number(cell, mark) is None for cell in first))
         self._likely = table.hints.decimal or likely
         self._reading(self._likely)
-        self.spelt_mark: str | None = None
-        self.is_doubtful = False
+        self._spelt_mark: str | None = None
+        self._is_doubtful = False
         self._is_markless = not (
             any("." in cell or "," in cell for cell in sample)
             or pc.any(pc.match_substring_regex(self._text, "[.,]")).as_py()
@@ -184,14 +153,14 @@ class _TextColumn:
             return
         other = OTHER_MARK[likely]
         if self._fits(likely) and any(number(cell, other) is None for cell in sample):
-            self.spelt_mark = likely
+            self._spelt_mark = likely
         elif self._fits(likely) != self._fits(other):
-            self.spelt_mark = likely if self._fits(likely) else other
+            self._spelt_mark = likely if self._fits(likely) else other
         else:
-            self.is_doubtful = self._fits(likely)
+            self._is_doubtful = self._fits(likely)
 
-    def numbers(self, signs: _Signs) -> Numbers:
-        mark, note = self.spelt_mark or self._likely, ""
+    def numbers(self, signs: Callable[[], FileSigns]) -> Numbers:
+        mark, note = self._spelt_mark or self._likely, ""
         if not self._fits(mark):
             row = int((self._filled & ~np.isfinite(self._reading(mark))).argmax())
             cell, name = self._text[row].as_py(), self._table.names[self._place]
@@ -199,14 +168,14 @@ class _TextColumn:
                 f"{self._table.where(row, self._place)}: {cell[:60]!r} is not a number; mend it, "
                 f"call it a gap with --missing, or use --ignore {name!r}"
             )
-        if self.is_doubtful:
-            mark, note = self._settled_mark(signs)
+        if self._is_doubtful:
+            mark, note = self._settled_mark(signs())
         if self._typed:
             return self._with_typed(self._reading(mark), *self._typed)
         has_decimal_comma = mark == "," and not self._is_markless
         return Numbers(self._reading(mark), self._unit(), has_decimal_comma, note)
 
-    def _settled_mark(self, signs: _Signs) -> tuple[str, str]:
+    def _settled_mark(self, signs: FileSigns) -> tuple[str, str]:
         """The decimal mark of a column that reads in two ways, and a note if it is assumed."""
         table, point, comma = self._table, self._reading("."), self._reading(",")
         if not (differing := self._filled & (point != comma)).any():
@@ -216,25 +185,8 @@ class _TextColumn:
             if mark := nearest_mark({".": point[differing], ",": comma[differing]}, known):
                 return mark, ""
         cell = self._text[row := int(differing.argmax())].as_py()
-        written = "," if "," in cell else "."
-        wholes = weigh_wholes(self.sample)
-        marks = set(signs.spelt or signs.sized)
-        if wholes == Wholes.THOUSANDS:
-            marks.add(OTHER_MARK[written])
-        # Workbooks and data frames count as comma-separated too.
-        if table.separator == "," and written == ".":
-            is_grouped = signs.spelt == {","} and (wholes == Wholes.THOUSANDS or "€" in cell)
-            if is_grouped or "€" not in cell or "." in signs.spelt:
-                return ("," if is_grouped else "."), ""
-        elif len(marks) == 1:
-            return marks.pop(), ""
-        elif "," not in marks and table.separator != ";" and "€" not in cell:
-            is_csv = table.separator == "," and table.lines is not None and not table.stored
-            if _POINT_CURRENCY.match(cell):
-                return ".", ""
-            is_usual = is_csv if written == "," else wholes == Wholes.NOTHING
-            if is_usual and not signs.has_dotted_dates:
-                return ".", _ASSUMED[written]
+        if settled := settle_mark(cell, self._sample, signs):
+            return settled
         raise ValueError(
             f"{table.where(row, self._place)}: {cell!r} may be {point[row]:g} or "
             f"{comma[row]:g}; say which with --decimal . or --decimal ,"
@@ -271,7 +223,7 @@ class _TextColumn:
 
     def _unit(self) -> str:
         """The column's one sign. Amounts in two currencies, or shares two ways, do not compare."""
-        unit = next((found[0] for cell in self.sample if (found := UNIT.search(cell))), "")
+        unit = next((found[0] for cell in self._sample if (found := UNIT.search(cell))), "")
         if not unit:
             return ""
         if len(unit) == 1 and unit != "%":  # most often there is no other letter at all

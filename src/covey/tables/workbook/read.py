@@ -13,6 +13,8 @@ from covey.tables.workbook.formulas import Move
 from covey.tables.workbook.sheets import Sheet, load_sheet
 from covey.tables.workbook.stored import ErrorCell, Formula, StoredColumn, text_of
 
+_MOST_HEADING_ROWS = 4  # a taller cell is a label beside the table
+
 
 def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
     sheet = load_sheet(data, source, hints.sheet)
@@ -25,9 +27,7 @@ def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
     # --decimal is about cells of text, which are not yet told from the others.
     grid = Grid(_as_columns(known), sheet.rows + 1, {})
     table = table_of(grid, source, replace(hints, decimal=None), ",")
-    assert table.lines is not None
-    body = np.searchsorted(grid.lines, table.lines)
-    head = np.flatnonzero(~np.isin(grid.lines[: body[0]], table.skipped))
+    head, body = _head_and_body(table, sheet)
     kept = np.concatenate([head, body])
 
     cells = _with_formulas_moved(sheet, is_formula, kept, top=0 if len(head) else 1)
@@ -47,10 +47,24 @@ def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
         subheadings=heading_rows[1:],
         columns=_as_columns(known.ravel()[origins[body]]),
         hints=hints,
+        lines=grid.lines[body],
+        skipped=np.delete(grid.lines, kept).tolist(),
         stored=stored,
     )
     places = np.flatnonzero(is_formula[body].any(axis=0))
     return replace(table, notes=[*table.notes, *_formula_notes(table, places)])
+
+
+def _head_and_body(table: Table, sheet: Sheet) -> tuple[Array, Array]:
+    """The places of heading rows and of data. Rows that share a merged heading are all headings."""
+    assert table.lines is not None
+    start, end = np.searchsorted(sheet.rows, [table.lines[0] - 1, table.lines[-1]])
+    first = start - (1 + len(table.subheadings) if table.has_header else 0)
+    for (top, _), (bottom, _) in sheet.merged:
+        above, below = np.searchsorted(sheet.rows, [top, bottom + 1])
+        if max(above, first) < min(below, start) and below - above <= _MOST_HEADING_ROWS:
+            first, start = min(first, above), min(max(start, below), end - 1)
+    return np.arange(first, start), np.arange(start, end)
 
 
 def _as_columns(texts: Array) -> list[pa.ChunkedArray]:
