@@ -372,7 +372,7 @@ def test_damage_is_one_line(command, old, new):
     ],
 )
 def test_a_typed_column_is_written_whole(column, value):
-    write_workbook(file := io.BytesIO(), [["=x"]], [pa.chunked_array([column])])
+    write_workbook(file := io.BytesIO(), [["=x"]], iter([[pa.chunked_array([column])]]), 1)
     heading, cell = openpyxl.load_workbook(file).active["A"]
     assert (heading.data_type, cell.value) == ("s", value)
     assert cell.data_type not in ("f", "e")
@@ -390,7 +390,7 @@ def test_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch, owner, step)
     monkeypatch.setattr(owner, step, interrupt)
     file = io.BytesIO()
     with pytest.raises(KeyboardInterrupt):
-        write_workbook(file, [["x"]], [pa.chunked_array([[1.5]])])
+        write_workbook(file, [["x"]], iter([[pa.chunked_array([[1.5]])]]), 1)
     gc.collect()  # whatever was left open would warn now
     assert (file.getvalue(), list(tmp_path.iterdir())) == (b"", [])
 
@@ -405,7 +405,7 @@ tempfile.tempdir, sys.stderr = os.getcwd(), sys.stdout
 resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 for rows in (2, 60, 2000):
     try:
-        write_workbook(io.BytesIO(), [["x"]], [pa.chunked_array([range(rows)])])
+        write_workbook(io.BytesIO(), [["x"]], iter([[pa.chunked_array([range(rows)])]]), rows)
     except OSError as error:
         print(errno.errorcode[error.errno], os.listdir())
     gc.collect()

@@ -1,11 +1,12 @@
 """Reads a workbook's sheet as a table."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from covey._types import Array
+from covey._types import Array, Mask
 from covey.tables.layout import table_of
 from covey.tables.split import Grid
 from covey.tables.table import Hints, Table, listed
@@ -19,13 +20,14 @@ _MOST_HEADING_ROWS = 4  # a taller cell is a label beside the table
 def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
     sheet = load_sheet(data, source, hints.sheet)
     texts = np.frompyfunc(text_of, 2, 1)(sheet.cells, sheet.formats)
-    is_formula = np.frompyfunc(isinstance, 2, 1)(sheet.cells, Formula).astype(bool)
-    is_error = np.frompyfunc(isinstance, 2, 1)(sheet.cells, ErrorCell).astype(bool)
-    known = np.where(is_formula | is_error, "", texts)
+    is_formula = _holds(sheet.cells, Formula)
+    known = np.where(is_formula | _holds(sheet.cells, ErrorCell), "", texts)
 
     # The layout is found before merged cells are filled, as a title would then look like a header.
-    # --decimal is about cells of text, which are not yet told from the others.
-    grid = Grid(_as_columns(known), sheet.rows + 1, {})
+    # Formulas fill a row of data, but say nothing of a row that has no number, such as a total.
+    is_pending = is_formula & _holds(sheet.cells, float).any(axis=1, keepdims=True)
+    grid = Grid(_as_columns(np.where(is_pending, "NA", known)), sheet.rows + 1, {})
+    # --decimal is about cells of text, which the layout cannot tell from the others.
     table = table_of(grid, source, replace(hints, decimal=None), ",")
     head, body = _head_and_body(table, sheet)
     kept = np.concatenate([head, body])
@@ -51,7 +53,7 @@ def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
         skipped=np.delete(grid.lines, kept).tolist(),
         stored=stored,
     )
-    places = np.flatnonzero(is_formula[body].any(axis=0))
+    places = np.flatnonzero(is_formula[body].any(axis=0)).tolist()
     return replace(table, notes=[*table.notes, *_formula_notes(table, places)])
 
 
@@ -67,11 +69,15 @@ def _head_and_body(table: Table, sheet: Sheet) -> tuple[Array, Array]:
     return np.arange(first, start), np.arange(start, end)
 
 
+def _holds(cells: Array, kind: type) -> Mask:
+    return np.frompyfunc(isinstance, 2, 1)(cells, kind).astype(bool)
+
+
 def _as_columns(texts: Array) -> list[pa.ChunkedArray]:
     return [pa.chunked_array([pa.array(column, pa.string())]) for column in texts.T]
 
 
-def _origins(sheet: Sheet, is_used: Array) -> Array:
+def _origins(sheet: Sheet, is_used: Mask) -> Array:
     """The flat index of the cell that each cell takes its value from: itself, unless it is merged.
 
     A column that is not used only widens its neighbour, and stays empty.
@@ -86,7 +92,7 @@ def _origins(sheet: Sheet, is_used: Array) -> Array:
     return origins
 
 
-def _with_formulas_moved(sheet: Sheet, is_formula: Array, kept: Array, top: int) -> Array:
+def _with_formulas_moved(sheet: Sheet, is_formula: Mask, kept: Array, top: int) -> Array:
     """The sheet's cells, with formulas as they must be once the `kept` rows start at row `top`."""
     if not is_formula.any():
         return sheet.cells
@@ -104,21 +110,16 @@ def _with_formulas_moved(sheet: Sheet, is_formula: Array, kept: Array, top: int)
     return cells
 
 
-def _formula_notes(table: Table, places: Array) -> list[str]:
-    def names(chosen: list[int]) -> str:
-        return listed([repr(table.names[place]) for place in chosen])
-
-    notes = []
-    if len(places):
-        notes.append(
-            f"Formulas with no stored result count as missing, in {names(places.tolist())}; "
+def _formula_notes(table: Table, places: list[int]) -> Iterator[str]:
+    if places:
+        names = listed([repr(table.names[place]) for place in places])
+        yield (
+            f"Formulas with no stored result count as missing, in {names}; "
             "to use them, save the workbook from a spreadsheet program."
         )
-    cells = {place: table.stored[place].cells for place in places}
-    if dead := [
-        place
-        for place in cells
-        if any(isinstance(cell, Formula) and not cell.is_live for cell in cells[place])
+    if cut_off := [
+        repr(table.names[place])
+        for place in places
+        if any(isinstance(c, Formula) and not c.is_live for c in table.stored[place].cells)
     ]:
-        notes.append(f"Formulas that would not work on the table alone are text, in {names(dead)}.")
-    return notes
+        yield f"Formulas that need more than this table are written as text, in {listed(cut_off)}."

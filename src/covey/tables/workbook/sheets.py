@@ -100,11 +100,9 @@ def _candidates(workbook: CalamineWorkbook, wanted: str | int | None) -> list[li
 
 def _check_extent(details: SheetDetails) -> None:
     """Calamine takes memory for every cell between the first and the last, filled or not."""
-    if len(filled := np.reshape(details.filled, (-1, 3))[:, :2]):
-        _check_area(filled.min(axis=0).tolist(), filled.max(axis=0).tolist(), len(filled))
-
-
-def _check_area(first: list[int], last: list[int], filled: int) -> None:
+    if not (filled := len(addresses := np.reshape(details.filled, (-1, 3))[:, :2])):
+        return
+    first, last = addresses.min(axis=0).tolist(), addresses.max(axis=0).tolist()
     area, cells = (last[0] - first[0] + 1) * (last[1] - first[1] + 1), xl_range(*first, *last)
     if area > max(_HARMLESS_CELLS, _MOST_SPREAD * filled):
         raise _Refusal(
@@ -130,7 +128,7 @@ def _load(workbook: CalamineWorkbook, name: str, details: SheetDetails | None) -
     for row, line in enumerate(values, top):
         if line.count(None) < len(line):
             cells[row, left : left + len(line)] = list(map(_as_cell, line))
-            holds_something[row] = any(map(is_filled, cells[row]))
+            holds_something[row] = any(map(_is_filled, cells[row]))
     for (row, column), cell in details.corrections.items():
         cells[row - first[0], column - first[1]] = cell
         holds_something[row - first[0]] = True
@@ -160,5 +158,5 @@ def _as_cell(value: Cell | CellError) -> Cell:
     return float(value) if type(value) is int else value
 
 
-def is_filled(cell: Cell) -> bool:
+def _is_filled(cell: Cell) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell is not None

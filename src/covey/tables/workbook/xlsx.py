@@ -33,14 +33,15 @@ class XlsxPackage:
         link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
         if not (path := next((path for key, _, path in self._parts if key == link), None)):
             return None
-        scan = _SheetScan(self._formats(), sheet.tag.removesuffix("sheet"))
+        settings = self._workbook.iterfind("{*}calcPr")
+        awaits_calculation = any(found.get("fullCalcOnLoad") in _TRUE for found in settings)
+        scan = _SheetScan(self._formats(), sheet.tag.removesuffix("sheet"), awaits_calculation)
         with self._archive.open(self._names[path.lower()]) as file:
             for _, element in iterparse(file):
                 if read := scan.readers.get(element.tag):
                     read(element)
                     element.clear()
-        settings = self._workbook.iterfind("{*}calcPr")
-        return scan.details(any(found.get("fullCalcOnLoad") in _TRUE for found in settings))
+        return scan.details()
 
     def _formats(self) -> list[NumberFormat]:
         """The number format of each cell style."""
@@ -70,7 +71,9 @@ class XlsxPackage:
 class _SheetScan:
     """Gathers the details from a sheet's elements, as they are parsed."""
 
-    def __init__(self, formats: list[NumberFormat], namespace: str) -> None:
+    def __init__(
+        self, formats: list[NumberFormat], namespace: str, awaits_calculation: bool
+    ) -> None:
         self.readers = {
             f"{namespace}row": self._read_row,
             f"{namespace}col": self._read_columns,
@@ -80,13 +83,15 @@ class _SheetScan:
         self._details, self._row = SheetDetails(formats), -1
         self._column_of = cache(lambda letters: xl_cell_to_rowcol(f"{letters.upper()}1")[1])
         self._shared: dict[str | None, tuple[str, Address]] = {}
+        # Some scripts store 0 for every result, and ask for a calculation on opening.
+        self._placeholders = (None, "", "0") if awaits_calculation else (None, "")
         self._zeros: dict[Address, Formula] = {}
         self._computed_columns: set[int] = set()
 
-    def details(self, awaits_calculation: bool) -> SheetDetails:
-        """Some scripts store 0 for every result, and ask for a calculation on opening."""
+    def details(self) -> SheetDetails:
+        """A 0 is a true result in a column where another formula has one."""
         for (row, column), formula in self._zeros.items():
-            if awaits_calculation and column not in self._computed_columns:
+            if column not in self._computed_columns:
                 self._details.corrections[row, column] = formula
         return self._details
 
@@ -124,7 +129,7 @@ class _SheetScan:
         text, kind = f"={element.text or ''}", element.get("t")
         if kind == "shared" and element.text:
             self._shared[element.get("si")] = text, address
-        if result not in (None, "", "0") or (result == "" and result_type == "str"):
+        if result not in self._placeholders or (result == "" and result_type == "str"):
             if result_type != "e":
                 self._computed_columns.add(address[1])
             return
