@@ -12,20 +12,20 @@ from covey.tables.split import Grid
 from covey.tables.table import Hints, Table, listed
 from covey.tables.workbook.formulas import Move
 from covey.tables.workbook.sheets import Sheet, load_sheet
-from covey.tables.workbook.stored import ErrorCell, Formula, StoredColumn, text_of
+from covey.tables.workbook.stored import ErrorCell, Formula, StoredColumn, are_of_type, text_of
 
 _MOST_HEADING_ROWS = 4  # a taller cell is a label beside the table
 
 
 def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
     sheet = load_sheet(data, source, hints.sheet)
-    texts = np.frompyfunc(text_of, 2, 1)(sheet.cells, sheet.formats)
-    is_formula = _holds(sheet.cells, Formula)
-    known = np.where(is_formula | _holds(sheet.cells, ErrorCell), "", texts)
+    texts = np.vectorize(text_of, otypes=[object])(sheet.cells, sheet.formats)
+    is_formula = are_of_type(sheet.cells, Formula)
+    known = np.where(is_formula | are_of_type(sheet.cells, ErrorCell), "", texts)
 
     # The layout is found before merged cells are filled, as a title would then look like a header.
     # Formulas fill a row of data, but say nothing of a row that has no number, such as a total.
-    is_pending = is_formula & _holds(sheet.cells, float).any(axis=1, keepdims=True)
+    is_pending = is_formula & are_of_type(sheet.cells, float).any(axis=1, keepdims=True)
     grid = Grid(_as_columns(np.where(is_pending, "NA", known)), sheet.rows + 1, {})
     # --decimal is about cells of text, which the layout cannot tell from the others.
     table = table_of(grid, source, replace(hints, decimal=None), ",")
@@ -67,10 +67,6 @@ def _head_and_body(table: Table, sheet: Sheet) -> tuple[Array, Array]:
         if max(above, first) < min(below, start) and below - above <= _MOST_HEADING_ROWS:
             first, start = min(first, above), min(max(start, below), end - 1)
     return np.arange(first, start), np.arange(start, end)
-
-
-def _holds(cells: Array, kind: type) -> Mask:
-    return np.frompyfunc(isinstance, 2, 1)(cells, kind).astype(bool)
 
 
 def _as_columns(texts: Array) -> list[pa.ChunkedArray]:

@@ -55,7 +55,7 @@ class StoredColumn:
     is_hidden: bool = False
 
     def holds(self, kind: type) -> Mask:
-        return np.array([type(cell) is kind for cell in self.cells], bool)
+        return are_of_type(self.cells, kind)
 
     def amounts(self) -> tuple[Floats, Array]:
         """Each numeric cell's number as it is shown, and its unit; NaN and "" for other cells."""
@@ -82,7 +82,8 @@ class StoredColumn:
 
         With `may_mix`, numbers among other cells stay numbers, in a union that Parquet cannot hold.
         """
-        cells = np.where(self.cells == "", None, self.cells)
+        cells = self.cells.copy()
+        cells[cells == ""] = None
         kinds, is_number = set(map(type, cells)) - {type(None)}, self.holds(float)
         if any(shown.digit_prefixes for shown in self.formats[is_number]):
             return self.as_text()
@@ -99,6 +100,10 @@ class StoredColumn:
             members = [self.as_text().chunk(0), numbers]
             numbers = pa.UnionArray.from_sparse(pa.array(is_number.astype(np.int8)), members)
         return pa.chunked_array([numbers])
+
+
+def are_of_type(cells: Array, kind: type) -> Mask:
+    return np.array([type(cell) is kind for cell in cells.flat], bool).reshape(cells.shape)
 
 
 def text_of(cell: Cell, shown: NumberFormat) -> str:
