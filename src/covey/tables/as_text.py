@@ -79,7 +79,7 @@ def _text(cells: pa.Array) -> pa.Array:
         return _strings([None if v is None else json.dumps(v, ensure_ascii=False) for v in values])
     try:
         text = cells.cast(pa.string())
-    except pa.ArrowNotImplementedError:  # unions and calendar intervals, which Parquet lacks
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # such as a zone that the system lacks
         return _strings([None if cell is None else str(cell) for cell in cells.to_pylist()])
     if pa.types.is_decimal(kind) and pc.any(pc.match_substring(text, "E")).as_py():
         return _strings([cell and f"{Decimal(cell):f}" for cell in text.to_pylist()])

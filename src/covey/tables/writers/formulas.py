@@ -24,7 +24,9 @@ def defused(text: pa.StringArray) -> pa.StringArray:
     if not len(letters):
         return text
     first_bytes = letters.take(offsets[:-1], mode="clip")
-    suspects = text.filter(~_IS_ALPHANUMERIC[first_bytes] & (offsets[1:] > offsets[:-1]))
+    if not (is_suspect := ~_IS_ALPHANUMERIC[first_bytes] & (offsets[1:] > offsets[:-1])).any():
+        return text
+    suspects = text.filter(is_suspect)
     with suppress(pa.ArrowInvalid):  # most often they are all negative numbers
         suspects.cast(pa.float64())
         return text
