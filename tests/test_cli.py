@@ -29,7 +29,7 @@ def test_version(command):
 
 
 def test_cluster_keeps_every_cell_and_column(command, table):
-    result = command.json("cluster", table, "-k", 2, "-o", "out.csv")
+    result = command.json("cluster", table, "-k", 2, "--verbatim", "-o", "out.csv")
     assert (result["rows"], result["sizes"], result["columns"]) == (5, [3, 2], ["x"])
     added = ["cluster_2", "0", "0", "0", "1", "1"]
     expected = [f"{line},{cell}" for line, cell in zip(TABLE.splitlines(), added, strict=True)]

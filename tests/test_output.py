@@ -81,7 +81,7 @@ def test_no_cell_is_left_live_or_is_marked_twice(cells):
 LIVE = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\tx", "\r=1", "  =1", "\n=1", "\xa0=1", "\ufeff=1"]
 LIVE += ["\uff1d1+1", "\uff20A1", "-5+cmd|' /C calc'!A0", '=HYPERLINK("x","y")', "+1 555 0100 x"]
 HARMLESS = ["-5", "-1,5", "+3%", "-$4", "-1 234,50 €", "-1e-05", " -5", "-", "+", "=", "@", "--"]
-HARMLESS += ["", "a=b", "'=1", "(3)", "été", "-inf"]
+HARMLESS += ["", "a=b", "'=1", "(3)", "été", "-inf", "-1.2 p"]
 
 
 @pytest.mark.parametrize(("name", "separator"), [("o.csv", ","), ("o.tsv", "\t")])

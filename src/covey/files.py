@@ -56,12 +56,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     partial = target.with_name(f".covey-{secrets.token_hex(6)}.part")
     with unwinding_on_signals():
         try:
-            with _CheckedWriter(io.FileIO(partial, "x")) as file:
+            with io.FileIO(partial, "x") as raw, _CheckedWriter(raw) as file:
                 if target.exists():
                     shutil.copymode(target, partial)
                 yield file
                 file.flush()
-                os.fsync(file.raw.fileno())
+                os.fsync(raw.fileno())
             partial.replace(target)
         except OSError as error:
             raise OSError(error.errno, error.strerror or str(error), str(path)) from error

@@ -84,7 +84,7 @@ def _period_names(ordinals: Array, frequency: str) -> list[str]:
         ends = np.datetime64("1969-12-28") + 7 * ordinals + _WEEK_ENDS.index(anchor or "SUN")
         return [f"{end - 6}/{end}" for end in ends]
     if unit == "B":
-        return list(map(str, np.busday_offset("1970-01-01", ordinals)))
+        return list(map(str, np.busday_offset(np.datetime64("1970-01-01"), ordinals)))
     starts = ordinals.astype(f"datetime64[{_PERIOD_UNITS.get(unit, unit)}]")
     starts = starts.astype("datetime64[m]") if starts.dtype == "datetime64[h]" else starts
     return [str(start).replace("T", " ") for start in starts]

@@ -104,10 +104,10 @@ def _unified(schemas: list[pa.Schema], paths: list[Path]) -> pa.Schema:
 
 def _partition_keys(paths: list[Path]) -> dict[str, pa.ChunkedArray]:
     """For each key of folders named key=value, its value for each path."""
-    pairs = [
-        dict(map(unquote, name.split("=", 1)) for name in path.parent.parts if "=" in name)
-        for path in paths
-    ]
+    pairs = []
+    for path in paths:
+        names = (name.partition("=") for name in path.parent.parts if "=" in name)
+        pairs.append({unquote(key): unquote(value) for key, _, value in names})
     keys = {}
     for name in dict.fromkeys(name for found in pairs for name in found):
         values = [None if found.get(name) == _NO_VALUE else found.get(name) for found in pairs]

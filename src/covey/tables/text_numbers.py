@@ -9,7 +9,8 @@ from covey.tables.identifiers import names_an_id, words_of
 # No leading zero or plus sign, 15 digits at most if whole, and exponents only as programs print
 # them: 1e-05 is a number, but 1e5 may be a code.
 _PLAIN = r"^(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?|-?[0-9](\.[0-9]+)?[eE][+-][012]?[0-9]{1,2})?$"
-_TOO_PRECISE = r"^[^eE]*[1-9](\.?[0-9]){16,}\.?[1-9]"  # a float has 17 digits
+_FLOAT_DIGITS = 17
+_TOO_PRECISE = rf"^[^eE]*[1-9](\.?[0-9]){{{_FLOAT_DIGITS - 1},}}\.?[1-9]"
 _PADDED = r"\.[0-9]+0$"  # 2.0 is how a float is printed, but 2.10 is not
 _FEW_VALUES = 2
 _CODE_WORDS = {"version", "release", "revision", "section", "chapter", "clause", "paragraph"}
@@ -29,7 +30,9 @@ def as_numbers(
     plain = pc.if_else(pc.equal(plain, ""), None, plain)
     if not _any(plain, "[.eE]"):
         return plain.cast(pa.int64())
-    if _any(plain, _TOO_PRECISE) or (_any(plain, _PADDED) and not _are_amounts(plain, heading)):
+    if _any(plain.filter(pc.greater(pc.binary_length(plain), _FLOAT_DIGITS)), _TOO_PRECISE):
+        return text
+    if _any(plain.filter(pc.ends_with(plain, "0")), _PADDED) and not _are_amounts(plain, heading):
         return text
     return plain.cast(pa.float64())
 
