@@ -58,6 +58,28 @@ def test_every_parameter_of_the_namesake_is_taken(theirs):
 
 
 @each_estimator
+def test_every_parameter_is_checked(estimator, X):
+    for name in estimator.get_params():
+        wrong = [object(), np.nan] + ([] if name == "n_jobs" else [-1])
+        for value in wrong + ([] if name == "metric" else ["other"]):
+            message = f"The '{name}' parameter of {type(estimator).__name__} must be .* Got"
+            with pytest.raises(ValueError, match=message) as caught:
+                clone(estimator).set_params(**{name: value}).fit(X)
+            assert isinstance(caught.value, TypeError)
+
+
+def test_numpy_scalars_are_parameters_and_subclasses_may_add_their_own(X):
+    class Named(covey.KMeans):
+        def __init__(self, n_clusters=2, name=None):
+            super().__init__(n_clusters, tol=np.float32(0), refine=np.False_, verbose=np.False_)
+            self.name = name
+
+    assert clone(Named(np.int8(3), name="mine")).fit_transform(X).shape == (300, 3)
+    with pytest.raises(ValueError, match=r"of Named must be an int of at least 1\. Got 2\.5"):
+        Named(2.5).fit(X)
+
+
+@each_estimator
 @pytest.mark.parametrize("storage", STORAGES)
 def test_storage_does_not_matter_and_is_never_written_to(estimator, X, storage, tmp_path):
     stored = STORAGES[storage](X, tmp_path)

@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
-from inspect import signature
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,33 +15,24 @@ from sklearn.base import (
 )
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
-from sklearn.utils._param_validation import validate_parameter_constraints
 
 from covey._types import Array, Floats, Labels
 from covey.estimators.common import input_anywhere, is_plain, result_type
+from covey.estimators.parameters import Values
 from covey.rows.anywhere import nearest_centres, per_row, rows_of
 from covey.rows.homes import home_of, on_host
 from covey.rows.protocols import KMeansRows
+
+Init = Literal["k-means++", "random"] | Values | Callable[..., ArrayLike]
 
 
 class CentresEstimator(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
 ):
     n_clusters: int
-    init: str | ArrayLike | Callable[..., ArrayLike]
+    init: Init
     random_state: Any
     cluster_centers_: Floats
-
-    @classmethod
-    @cache
-    def _defaults(cls) -> dict[str, Any]:
-        return {name: found.default for name, found in signature(cls).parameters.items()}
-
-    def _validate_params(self) -> None:
-        """Only those that were changed: checking all would take a third of a small fit."""
-        defaults = self._defaults()
-        changed = {name: v for name, v in vars(self).items() if v is not defaults.get(name, v)}
-        validate_parameter_constraints(self._parameter_constraints, changed, type(self).__name__)
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels are left out, as they would take the training rows along."""

@@ -1,16 +1,16 @@
 """The DBSCAN estimator."""
 
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from covey._types import Labels
 from covey.algorithms.dbscan import NOISE, fit_dbscan
-from covey.estimators.density import DensityEstimator
+from covey.estimators.density import Algorithm, DensityEstimator
+from covey.estimators.parameters import Count, NonNegative, Positive, check_parameters
 from covey.rows.checks import checked_weights
 
 
@@ -50,27 +50,16 @@ class DBSCAN(DensityEstimator):
     ([0, 0, 1, 1, -1], [1, -1])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "eps": [Interval(Real, 0, None, closed="neither")],
-        "min_samples": [Interval(Integral, 1, None, closed="left")],
-        "metric": [str, callable],
-        "metric_params": [dict, None],
-        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
-        "leaf_size": [Interval(Integral, 1, None, closed="left")],
-        "p": [Interval(Real, 0, None, closed="left"), None],
-        "n_jobs": [Integral, None],
-    }
-
     def __init__(
         self,
-        eps: float = 0.5,
+        eps: Positive = 0.5,
         *,
-        min_samples: int = 5,
-        metric: str = "euclidean",
+        min_samples: Count = 5,
+        metric: str | Callable[..., float] = "euclidean",
         metric_params: dict[str, Any] | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = None,
+        algorithm: Algorithm = "auto",
+        leaf_size: Count = 30,
+        p: NonNegative | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.eps = eps
@@ -84,7 +73,7 @@ class DBSCAN(DensityEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the clusters of X. A weight counts as that many copies of its row."""
-        self._validate_params()
+        check_parameters(self, DBSCAN)
         values = self._input(X, fitting=True)
         weights = checked_weights(sample_weight, values.shape[0], allow_negative=True)
         fit = fit_dbscan(self._neighbours(values), float(self.eps), int(self.min_samples), weights)

@@ -1,7 +1,7 @@
 """What DBSCAN and HDBSCAN share: their metrics, and the input that goes with each."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,8 @@ from covey.neighbours.metrics import METRICS
 from covey.neighbours.precomputed import MatrixNeighbours, check_distances, nearest_columns
 from covey.neighbours.protocol import Neighbours
 from covey.neighbours.search import CoordinateNeighbours, nearest_known
+
+Algorithm = Literal["auto", "ball_tree", "kd_tree", "brute"]
 
 _OTHER_NAMES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 

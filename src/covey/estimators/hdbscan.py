@@ -1,18 +1,18 @@
 """The HDBSCAN estimator."""
 
-from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import pairwise_distances_chunked
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from covey._types import Array, Floats, Labels
 from covey.algorithms.dbscan import NOISE
 from covey.algorithms.hdbscan import Selection, cut, fit_hdbscan
-from covey.estimators.density import DensityEstimator
+from covey.estimators.density import Algorithm, DensityEstimator
+from covey.estimators.parameters import Count, NonNegative, Positive, at_least, check_parameters
 from covey.neighbours.metrics import embedded
 
 
@@ -62,39 +62,22 @@ class HDBSCAN(DensityEstimator):
     [0, 0, 0, 1, 1, 1, -1]
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "min_cluster_size": [Interval(Integral, 2, None, closed="left")],
-        "min_samples": [Interval(Integral, 1, None, closed="left"), None],
-        "cluster_selection_epsilon": [Interval(Real, 0, None, closed="left")],
-        "max_cluster_size": [Interval(Integral, 1, None, closed="left"), None],
-        "metric": [str, callable],
-        "metric_params": [dict, None],
-        "alpha": [Interval(Real, 0, None, closed="neither")],
-        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
-        "leaf_size": [Interval(Integral, 1, None, closed="left")],
-        "n_jobs": [Integral, None],
-        "cluster_selection_method": [StrOptions({"eom", "leaf"})],
-        "allow_single_cluster": ["boolean"],
-        "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
-        "copy": ["boolean", StrOptions({"warn"})],
-    }
-
     def __init__(
         self,
-        min_cluster_size: int = 5,
-        min_samples: int | None = None,
-        cluster_selection_epsilon: float = 0.0,
-        max_cluster_size: int | None = None,
-        metric: str = "euclidean",
+        min_cluster_size: Annotated[int, at_least(2)] = 5,
+        min_samples: Count | None = None,
+        cluster_selection_epsilon: NonNegative = 0.0,
+        max_cluster_size: Count | None = None,
+        metric: str | Callable[..., float] = "euclidean",
         metric_params: dict[str, Any] | None = None,
-        alpha: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 40,
+        alpha: Positive = 1.0,
+        algorithm: Algorithm = "auto",
+        leaf_size: Count = 40,
         n_jobs: int | None = None,
         cluster_selection_method: Literal["eom", "leaf"] = "eom",
         allow_single_cluster: bool = False,
-        store_centers: str | None = None,
-        copy: bool = True,
+        store_centers: Literal["centroid", "medoid", "both"] | None = None,
+        copy: bool | Literal["warn"] = True,
     ) -> None:
         self.min_cluster_size = min_cluster_size
         self.min_samples = min_samples
@@ -113,7 +96,7 @@ class HDBSCAN(DensityEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the clusters of X."""
-        self._validate_params()
+        check_parameters(self, HDBSCAN)
         precomputed = self.metric == "precomputed"
         if precomputed and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")

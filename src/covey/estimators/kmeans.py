@@ -3,18 +3,16 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from covey._types import Floats
 from covey.algorithms.kmeans import Start, Watcher, fit_kmeans
 from covey.algorithms.lloyd import State
-from covey.estimators.centres import CentresEstimator
+from covey.estimators.centres import CentresEstimator, Init
 from covey.estimators.common import generator
+from covey.estimators.parameters import Count, NonNegative, Seed, Whole, check_parameters
 from covey.rows.anywhere import rows_of
 from covey.rows.protocols import KMeansRows
 
@@ -87,34 +85,19 @@ class KMeans(CentresEstimator):
     ([0.5, 10.5], 1.0)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [Interval(Integral, 1, None, closed="left")],
-        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
-        "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "verbose": ["verbose"],
-        "random_state": ["random_state", np.random.Generator],
-        "copy_x": ["boolean"],
-        "algorithm": [StrOptions({"lloyd", "elkan"})],
-        "metric": [StrOptions({"euclidean", "cosine"})],
-        "refine": ["boolean"],
-        "callback": [callable, None],
-    }
-
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: Count = 8,
         *,
-        init: str | ArrayLike | Callable[..., ArrayLike] = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        verbose: int = 0,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        init: Init = "k-means++",
+        n_init: Count | Literal["auto"] = "auto",
+        max_iter: Count = 300,
+        tol: NonNegative = 1e-4,
+        verbose: Whole | bool = 0,
+        random_state: Seed = None,
         copy_x: bool = True,
-        algorithm: str = "lloyd",
-        metric: str = "euclidean",
+        algorithm: Literal["lloyd", "elkan"] = "lloyd",
+        metric: Literal["euclidean", "cosine"] = "euclidean",
         refine: bool = True,
         callback: Callable[[KMeansStep], object] | None = None,
     ) -> None:
@@ -133,7 +116,7 @@ class KMeans(CentresEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the clusters of X. A weight counts as that many copies of its row."""
-        self._validate_params()
+        check_parameters(self, KMeans)
         values = self._input(X, fitting=True)
         rows = rows_of(values, sample_weight, on_sphere=self._on_sphere)
         self._check_count(rows.count)

@@ -1,20 +1,18 @@
 """The MiniBatchKMeans estimator."""
 
 import math
-from collections.abc import Callable
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from covey._types import Floats
 from covey.algorithms.kmeans import Start, fit_kmeans
 from covey.algorithms.lloyd import Lloyd, mean_variance
 from covey.algorithms.minibatch import Averages, Plateau, shuffled_batches
-from covey.estimators.centres import CentresEstimator
+from covey.estimators.centres import CentresEstimator, Init
 from covey.estimators.common import generator
+from covey.estimators.parameters import Count, NonNegative, Seed, Whole, check_parameters
 from covey.rows.anywhere import rows_of
 from covey.rows.homes import refuse_remote
 from covey.rows.protocols import KMeansRows
@@ -70,36 +68,21 @@ class MiniBatchKMeans(CentresEstimator):
     [0.5, 10.5]
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [Interval(Integral, 1, None, closed="left")],
-        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "batch_size": [Interval(Integral, 1, None, closed="left")],
-        "verbose": ["verbose"],
-        "compute_labels": ["boolean"],
-        "random_state": ["random_state", np.random.Generator],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "max_no_improvement": [Interval(Integral, 0, None, closed="left"), None],
-        "init_size": [Interval(Integral, 1, None, closed="left"), None],
-        "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
-        "reassignment_ratio": [Interval(Real, 0, None, closed="left")],
-    }
-
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: Count = 8,
         *,
-        init: str | ArrayLike | Callable[..., ArrayLike] = "k-means++",
-        max_iter: int = 100,
-        batch_size: int = 1024,
-        verbose: int = 0,
+        init: Init = "k-means++",
+        max_iter: Count = 100,
+        batch_size: Count = 1024,
+        verbose: Whole | bool = 0,
         compute_labels: bool = True,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        tol: float = 0.0,
-        max_no_improvement: int | None = 10,
-        init_size: int | None = None,
-        n_init: int | str = "auto",
-        reassignment_ratio: float = 0.01,
+        random_state: Seed = None,
+        tol: NonNegative = 0.0,
+        max_no_improvement: Whole | None = 10,
+        init_size: Count | None = None,
+        n_init: Count | Literal["auto"] = "auto",
+        reassignment_ratio: NonNegative = 0.01,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -116,7 +99,7 @@ class MiniBatchKMeans(CentresEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from shuffled batches of X. A weight counts as that many copies of its row."""
-        self._validate_params()
+        check_parameters(self, MiniBatchKMeans)
         refuse_remote(X, "MiniBatchKMeans.fit, unlike KMeans and partial_fit,")
         values = self._input(X, fitting=True)
         rows, rng = rows_of(values, sample_weight), generator(self.random_state)
@@ -160,7 +143,7 @@ class MiniBatchKMeans(CentresEstimator):
         """Learn from X as one batch. Old batches fade, so a stream should not be sorted."""
         is_first = not hasattr(self, "_averages")
         if is_first:
-            self._validate_params()
+            check_parameters(self, MiniBatchKMeans)
         elif self.n_clusters != len(self.cluster_centers_):
             raise ValueError("n_clusters has changed since the last batch; call fit to start again")
         values = self._input(X, fitting=is_first)

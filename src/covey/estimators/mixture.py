@@ -5,15 +5,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from covey._blas import one_blas_thread
@@ -23,6 +21,7 @@ from covey.algorithms.mixture.fit import fit_mixture
 from covey.algorithms.mixture.model import CovarianceType, as_gaussians, free_parameters
 from covey.estimators.common import generator, input_anywhere
 from covey.estimators.mixture_shapes import given_start, last_fit, public, whiteners_of
+from covey.estimators.parameters import Count, NonNegative, Seed, Values, Whole, check_parameters
 from covey.rows.anywhere import per_row, rows_of
 from covey.rows.protocols import Gaussians
 from covey.rows.units import Units
@@ -93,41 +92,23 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     (1.0, 3.0)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left")],
-        "covariance_type": [StrOptions({"full", "tied", "diag", "spherical"})],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "reg_covar": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
-        "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "n_init": [Interval(Integral, 1, None, closed="left")],
-        "init_params": [StrOptions({"auto", "kmeans", "k-means++", "random", "random_from_data"})],
-        "weights_init": ["array-like", None],
-        "means_init": ["array-like", None],
-        "precisions_init": ["array-like", None],
-        "random_state": ["random_state", np.random.Generator],
-        "warm_start": ["boolean"],
-        "verbose": ["verbose"],
-        "verbose_interval": [Interval(Integral, 1, None, closed="left")],
-        "callback": [callable, None],
-    }
-
     def __init__(
         self,
-        n_components: int = 1,
+        n_components: Count = 1,
         *,
         covariance_type: CovarianceType = "full",
-        tol: float = 1e-3,
-        reg_covar: float | str = "auto",
-        max_iter: int = 1000,
-        n_init: int = 1,
-        init_params: str = "auto",
-        weights_init: ArrayLike | None = None,
-        means_init: ArrayLike | None = None,
-        precisions_init: ArrayLike | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        tol: NonNegative = 1e-3,
+        reg_covar: NonNegative | Literal["auto"] = "auto",
+        max_iter: Whole = 1000,
+        n_init: Count = 1,
+        init_params: Literal["auto", "kmeans", "k-means++", "random", "random_from_data"] = "auto",
+        weights_init: Values | None = None,
+        means_init: Values | None = None,
+        precisions_init: Values | None = None,
+        random_state: Seed = None,
         warm_start: bool = False,
-        verbose: int = 0,
-        verbose_interval: int = 10,
+        verbose: Whole | bool = 0,
+        verbose_interval: Count = 10,
         callback: Callable[[MixtureStep], object] | None = None,
     ) -> None:
         self.n_components = n_components
@@ -148,7 +129,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Estimate the parameters. A weight counts as that many copies of its row."""
-        self._validate_params()
+        check_parameters(self, GaussianMixture)
         resuming = self.warm_start and hasattr(self, "converged_")
         values = input_anywhere(self, X, fitting=not resuming, ensure_min_samples=2)
         rows = rows_of(values, sample_weight)

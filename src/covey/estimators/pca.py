@@ -3,20 +3,19 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from covey._types import Array, Floats
 from covey.algorithms.pca import Choice, fit_pca
 from covey.estimators.common import input_anywhere, input_array, result_type
+from covey.estimators.parameters import Count, NonNegative, Seed, Whole, between, check_parameters
 from covey.rows.anywhere import per_row, rows_of
 from covey.rows.homes import home_of
 from covey.rows.local import LocalRows
@@ -60,35 +59,18 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     [-5.0, 0.0, 5.0]
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [
-            Interval(Integral, 0, None, closed="left"),
-            Interval(RealNotInt, 0, 1, closed="neither"),
-            StrOptions({"mle"}),
-            None,
-        ],
-        "copy": ["boolean"],
-        "whiten": ["boolean"],
-        "svd_solver": [StrOptions({"auto", "full", "covariance_eigh", "arpack", "randomized"})],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
-        "n_oversamples": [Interval(Integral, 1, None, closed="left")],
-        "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
-        "random_state": ["random_state", np.random.Generator],
-    }
-
     def __init__(
         self,
-        n_components: int | float | str | None = None,
+        n_components: Whole | Annotated[float, between(0, 1)] | Literal["mle"] | None = None,
         *,
         copy: bool = True,
         whiten: bool = False,
-        svd_solver: str = "auto",
-        tol: float = 0.0,
-        iterated_power: int | str = "auto",
-        n_oversamples: int = 10,
-        power_iteration_normalizer: str = "auto",
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        svd_solver: Literal["auto", "full", "covariance_eigh", "arpack", "randomized"] = "auto",
+        tol: NonNegative = 0.0,
+        iterated_power: Whole | Literal["auto"] = "auto",
+        n_oversamples: Count = 10,
+        power_iteration_normalizer: Literal["auto", "QR", "LU", "none"] = "auto",
+        random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.copy = copy
@@ -166,7 +148,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, X: ArrayLike) -> tuple[Any, Any]:
-        self._validate_params()
+        check_parameters(self, PCA)
         rows = rows_of(values := input_anywhere(self, X, fitting=True))
         fit = fit_pca(rows.centred(), self._to_keep(rows.count, rows.columns))
         count, units = len(fit.variances), rows.units
