@@ -19,7 +19,7 @@ from sklearn.utils import Tags, check_array, check_random_state
 from covey._types import Array, Floats, Labels
 from covey.estimators.common import input_anywhere, is_plain, result_type
 from covey.estimators.parameters import Values
-from covey.rows.anywhere import nearest_centres, per_row, rows_of
+from covey.rows.anywhere import per_row, rows_of
 from covey.rows.homes import home_of, on_host
 from covey.rows.protocols import KMeansRows
 
@@ -52,7 +52,7 @@ class CentresEstimator(
     def predict(self, X: ArrayLike) -> Labels:
         """The index of each row's nearest centre."""
         values = self._input(X, fitting=False)
-        return per_row(values, partial(nearest_centres, self._centres(), self._on_sphere), np.int32)
+        return per_row(values, partial(_nearest, self._centres(), self._on_sphere), np.int32)
 
     def transform(self, X: ArrayLike) -> Array:
         """Each row's distance to each centre: float32 for float32 rows, otherwise float64."""
@@ -131,6 +131,11 @@ class CentresEstimator(
     def _inertia(rows: KMeansRows, working: float | Floats) -> Floats:
         # Between unit vectors, one minus the cosine is half the squared distance.
         return rows.units.inertia(working) / (2 if rows.on_sphere else 1)
+
+
+def _nearest(centres: Floats, on_sphere: bool, values: Any) -> Any:
+    rows = rows_of(values, on_sphere=on_sphere, points=centres)
+    return rows.nearest(rows.units.to_working(centres))
 
 
 def _distances(centres: Floats, on_sphere: bool, values: Any) -> Any:

@@ -38,9 +38,3 @@ def per_row(values: Any, function: Callable[[Any], Any], dtype: DTypeLike, *widt
     from covey.rows.dask import lazily
 
     return lazily(values, function, dtype, *width)
-
-
-def nearest_centres(centres: Floats, on_sphere: bool, values: Any) -> Any:
-    """Each row's nearest centre, for centres in the user's units."""
-    rows = rows_of(values, on_sphere=on_sphere, points=centres)
-    return rows.nearest(rows.units.to_working(centres))

@@ -8,16 +8,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import reduce
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from covey import _core
 from covey._blas import one_blas_thread
 from covey._types import Array, Floats
-
-if TYPE_CHECKING:
-    from covey.rows.local import LocalRows
+from covey.rows.protocols import RowsInMemory
 
 T = TypeVar("T")
 Precision = type[np.float32] | type[np.float64]
@@ -53,7 +51,7 @@ def _total(parts: Iterator[Array]) -> Floats:
 class CentredBlocks:
     """The rows minus their mean, or minus a given point."""
 
-    def __init__(self, rows: "LocalRows", mean: Floats | None = None) -> None:
+    def __init__(self, rows: RowsInMemory, mean: Floats | None = None) -> None:
         self._rows = rows
         self.shape = rows.count, rows.columns
         self.varying = rows.high > rows.low

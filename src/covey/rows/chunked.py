@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from covey._types import Array, Floats, Mask
-from covey.rows.anywhere import nearest_centres
 from covey.rows.blocks import Precision
 from covey.rows.checks import check_shape
 from covey.rows.chunk import Chunk, Setting
@@ -73,6 +72,9 @@ class ChunkedRows:
     def partition(self, clusters: int) -> "ChunkedPartition":
         return ChunkedPartition(self)
 
+    def nearest(self, centres: Floats) -> Any:
+        return self.chunks.per_row(partial(_nearest, self._setting, centres), np.int32)
+
     def race(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Drawn:
         return self.gather(_race, partial(_earliest, count), seeds, count, int(rng.integers(2**63)))
 
@@ -109,9 +111,7 @@ class ChunkedPartition:
 
     @property
     def labels(self) -> Any:
-        centres = self._rows.units.from_working(self._centres)
-        nearest = partial(nearest_centres, centres, self._rows.on_sphere)
-        return self._rows.chunks.per_row(nearest, np.int32)
+        return self._rows.nearest(self._centres)
 
     def move_to(self, centres: Floats) -> None:
         self._centres = centres
@@ -161,6 +161,10 @@ def _survey(on_sphere: bool, chunk: Chunk) -> list[Any]:
 
 def _run(setting: Setting, work: Callable[..., T], arguments: Any, chunk: Chunk) -> T | None:
     return chunk.run(setting, work, *arguments)
+
+
+def _nearest(setting: Setting, centres: Floats, values: Array) -> Array:
+    return LocalRows(values, on_sphere=setting.on_sphere, extent=setting.extent).nearest(centres)
 
 
 def _of_rows(chunk: Chunk, rows: LocalRows, method: str, *arguments: Any) -> Any:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.random import Generator
 
-from covey._types import Floats, Mask
+from covey import _core
+from covey._types import Array, Floats, Labels, Mask
 from covey.rows.units import Units
 
 
@@ -149,6 +150,30 @@ class Rows(KMeansRows, Protocol):
 
     def summary(self, size: int, rng: Generator) -> tuple[Floats, Floats]:
         """Distinct weighted rows that stand for all: all of them, unless that is over `size`."""
+
+
+class RowsInMemory(Rows, Protocol):
+    """What the modules that `LocalRows` is built on read of it, which says what each is."""
+
+    values: Array
+    weights: Floats | None
+    matrix: _core.Matrix
+    low: Floats
+    high: Floats
+
+    @property
+    def origin(self) -> Floats: ...
+
+    @property
+    def inverse_ranges(self) -> Floats: ...
+
+    def mean(self) -> Floats: ...
+
+    def take(self, which: slice | Array) -> Floats: ...
+
+    def nearest(self, centres: Floats) -> Labels: ...
+
+    def log_densities(self, gaussians: Gaussians) -> Floats: ...
 
 
 def farther(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:

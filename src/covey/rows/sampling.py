@@ -1,15 +1,10 @@
 """Draws from local rows, in an order that depends on their values alone."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
 from covey._types import Array, Floats
-from covey.rows.protocols import Drawn, Gaussians
-
-if TYPE_CHECKING:
-    from covey.rows.local import LocalRows
+from covey.rows.protocols import Drawn, Gaussians, RowsInMemory
 
 _BLOCK_ROWS = 1 << 20
 
@@ -19,7 +14,7 @@ def oblique(columns: int) -> Floats:
     return np.sin(np.square(np.arange(1.0, columns + 1)) + 0.5)
 
 
-def canonical_order(rows: "LocalRows") -> NDArray[np.uint32]:
+def canonical_order(rows: RowsInMemory) -> NDArray[np.uint32]:
     """The rows sorted along a fixed, oblique direction.
 
     Drawing in this order makes a seed's result independent of how the rows are ordered, of
@@ -37,14 +32,14 @@ def canonical_order(rows: "LocalRows") -> NDArray[np.uint32]:
     return bits.astype(np.uint32)
 
 
-def distinct_rows(rows: "LocalRows") -> tuple[Floats, Floats]:
+def distinct_rows(rows: RowsInMemory) -> tuple[Floats, Floats]:
     order = canonical_order(rows)
     return _merged(
         rows, order, np.ones(rows.count) if rows.weights is None else rows.weights[order]
     )
 
 
-def coreset(rows: "LocalRows", size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def coreset(rows: RowsInMemory, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Half the draws go by weight and half by squared distance from the middle, so that a small,
     distant group is not missed (Bachem, Lucic and Krause 2018)."""
     order, ones = canonical_order(rows), np.ones(1)
@@ -63,7 +58,7 @@ def coreset(rows: "LocalRows", size: int, rng: np.random.Generator) -> tuple[Flo
     return _merged(rows, order[drawn], running[-1] / size / chances[drawn])
 
 
-def race(rows: "LocalRows", seeds: Floats | None, count: int, rng: np.random.Generator) -> Drawn:
+def race(rows: RowsInMemory, seeds: Floats | None, count: int, rng: np.random.Generator) -> Drawn:
     labels = None if seeds is None else rows.nearest(seeds)
     times, winners = np.zeros(0), np.zeros(0, np.intp)
     for first in range(0, rows.count, _BLOCK_ROWS):
@@ -79,7 +74,7 @@ def race(rows: "LocalRows", seeds: Floats | None, count: int, rng: np.random.Gen
     return Drawn(times[kept], rows.take(winners[kept]))
 
 
-def _merged(rows: "LocalRows", order: Array, weights: Floats) -> tuple[Floats, Floats]:
+def _merged(rows: RowsInMemory, order: Array, weights: Floats) -> tuple[Floats, Floats]:
     """The listed rows that have weight, with each run of equal ones made one."""
     points, weights = rows.take(order[weights > 0]), weights[weights > 0]
     starts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
