@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -163,6 +164,21 @@ def test_each_chunk_runs_once_on_one_thread(client, count):
     for _ in range(2):  # the first pass waits for the chunks, so only the second can be by calls
         found = chunks.gather(lambda c: [(c.index, covey._core.thread_count())], list.__add__)
         assert found == [(index, 1) for index in range(count)]
+
+
+def test_a_cluster_reads_a_shuffled_frame_once(client, rng, tmp_path):
+    X, truth = groups(rng, [[0, 0], [9, 0], [0, 9]])
+    table = pd.DataFrame(X, columns=["a", "b"]).assign(weight=truth, key=np.arange(300) % 7)
+
+    def read(part):
+        (tmp_path / str(part)).touch(exist_ok=False)
+        return table[part::4]
+
+    frame = dd.from_map(read, range(4), meta=table[:0]).shuffle("key")
+    model = covey.KMeans(2, random_state=0).fit(frame[["a", "b"]], sample_weight=frame.weight)
+    here = covey.KMeans(2, init=model.cluster_centers_).fit(X, sample_weight=truth)
+    assert model.inertia_ == pytest.approx(here.inertia_)
+    np.testing.assert_array_equal(np.sort(model.labels_.compute()), np.sort(here.labels_))
 
 
 @pytest.mark.parametrize("method", ["kmeans", "gmm"])

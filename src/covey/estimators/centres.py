@@ -56,9 +56,7 @@ class CentresEstimator(
 
     def transform(self, X: ArrayLike) -> Array:
         """Each row's distance to each centre: float32 for float32 rows, otherwise float64."""
-        values, centres = self._input(X, fitting=False), self._centres()
-        distances = partial(_distances, centres, self._on_sphere)
-        return per_row(values, distances, result_type(values), len(centres))
+        return self._transform(self._input(X, fitting=False))
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -91,6 +89,11 @@ class CentresEstimator(
     def _input(self, X: ArrayLike, *, fitting: bool) -> Any:
         return input_anywhere(self, X, fitting=fitting, accept_sparse="csr")
 
+    def _transform(self, values: Any) -> Array:
+        centres = self._centres()
+        distances = partial(_distances, centres, self._on_sphere)
+        return per_row(values, distances, result_type(values), len(centres))
+
     def _centres(self) -> Floats:
         return np.ascontiguousarray(self.cluster_centers_, dtype=np.float64)
 
@@ -117,14 +120,15 @@ class CentresEstimator(
 
         return start
 
-    def _warn_of_duplicates(self, weights: Floats, is_weighted: bool) -> None:
+    def _warn_of_duplicates(self, weights: Floats, is_weighted: bool, stacklevel: int) -> None:
         if (found := np.count_nonzero(weights)) < self.n_clusters:
-            kind = ("directions" if self._on_sphere else "rows") + " that have weight" * is_weighted
+            kind = "directions" if self._on_sphere else "rows"
+            kind += " that have weight" if is_weighted else ""
             warnings.warn(
                 f"Found {found} distinct clusters instead of n_clusters={self.n_clusters}, because "
                 f"X has only {found} distinct {kind}; the rest are duplicates.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=stacklevel,
             )
 
     @staticmethod

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey._types import Array
 from covey.rows.checks import refuse_masked
-from covey.rows.homes import home_of, refuse_remote
+from covey.rows.homes import home_of, on_host, refuse_remote
 
 
 def is_plain(X: Any) -> TypeGuard[Array]:
@@ -23,10 +23,11 @@ def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **chec
     refuse_remote(X, type(estimator).__name__)
     if not fitting:
         check_is_fitted(estimator)
+    X = on_host(X)
     if is_plain(X) and len(X) > 1 and not hasattr(estimator, "feature_names_in_"):
         if fitting:
             estimator.n_features_in_ = X.shape[1]
-        if estimator.n_features_in_ == X.shape[1]:
+        if getattr(estimator, "n_features_in_", None) == X.shape[1]:
             return X
     refuse_masked(X)
     array: Array = validate_data(estimator, X, reset=fitting, ensure_all_finite=False, **checks)
@@ -35,27 +36,23 @@ def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **chec
 
 def input_anywhere(estimator: BaseEstimator, X: Any, *, fitting: bool, **checks: Any) -> Any:
     """As `input_array`, but a Dask array or one on a device stays where it is."""
-    if (home := home_of(X)) not in ("dask", "device"):
+    if home_of(X) not in ("dask", "device"):
         return input_array(estimator, X, fitting=fitting, **checks)
     if not fitting:
         check_is_fitted(estimator)
     if X.ndim != 2:
         raise ValueError(f"the data must have rows and columns, but has {X.ndim} dimensions")
-    if home == "dask" and np.isnan(X.shape[1]):
+    is_frame = hasattr(type(X), "columns")
+    if not is_frame and np.isnan(X.shape[1]):
         raise ValueError("the number of columns is unknown; call X.compute_chunk_sizes() first")
-    if home == "device":
-        outline: Any = np.empty((0, X.shape[1]))
-    else:
-        from covey.rows.dask import as_array
-
-        outline, X = getattr(X, "_meta", None), as_array(X)
-        outline = outline if hasattr(outline, "columns") else np.empty((0, X.shape[1]))
+    outline = X._meta if is_frame else np.empty((0, X.shape[1]))
     validate_data(estimator, outline, reset=fitting, skip_check_array=True)
     return X
 
 
 def result_type(values: Any) -> type[np.float32] | type[np.float64]:
-    return np.float32 if str(values.dtype).endswith("float32") else np.float64
+    dtype = values._meta.to_numpy().dtype if hasattr(type(values), "columns") else values.dtype
+    return np.float32 if str(dtype).endswith("float32") else np.float64
 
 
 def _as_numbers(array: Array) -> Array:

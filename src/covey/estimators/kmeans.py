@@ -7,13 +7,14 @@ from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike
 
-from covey._types import Floats
+from covey._types import Array, Floats
 from covey.algorithms.kmeans import Start, Watcher, fit_kmeans
 from covey.algorithms.lloyd import State
 from covey.estimators.centres import CentresEstimator, Init
 from covey.estimators.common import generator
 from covey.estimators.parameters import Count, NonNegative, Seed, Whole, check_parameters
-from covey.rows.anywhere import rows_of
+from covey.rows.anywhere import as_read, rows_of
+from covey.rows.homes import home_of
 from covey.rows.protocols import KMeansRows
 
 
@@ -116,9 +117,23 @@ class KMeans(CentresEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the clusters of X. A weight counts as that many copies of its row."""
+        self._fit(X, sample_weight)
+        return self
+
+    def fit_transform(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, and return each row's distance to each centre."""
+        if home_of(X) == "dask":
+            return self._transform(self._fit(X, sample_weight))
+        return super().fit_transform(X, y, sample_weight)
+
+    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Any:
+        """Returns the values of X, as they were read."""
         check_parameters(self, KMeans)
         values = self._input(X, fitting=True)
         rows = rows_of(values, sample_weight, on_sphere=self._on_sphere)
+        values = as_read(values, rows)
         self._check_count(rows.count)
         start, runs = self._start_and_runs(values, rows)
         watched = self.callback is not None or self.verbose
@@ -138,8 +153,8 @@ class KMeans(CentresEstimator):
         self.history_ = self._inertia(rows, fit.history)
         self.inertia_ = float(self.history_[-1])
         self.n_iter_ = len(fit.history)
-        self._warn_of_duplicates(fit.weights, sample_weight is not None)
-        return self
+        self._warn_of_duplicates(fit.weights, sample_weight is not None, stacklevel=4)
+        return values
 
     @property
     def _on_sphere(self) -> bool:
@@ -155,7 +170,7 @@ class KMeans(CentresEstimator):
             warnings.warn(
                 f"Explicit initial centres make every run the same: doing 1 instead of {asked}.",
                 RuntimeWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return self._given_start(values, rows), (asked or 10) if callable(init) else 1
 

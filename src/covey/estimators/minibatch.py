@@ -134,7 +134,7 @@ class MiniBatchKMeans(CentresEstimator):
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
             self.labels_ = lloyd.partition.labels
-        self._warn_of_duplicates(state.totals.weights, sample_weight is not None)
+        self._warn_of_duplicates(state.totals.weights, sample_weight is not None, stacklevel=3)
         return self
 
     def partial_fit(

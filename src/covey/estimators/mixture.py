@@ -22,7 +22,8 @@ from covey.algorithms.mixture.model import CovarianceType, as_gaussians, free_pa
 from covey.estimators.common import generator, input_anywhere
 from covey.estimators.mixture_shapes import given_start, last_fit, public, whiteners_of
 from covey.estimators.parameters import Count, NonNegative, Seed, Values, Whole, check_parameters
-from covey.rows.anywhere import per_row, rows_of
+from covey.rows.anywhere import as_read, per_row, rows_of
+from covey.rows.homes import home_of
 from covey.rows.protocols import Gaussians
 from covey.rows.units import Units
 
@@ -129,6 +130,11 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Estimate the parameters. A weight counts as that many copies of its row."""
+        self._fit(X, sample_weight)
+        return self
+
+    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Any:
+        """Returns the values of X, as they were read."""
         check_parameters(self, GaussianMixture)
         resuming = self.warm_start and hasattr(self, "converged_")
         values = input_anywhere(self, X, fitting=not resuming, ensure_min_samples=2)
@@ -179,22 +185,25 @@ class GaussianMixture(DensityMixin, BaseEstimator):
                 f"The mixture did not converge in {self.max_iter} iterations: its parameters were "
                 "still moving. Raise max_iter or tol, or try fewer components.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         if (unused := np.count_nonzero(self.weights_ < 1e-200)) > 0:
             warnings.warn(
                 f"{unused} of the {self.n_components} components got no rows: X has too few "
                 "distinct rows, or their starts were far from all of it.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
+        return as_read(values, rows)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Labels:
         """Fit, and return each row's likeliest component."""
-        return self.fit(X, sample_weight=sample_weight).predict(X)
+        if home_of(X) != "dask":
+            return self.fit(X, sample_weight=sample_weight).predict(X)
+        values = self._fit(X, sample_weight)
+        return per_row(values, partial(_scored, self._gaussians(), "likeliest"), np.int32)
 
     def predict(self, X: ArrayLike) -> Labels:
         """Each row's likeliest component."""

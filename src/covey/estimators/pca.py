@@ -16,7 +16,7 @@ from covey._types import Array, Floats
 from covey.algorithms.pca import Choice, fit_pca
 from covey.estimators.common import input_anywhere, input_array, result_type
 from covey.estimators.parameters import Count, NonNegative, Seed, Whole, between, check_parameters
-from covey.rows.anywhere import per_row, rows_of
+from covey.rows.anywhere import as_read, per_row, rows_of
 from covey.rows.homes import home_of
 from covey.rows.local import LocalRows
 
@@ -90,12 +90,13 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
         """Fit, and return the rows' scores."""
         values, rows = self._fit(X)
-        return self._scorer()(values, rows) if isinstance(rows, LocalRows) else self.transform(X)
+        if isinstance(rows, LocalRows):
+            return self._scorer()(values, rows)
+        return self._transform(as_read(values, rows))
 
     def transform(self, X: ArrayLike) -> Array:
         """The rows' scores: float32 for float32 rows, otherwise float64."""
-        values = input_anywhere(self, X, fitting=False)
-        return per_row(values, self._scorer(), result_type(values), self.n_components_)
+        return self._transform(input_anywhere(self, X, fitting=False))
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The rows that have these scores."""
@@ -165,6 +166,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components_ = self._n_features_out = count
         self.n_samples_ = rows.count
         return values, rows
+
+    def _transform(self, values: Any) -> Array:
+        return per_row(values, self._scorer(), result_type(values), self.n_components_)
 
     def _to_keep(self, rows: int, columns: int) -> int | Choice:
         asked, most = self.n_components, min(rows, columns)

@@ -31,10 +31,15 @@ def rows_of(
     return LocalRows(values, weights, on_sphere=on_sphere, points=points)
 
 
+def as_read(values: Any, rows: Any) -> Any:
+    """The values that `rows` were made of. Computing a Dask collection again might give others."""
+    return rows.chunks.array if home_of(values) == "dask" else values
+
+
 def per_row(values: Any, function: Callable[[Any], Any], dtype: DTypeLike, *width: int) -> Any:
     """`function(values)`, which treats each row alone. For Dask it is lazy, and runs by chunk."""
     if home_of(values) != "dask":
         return function(values)
-    from covey.rows.dask import lazily
+    from covey.rows.dask_input import lazily
 
     return lazily(values, function, dtype, *width)

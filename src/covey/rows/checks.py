@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from covey import _core
 from covey._types import Array, Floats
-from covey.rows.homes import refuse_remote
+from covey.rows.homes import on_host, refuse_remote
 
 MOST_ROWS = 2**31 - 1
 MOST_COLUMNS = 2**20
@@ -16,13 +16,28 @@ _MOST_CONVERTED_BYTES = 1 << 24
 _READ_AS_STORED = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8))
 
 
+class RowError(ValueError):
+    """A fault in one row, made from a message with {} for the row's number, and that number."""
+
+    def __str__(self) -> str:
+        return self.args[0].format(self.args[1])
+
+    def after(self, rows: int) -> "RowError":
+        """The same fault in a whole, where so many rows come before the part that had it."""
+        return RowError(self.args[0], self.args[1] + rows)
+
+
+def as_numbers(objects: Array) -> Floats:
+    try:
+        return objects.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the data must be a dense array of numbers: {error}") from None
+
+
 def readable(values: Array) -> Array:
     """The values in a type that the kernels read: the same array wherever possible."""
     if values.dtype == object:
-        try:
-            values = values.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"the data must be a dense array of numbers: {error}") from None
+        values = as_numbers(values)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"the data must be real numbers, not {values.dtype}")
     check_shape(values.shape)
@@ -38,7 +53,7 @@ def readable(values: Array) -> Array:
 def refuse_masked(values: object) -> None:
     if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray) and values.mask.any():
         row, *column = np.argwhere(np.ma.getmaskarray(values))[0]
-        raise ValueError(f"the data is masked at row {row}, column {column[0] if column else 0}")
+        raise RowError(f"the data is masked at row {{}}, column {column[0] if column else 0}", row)
 
 
 def plain(values: Any) -> Array:
@@ -72,7 +87,7 @@ def as_rows(data: ArrayLike) -> Array:
     refuse_remote(data, "this")
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(np.float64), np.nan)
-    values = np.asarray(data)
+    values = np.asarray(on_host(data))
     return readable(values[:, None] if values.ndim == 1 else values)
 
 
@@ -88,10 +103,11 @@ def finite_ranges(values: Array) -> tuple[Floats, Floats]:
     raise not_finite(float(values[row, column]), row, column)
 
 
-def not_finite(value: float, row: int, column: int) -> ValueError:
-    return ValueError(
-        f"the data contains {'NaN' if np.isnan(value) else 'infinity'} at row {row}, "
-        f"column {column} (counting from 0); drop or fill such values first"
+def not_finite(value: float, row: int, column: int) -> RowError:
+    return RowError(
+        f"the data contains {'NaN' if np.isnan(value) else 'infinity'} at row {{}}, "
+        f"column {column} (counting from 0); drop or fill such values first",
+        row,
     )
 
 
@@ -101,7 +117,7 @@ def checked_weights(
     """One finite weight per row, not all zero."""
     if weights is None:
         return None
-    checked = np.asarray(weights, dtype=np.float64)
+    checked = np.asarray(on_host(weights), dtype=np.float64)
     if checked.ndim == 0:
         checked = np.full(rows, checked)
     if checked.shape != (rows,):
@@ -109,7 +125,7 @@ def checked_weights(
     usable = np.isfinite(checked) & (allow_negative or checked >= 0)
     if not usable.all():
         row = int(usable.argmin())
-        raise ValueError(f"sample_weight cannot be {checked[row]}, as it is at row {row}")
+        raise RowError(f"sample_weight cannot be {checked[row]}, as it is at row {{}}", row)
     if not checked.any():
         raise ValueError("sample_weight is zero for every row; at least one weight must be above")
     return np.require(checked, requirements=["C", "A"])

@@ -21,7 +21,7 @@ class Survey(NamedTuple):
     rows: int
     weight: float
     extent: Extent | None
-    fault: str = ""
+    fault: ValueError | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,9 @@ class Chunk:
     def values(self) -> Array:
         return self._values() if callable(self._values) else self._values
 
+    def weighted(self, weights: Array) -> "Chunk":
+        return Chunk(self.index, self._values, weights)
+
     def survey(self, on_sphere: bool) -> Survey:
         if not len(values := self.values()):
             return Survey(0, 0, None)
@@ -63,10 +66,10 @@ class Chunk:
                 LocalRows(values, on_sphere=True)
             if self._weights is None or not self._weights.any():
                 is_weighted = self._weights is not None
-                return Survey(len(values), len(values) * (not is_weighted), Extent(low, high, 0))
+                return Survey(len(values), 0 if is_weighted else len(values), Extent(low, high, 0))
             weights = np.asarray(checked_weights(self._weights, len(values)))
         except ValueError as error:
-            return Survey(len(values), 0, None, str(error))
+            return Survey(len(values), 0, None, error)
         return Survey(len(values), weights.sum(), Extent(low, high, weights.max()))
 
     def run(self, setting: Setting, work: Callable[..., T], *arguments: Any) -> T | None:

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from covey._types import Array, Floats, Mask
 from covey.rows.blocks import Precision
-from covey.rows.checks import check_shape
+from covey.rows.checks import RowError, check_shape
 from covey.rows.chunk import Chunk, Setting
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Drawn, Gaussians, Moments, Totals, farther
@@ -42,10 +42,9 @@ class ChunkedRows:
         self.chunks, self.on_sphere = chunks, on_sphere
         surveys = chunks.gather(partial(_survey, on_sphere), list.__add__)
         self.starts = np.cumsum([0, *(survey.rows for survey in surveys)])
-        for index, survey in enumerate(surveys):
-            if survey.fault:
-                first = self.starts[index]
-                raise ValueError(f"in the chunk that starts at row {first:,}, {survey.fault}")
+        for start, survey in zip(self.starts, surveys, strict=False):
+            if fault := survey.fault:
+                raise fault.after(start) if isinstance(fault, RowError) else fault
         extents = [survey.extent for survey in surveys if survey.extent]
         if not extents:
             raise ValueError("the data has no rows")

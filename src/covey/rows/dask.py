@@ -15,37 +15,62 @@ from dask.base import get_scheduler
 from dask.task_spec import DataNode, Task, TaskRef
 from numpy.typing import DTypeLike
 
-from covey import _core
 from covey._types import Array
-from covey.rows.checks import plain
 from covey.rows.chunk import Chunk
+from covey.rows.dask_input import alone, as_array, lazily, mapped_keys
+from covey.rows.homes import home_of, on_host
+from covey.rows.spill import Spill
 
 T = TypeVar("T")
 
 _FAN_IN = 32
-_MOST_LOCAL_BYTES = 2**31  # with no cluster, a larger array is computed afresh for each pass
+_MOST_LOCAL_BYTES = 2**31  # with no cluster, more than this goes to temporary files
 _LEAST_CACHE_BYTES = 64  # for a row
 
 
 class DaskChunks:
-    def __init__(self, array: Any, weights: Any = None) -> None:
-        array, parts = _in_whole_rows(array), []
-        if weights is not None:
-            if np.isnan(array.shape[0]):
-                array = array.copy().compute_chunk_sizes()
-            parts = [_aligned(weights, array).to_delayed()]
-        self._array = array
-        blocks = zip(array.to_delayed().ravel(), *parts, strict=True)
-        name, make = f"covey-chunk-{uuid4().hex}", dask.delayed(Chunk)
-        chunks = [make(at, *block, dask_key_name=(name, at)) for at, block in enumerate(blocks)]
+    """Rows and weights are computed once and together, as a second time may give another order."""
+
+    def __init__(self, collection: Any, weights: Any = None) -> None:
+        has_lazy_weights = home_of(weights) == "dask"
+        self._source = source = as_array(collection, optimize=not has_lazy_weights)
+        weights = as_array(weights, optimize=False) if has_lazy_weights else on_host(weights)
         self._client: Any = getattr(get_scheduler(), "__self__", None)
-        if self._client or array.nbytes <= _MOST_LOCAL_BYTES:
-            chunks = list(dask.persist(*chunks))
+        fits = self._client or source.nbytes <= _MOST_LOCAL_BYTES  # an unknown size is NaN
+        self._spill = Spill(np.inf if fits else _MOST_LOCAL_BYTES / source.npartitions)
+        # What not even the disk has room for is computed afresh for each pass.
+        self._is_kept = fits or np.isnan(source.nbytes) or source.nbytes <= Spill.room()
+        blocks = source.to_delayed(optimize_graph=not has_lazy_weights).ravel()
+        make = self._spill.chunk if self._is_kept and not fits else Chunk
+        chunks = _delayed_chunks(make, range(len(blocks)), blocks)
+        if has_lazy_weights:
+            *chunks, weights = self._kept(*chunks, weights)
+        else:
+            chunks = self._kept(*chunks)
+        self._use(chunks)
+        if weights is not None:
+            sizes = source.chunks[0]
+            if np.isnan(source.shape[0]):
+                sizes = tuple(self.gather(_size, list.__add__))
+            parts = _aligned(weights, sizes).to_delayed(optimize_graph=False)
+            self._use(self._kept(*_delayed_chunks(Chunk.weighted, chunks, parts)))
+
+    def _kept(self, *lazy: Any) -> list[Any]:
+        # Optimising would give each collection its own copy of the tasks that they share.
+        return list(dask.persist(*lazy, optimize_graph=False) if self._is_kept else lazy)
+
+    def _use(self, chunks: list[Any]) -> None:
         self._keys = [chunk.key for chunk in chunks]
-        graphs = [chunk.__dask_graph__() for chunk in chunks]
         self._held = self._client.futures_of(chunks) if self._client else []
         self._may_call = 0 < len(self._held) <= _FAN_IN
+        graphs = [chunk.__dask_graph__() for chunk in chunks]
         self._graph = {key: task for graph in graphs for key, task in dict(graph).items()}
+
+    @property
+    def array(self) -> Any:
+        """The rows as they were computed, in the source's chunks."""
+        chunks, empty = self._source.chunks, self._source._meta
+        return mapped_keys(self._spill.values_of, self._graph, self._keys, chunks, empty)
 
     def gather(self, function: Callable[[Chunk], T | None], merge: Callable[[T, T], T]) -> T:
         found = _merged(merge, *(self._by_calls(function) or self._by_tasks(function, merge)))
@@ -85,7 +110,7 @@ class DaskChunks:
             sent = TaskRef(name := f"covey-send-{token}")
             tasks[name] = DataNode(name, function)
         for key, chunk in zip(keys, self._keys, strict=True):
-            tasks[key] = Task(key, _alone, sent, TaskRef(chunk))
+            tasks[key] = Task(key, alone, sent, TaskRef(chunk))
         while len(keys) > _FAN_IN:
             groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
             keys = [(f"covey-merge-{token}", len(tasks) + place) for place in range(len(groups))]
@@ -94,17 +119,14 @@ class DaskChunks:
         return list((get_scheduler() or dask.threaded.get)(self._graph | tasks, keys))
 
     def per_row(self, function: Callable[[Array], Array], dtype: DTypeLike) -> Any:
-        return lazily(self._array, function, dtype)
+        """The result is computed now, so that it does not keep the rows."""
+        found = lazily(self.array, function, dtype)
+        return found.persist() if self._is_kept else found
 
     def cache_bytes(self, count: int, columns: int) -> float:
-        return count * max(columns * self._array.itemsize, _LEAST_CACHE_BYTES)
-
-
-def as_array(collection: Any) -> Any:
-    array = collection.values if hasattr(collection, "columns") else collection
-    if not isinstance(array, da.Array) or not isinstance(array._meta, np.ndarray):
-        raise TypeError("a Dask collection must be a data frame, or an array of NumPy chunks")
-    return array
+        """A cache would keep a spilled chunk's file open."""
+        per_row = max(columns * self._source.itemsize, _LEAST_CACHE_BYTES)
+        return 0 if self._spill.is_used else count * per_row
 
 
 def from_loaders(loaders: list[Callable[[], Array]], columns: int) -> Any:
@@ -114,32 +136,26 @@ def from_loaders(loaders: list[Callable[[], Array]], columns: int) -> Any:
     return da.Array(tasks, name, ((np.nan,) * len(loaders), (columns,)), meta=np.empty((0, 0)))
 
 
-def lazily(array: Any, function: Callable[[Array], Array], dtype: DTypeLike, *width: int) -> Any:
-    array, empty = _in_whole_rows(array), np.empty((0, *width), dtype)
-    return array.map_blocks(
-        partial(_unless_empty, function, empty),
-        chunks=(array.chunks[0], *((size,) for size in width)),
-        drop_axis=() if width else 1,
-        meta=empty,
-        name=f"covey-rows-{uuid4().hex}",
-    )
+def _delayed_chunks(make: Callable[..., Chunk], *arguments: Any) -> list[Any]:
+    name, delayed = f"covey-chunk-{uuid4().hex}", dask.delayed(make)
+    parts = enumerate(zip(*arguments, strict=True))
+    return [delayed(*part, dask_key_name=(name, at)) for at, part in parts]
 
 
-def _in_whole_rows(array: Any) -> Any:
-    return array if array.numblocks[1] == 1 else array.rechunk({1: -1})
+def _size(chunk: Chunk) -> list[int]:
+    return [len(chunk.values())]
 
 
-def _aligned(weights: Any, array: Any) -> Any:
-    weights = da.asarray(weights, dtype=np.float64)
+def _aligned(weights: Any, sizes: tuple[int, ...]) -> Any:
+    """The weights in chunks of these sizes. They go with the rows by position."""
+    weights, count = da.asarray(weights, dtype=np.float64), sum(sizes)
     if weights.ndim == 0:
-        weights = da.broadcast_to(weights, array.shape[:1])
+        weights = da.broadcast_to(weights, (count,))
     if np.isnan(weights.shape[0]):
         weights = weights.copy().compute_chunk_sizes()
-    if weights.shape != array.shape[:1]:
-        raise ValueError(
-            f"sample_weight has shape {weights.shape}, but there are {len(array)} rows"
-        )
-    return weights.rechunk(array.chunks[:1])
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {count} rows")
+    return weights.rechunk((sizes,))
 
 
 async def _serve(
@@ -151,22 +167,9 @@ async def _serve(
     if getattr(dask_worker.data, "slow", None):
         keys = []
     run = partial(asyncio.get_running_loop().run_in_executor, dask_worker.executor)
-    work: Callable[..., Any] = partial(_alone, function)
+    work: Callable[..., Any] = partial(alone, function)
     parts = await asyncio.gather(*(run(work, dask_worker.data[key]) for key in keys))
     return pickle.dumps(list(zip(keys, parts, strict=True)))
-
-
-def _alone(function: Callable[[Any], T], argument: Any) -> T:
-    """Dask runs as many tasks at once as a worker has cores, so each keeps to one."""
-    _core.work_alone(True)
-    try:
-        return function(argument)
-    finally:
-        _core.work_alone(False)
-
-
-def _unless_empty(function: Callable[[Array], Array], empty: Array, block: Array) -> Array:
-    return _alone(function, plain(block)) if len(block) else empty
 
 
 def _merged(merge: Callable[[T, T], T], *parts: T | None) -> T | None:

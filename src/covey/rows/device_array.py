@@ -31,7 +31,7 @@ class DeviceArray:
         self.on_sphere, self.units = False, Units()
         low, high = self._ranges(on_sphere)
         # One number a row is checked on the host, where the message can be exact.
-        given = checked_weights(on_host(weights), self.count)
+        given = checked_weights(weights, self.count)
         extent = Extent(low, high, 0 if given is None else given.max()).covering(points, on_sphere)
         self.on_sphere, self.units = on_sphere, Units.suiting(extent)
         self.low, self.high = map(self.units.to_working, (extent.low, extent.high))

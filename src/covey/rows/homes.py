@@ -38,14 +38,22 @@ def is_mapped(values: Any) -> bool:
     return values is not None
 
 
-def on_host(small: Any) -> Any:
-    """A copy in NumPy of a few numbers on a device. Anything else comes back as it is."""
-    if not hasattr(type(small), "__dlpack__") or isinstance(small, np.ndarray):
-        return small
+def on_host(data: Any) -> Any:
+    """A tensor, a list of tensors or an array on a device, in NumPy. Anything else stays as it is.
+
+    What is on a device is copied, so it should be small.
+    """
+    if isinstance(data, list | tuple) and data and hasattr(type(data[0]), "detach"):
+        return np.array([on_host(item) for item in data])
+    is_on_device = home_of(data) == "device"
+    if hasattr(type(data), "detach"):
+        tensor = data.detach().cpu() if is_on_device else data.detach()
+        try:
+            return np.asarray(tensor)
+        except TypeError:  # NumPy lacks bfloat16 and the 8-bit floats, which float32 holds exactly
+            return np.asarray(tensor.float())
+    if not is_on_device:
+        return data
     import array_api_compat as compat
 
-    if compat.is_torch_array(small):
-        return small.detach().cpu().numpy().copy()
-    return (
-        small.get() if compat.is_cupy_array(small) else np.from_dlpack(small, device="cpu").copy()
-    )
+    return data.get() if compat.is_cupy_array(data) else np.from_dlpack(data, device="cpu").copy()

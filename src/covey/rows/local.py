@@ -7,7 +7,7 @@ from covey import _core
 from covey._cached import cached_property
 from covey._types import Array, Floats, Labels, Mask
 from covey.rows.blocks import CentredBlocks
-from covey.rows.checks import checked_weights, finite_ranges, matrix_of, readable
+from covey.rows.checks import RowError, checked_weights, finite_ranges, matrix_of, readable
 from covey.rows.duplicates import merge_duplicates
 from covey.rows.homes import is_mapped
 from covey.rows.protocols import Drawn, Gaussians, Moments, Seeder, Totals
@@ -286,5 +286,5 @@ def _inverse_lengths(values: Array) -> Floats:
     if not usable.all():
         row = int(usable.argmin())
         fault = "too long or short for float64" if values[row].any() else "all zeros"
-        raise ValueError(f"row {row} is {fault}, so the cosine metric finds no direction in it")
+        raise RowError(f"row {{}} is {fault}, so the cosine metric finds no direction in it", row)
     return scales
