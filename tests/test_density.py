@@ -153,12 +153,9 @@ def test_a_centroid_across_the_date_line():
 @pytest.mark.parametrize(
     ("settings", "X", "message"),
     [
-        (
-            {"metric": "chebyshev"},
-            np.eye(5),
-            "euclidean, cosine, manhattan, haversine, precomputed",
-        ),
-        ({"metric": "minkowski", "metric_params": {"p": 3}}, np.eye(5), "p of 1 or 2"),
+        ({"metric": "nearness"}, np.eye(5), "'metric' parameter.*Got 'nearness'"),
+        ({"metric_params": {"p": 3}}, np.eye(5), "takes no metric_params"),
+        ({"metric": "chebyshev"}, np.diag([0, np.nan, 0, 0, 0]), "NaN at row 1, column 1"),
         ({"metric": "haversine"}, [[59.33, 18.07]] * 5, "in radians, but row 0 has latitude 59.33"),
         ({"metric": "haversine"}, np.eye(5), "two columns"),
         ({"metric": "cosine"}, np.eye(5, 4), "row 4 is all zeros"),

@@ -23,11 +23,14 @@ class DBSCAN(DensityEstimator):
         Rows at most this far apart are neighbours.
     min_samples : int, default=5
         The rows, or the weight, that make a row core; the row itself counts.
-    metric : {"euclidean", "cosine", "manhattan", "haversine", "precomputed"}, default="euclidean"
+    metric : str or callable, default="euclidean"
         "haversine" takes latitude and longitude, and `eps`, in radians. "precomputed" takes a
-        square matrix of distances, dense or sparse.
-    metric_params, p
-        Only for ``metric="minkowski"``, with p of 1 or 2.
+        square matrix of distances, dense or sparse. Those two, "euclidean", "cosine" and
+        "manhattan" are quick. scikit-learn's other metrics, and sparse rows, compare all pairs.
+    metric_params : dict, optional
+        Keywords for the metric.
+    p : float, optional
+        The power of ``metric="minkowski"``; by default 2.
     algorithm, leaf_size, n_jobs
         Have no effect: covey picks its own search, and the result is the same.
 

@@ -1,76 +1,89 @@
 """What DBSCAN and HDBSCAN share: their metrics, and the input that goes with each."""
 
-from numbers import Real
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.metrics import pairwise_distances
 from sklearn.utils import Tags
 
 from covey._types import Array, Floats, Mask
 from covey.estimators.common import input_array
-from covey.neighbours.metrics import METRICS
-from covey.neighbours.precomputed import MatrixNeighbours, check_distances, nearest_columns
+from covey.neighbours.metrics import METRICS, canonical_metric, widened
+from covey.neighbours.precomputed import (
+    ComputedMatrix,
+    MatrixNeighbours,
+    check_distances,
+    nearest_columns,
+)
 from covey.neighbours.protocol import Neighbours
 from covey.neighbours.search import CoordinateNeighbours, nearest_known
+from covey.rows.anywhere import rows_of
 
 Algorithm = Literal["auto", "ball_tree", "kd_tree", "brute"]
 
-_OTHER_NAMES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-
 
 class DensityEstimator(ClusterMixin, BaseEstimator):
-    metric: str
+    metric: str | Callable[..., float]
     metric_params: dict[str, Any] | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inputs = tags.input_tags
-        inputs.pairwise = inputs.sparse = inputs.positive_only = self.metric == "precomputed"
+        inputs.pairwise = inputs.positive_only = self.metric == "precomputed"
+        inputs.sparse = True
         return tags
 
-    def _metric_name(self) -> str:
+    def _metric(self) -> tuple[Any, dict[str, Any]]:
+        """The metric by its usual name, and its parameters."""
         extras = dict(self.metric_params or {})
-        name = _OTHER_NAMES.get(self.metric, self.metric) if isinstance(self.metric, str) else None
-        if name == "minkowski":
-            power = extras.pop("p", getattr(self, "p", None))
-            if power is None or (isinstance(power, Real) and power in (1, 2)):
-                name = "manhattan" if power == 1 else "euclidean"
-        if name not in METRICS:
-            raise ValueError(
-                f"The 'metric' parameter must be one of {', '.join(METRICS)}, or minkowski with "
-                f"p of 1 or 2; got {self.metric!r}. For another, pass its distances as precomputed."
-            )
-        if extras:
-            raise ValueError(f"the {name} metric takes no metric_params, but got {sorted(extras)}")
-        return name
+        if self.metric == "minkowski":
+            extras.setdefault("p", getattr(self, "p", None))
+        metric, extras = canonical_metric(self.metric, extras)
+        if metric in METRICS and extras:
+            raise ValueError(f"the {metric} metric takes no metric_params, but got {[*extras]}")
+        return metric, extras
 
     def _input(self, X: ArrayLike, *, fitting: bool, **checks: Any) -> Any:
-        sparse = "csr" if self._metric_name() == "precomputed" else False
-        return input_array(self, X, fitting=fitting, accept_sparse=sparse, **checks)
+        return input_array(self, X, fitting=fitting, accept_sparse="csr", **checks)
+
+    def _has_kernel(self, *arrays: Any) -> bool:
+        return self._metric()[0] in METRICS and not any(map(sparse.issparse, arrays))
+
+    def _computed(self, values: Any, others: Any) -> ComputedMatrix:
+        """The distances that no kernel gives come from scikit-learn."""
+        rows_of(values)  # says where a value is not finite
+        metric, extras = self._metric()
+        distances = partial(pairwise_distances, metric=metric, **extras)
+        return ComputedMatrix(widened(values), widened(others), distances)
 
     def _neighbours(self, values: Any) -> Neighbours:
-        metric = self._metric_name()
-        return (
-            MatrixNeighbours(values)
-            if metric == "precomputed"
-            else CoordinateNeighbours(values, metric)
-        )
+        metric = self._metric()[0]
+        if metric == "precomputed":
+            return MatrixNeighbours(values)
+        if self._has_kernel(values):
+            return CoordinateNeighbours(values, metric)
+        return MatrixNeighbours(self._computed(values, values))
 
     def _nearest(
-        self, X: ArrayLike, known: Array, usable: Mask, radius: float
+        self, X: ArrayLike, known: Any, usable: Mask, radius: float
     ) -> tuple[Array, Floats]:
         """For each row of X, the nearest usable known row within the radius or -1, and how far.
 
         With precomputed distances `known` holds column numbers, and otherwise coordinates.
         """
-        values, metric = self._input(X, fitting=False), self._metric_name()
+        values, metric = self._input(X, fitting=False), self._metric()[0]
         if metric == "precomputed":
             check_distances(values, self.n_features_in_)
             places = np.full(self.n_features_in_ + 1, -1)
             places[known[usable]] = np.flatnonzero(usable)
             nearest, distances = nearest_columns(values, radius, places[:-1] >= 0)
             return places[nearest], distances
+        if not self._has_kernel(values, known):
+            return nearest_columns(self._computed(values, known), radius, usable)
         nearest, distances = nearest_known(known[usable], values, metric, radius)
         return np.append(np.flatnonzero(usable), -1)[nearest], distances

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.utils.validation import check_is_fitted
 
@@ -29,11 +30,12 @@ class HDBSCAN(DensityEstimator):
         Clusters that are at most this far apart are merged.
     max_cluster_size : int, optional
         For "eom": larger clusters are passed over in favour of their parts.
-    metric : {"euclidean", "cosine", "manhattan", "haversine", "precomputed"}, default="euclidean"
+    metric : str or callable, default="euclidean"
         "haversine" takes latitude and longitude in radians. "precomputed" takes a square matrix of
-        distances, dense or sparse.
+        distances, dense or sparse. Those two, "euclidean", "cosine" and "manhattan" are quick.
+        scikit-learn's other metrics, and sparse rows, compare all pairs.
     metric_params : dict, optional
-        Only for ``metric="minkowski"``, with p of 1 or 2.
+        Keywords for the metric.
     alpha : float, default=1.0
         Distances between rows, but not core distances, are divided by this.
     cluster_selection_method : {"eom", "leaf"}, default="eom"
@@ -134,7 +136,7 @@ class HDBSCAN(DensityEstimator):
         """
         check_is_fitted(self)
         radius = float(self._reaches.max(initial=0) * self.alpha)
-        nearest, distances = self._nearest(X, self._known, np.ones(len(self._known), bool), radius)
+        nearest, distances = self._nearest(X, self._known, np.ones_like(self.labels_, bool), radius)
         labels = np.append(self.labels_, np.int32(NOISE))[nearest]
         labels[distances / self.alpha > np.append(self._reaches, 0)[labels]] = NOISE
         return labels
@@ -147,23 +149,24 @@ class HDBSCAN(DensityEstimator):
     def _centres(self, centre_of: Any) -> Floats:
         order = np.argsort(self.labels_, kind="stable")
         starts = np.searchsorted(self.labels_[order], np.arange(len(self._reaches)))
-        centres = [
-            centre_of(self._known[members].astype(np.float64), self.probabilities_[members])
-            for members in np.split(order, starts)[1:]
-        ]
+        centres = []
+        for members in np.split(order, starts)[1:]:
+            points: Any = self._known[members]
+            points = points.toarray() if sparse.issparse(points) else points
+            centres.append(centre_of(points.astype(np.float64), self.probabilities_[members]))
         return np.reshape(centres, (-1, self.n_features_in_))
 
     def _centroid(self, points: Floats, weights: Floats) -> Floats:
-        if self._metric_name() != "haversine":
+        if self._metric()[0] != "haversine":
             return points[0] + np.average(points - points[0], axis=0, weights=weights)
         x, y, z = weights @ embedded(points, "haversine").values  # right across the date line too
         return np.array([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
 
     def _medoid(self, points: Floats, weights: Floats) -> Array:
-        metric = self._metric_name()
-        # Differences keep their digits far from the origin; the other two metrics need the rows.
+        metric, extras = self._metric()
+        # Differences keep their digits far from the origin; other metrics may need the rows.
         shifted = points - points[0] if metric in ("euclidean", "manhattan") else points
-        if metric != "haversine":
+        if metric in ("euclidean", "manhattan", "cosine"):
             shifted = shifted / (np.abs(shifted).max() or 1)  # so that squares stay in range
-        chunks = pairwise_distances_chunked(shifted, metric=metric, working_memory=64)
+        chunks = pairwise_distances_chunked(shifted, metric=metric, working_memory=64, **extras)
         return points[np.concatenate([chunk @ weights for chunk in chunks]).argmin()]

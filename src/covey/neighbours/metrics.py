@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,15 @@ from covey.rows.local import LocalRows
 from covey.rows.units import Units
 
 METRICS = ("euclidean", "cosine", "manhattan", "haversine", "precomputed")
+
+_OTHER_NAMES = {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+}
+_BY_POWER = {None: "euclidean", 2: "euclidean", 1: "manhattan"}
 
 # Putting rows on the unit sphere rounds them by about this much.
 _SPHERE_BLUR = 1e-15
@@ -51,6 +61,25 @@ class Metric:
             while math.sqrt(above := math.nextafter(limit, math.inf)) <= working:
                 limit = above
         return limit
+
+
+def canonical_metric(metric: Any, parameters: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A metric of scikit-learn's and its parameters, by its name in `METRICS` if it has one."""
+    metric = _OTHER_NAMES.get(metric, metric) if isinstance(metric, str) else metric
+    if metric == "mahalanobis" and parameters.keys() == {"V"}:
+        return metric, {"VI": np.linalg.inv(parameters["V"])}
+    if metric != "minkowski":
+        return metric, parameters
+    given = {name: value for name, value in parameters.items() if value is not None}
+    if given.keys() <= {"p"} and given.get("p") in _BY_POWER:
+        return _BY_POWER[given.get("p")], {}
+    return metric, given
+
+
+def widened(values: Any) -> Any:
+    """Rows for scikit-learn's distances, which are coarse in float32, and want sets as booleans."""
+    is_binary = values.dtype.kind in "bu" and values.shape[0] and values.max() <= 1
+    return values.astype(bool if is_binary else np.float64, copy=False)
 
 
 def embedded(values: Array, metric: str) -> LocalRows:

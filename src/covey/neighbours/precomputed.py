@@ -1,10 +1,11 @@
 """Neighbours from a matrix of distances, dense or sparse, read a block of rows at a time.
 
 Two rows are as near as the lesser of their two entries. What a sparse matrix leaves out is
-infinitely far, and every row is at distance zero from itself.
+infinitely far, and every row is at distance zero from itself. Rounding below zero counts as zero.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,25 @@ from covey._types import Array, Floats, Mask
 from covey.neighbours.protocol import SpanningTree
 
 _BLOCK_ENTRIES = 1 << 21
+# A distance may be off by this many units in the last place, as 1 - U @ U.T is.
+_ROUNDING_ULPS = 16
+
+
+@dataclass(frozen=True)
+class ComputedMatrix:
+    """The distances from some rows to others, of which a block is computed when it is read."""
+
+    rows: Any
+    others: Any
+    distances: Callable[[Any, Any], Array]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.shape[0], self.others.shape[0]
+
+    def __getitem__(self, block: slice) -> Floats:
+        found = self.distances(self.rows[block], self.others)
+        return np.where(np.isnan(found), np.inf, found)
 
 
 def check_distances(matrix: Any, columns: int | None = None) -> None:
@@ -22,13 +42,29 @@ def check_distances(matrix: Any, columns: int | None = None) -> None:
     if matrix.shape[1] != (matrix.shape[0] if columns is None else columns):
         raise ValueError(f"a precomputed distance matrix must be square, but is {matrix.shape}")
     entries = matrix.data if sparse.issparse(matrix) else matrix
-    if entries.size and not entries.min() >= 0:
-        rows, others, values = next(b for b in _entries(matrix, None) if not (b[2] >= 0).all())
-        at = int((values >= 0).argmin())
+    if not entries.size or (least := entries.min()) >= 0:
+        return
+    if not least >= (floor := -rounding_of(matrix)):
+        rows, others, values = next(b for b in _entries(matrix, None) if not (b[2] >= floor).all())
+        at = int((values >= floor).argmin())
         fault = "NaN" if np.isnan(values[at]) else "Negative values in data"
         raise ValueError(
             f"{fault}: the distance at row {rows[at]}, column {others[at]} is {values[at]}"
         )
+
+
+def rounding_of(matrix: Any, *, of_roots: bool = False) -> float:
+    """How far from zero rounding may have left a distance, or the root of a squared one.
+
+    It is the rounding of 1 in the matrix's type, or of its largest entry in float32, from which it
+    may have been converted.
+    """
+    entries = matrix.data if sparse.issparse(matrix) else matrix
+    if entries.dtype.kind != "f":
+        return 0.0
+    own, single = (_ROUNDING_ULPS * float(np.finfo(t).eps) for t in (entries.dtype, np.float32))
+    largest = float(entries.max(initial=0, where=entries < np.inf))
+    return max(own, largest * (single**0.5 if of_roots else single))
 
 
 def _entries(matrix: Any, radius: float | None) -> Iterator[tuple[Array, Array, Floats]]:
@@ -50,7 +86,10 @@ def _entries(matrix: Any, radius: float | None) -> Iterator[tuple[Array, Array, 
 def nearest_columns(matrix: Any, radius: float, sources: Mask) -> tuple[Array, Floats]:
     """For each row, the nearest source column within the radius or else -1, and the distance."""
     nearest, distances = np.full(matrix.shape[0], -1), np.full(matrix.shape[0], np.inf)
+    if not sources.any():
+        return nearest, distances
     for rows, columns, values in _entries(matrix, radius):
+        values = values.clip(0)
         usable = np.flatnonzero(sources[columns] & (values < np.inf))
         order = usable[np.lexsort((columns[usable], values[usable], rows[usable]))]
         best = order[np.unique(rows[order], return_index=True)[1]]
@@ -59,12 +98,13 @@ def nearest_columns(matrix: Any, radius: float, sources: Mask) -> tuple[Array, F
 
 
 class MatrixNeighbours:
-    """The `Neighbours` of a square matrix: an array, or CSR."""
+    """The `Neighbours` of a square matrix: an array, CSR, or a symmetric `ComputedMatrix`."""
 
     def __init__(self, matrix: Any) -> None:
-        check_distances(matrix)
-        self.count = matrix.shape[0]
-        self._matrix = _symmetric(matrix)
+        if not isinstance(matrix, ComputedMatrix):
+            check_distances(matrix)
+            matrix = _symmetric(matrix)
+        self.count, self._matrix = matrix.shape[0], matrix
 
     def place_weights(self, weights: Floats | None) -> Floats | None:
         return weights
@@ -96,11 +136,14 @@ class MatrixNeighbours:
         build = self._sparse_tree if sparse.issparse(self._matrix) else self._dense_tree
         return build(min_samples, alpha)
 
+    def _distances_from(self, row: int) -> Floats:
+        return np.maximum(self._matrix[row : row + 1][0], 0, dtype=np.float64)
+
     def _dense_tree(self, min_samples: int, alpha: float) -> SpanningTree:
         """Prim's algorithm."""
         count, cores = self.count, np.empty(self.count)
         for row in range(count):
-            distances = self._matrix[row].astype(np.float64)
+            distances = self._distances_from(row)
             distances[row] = 0
             cores[row] = np.partition(distances, min_samples - 1)[min_samples - 1]
         ends, lengths = np.empty((count - 1, 2), np.uint32), np.empty(count - 1)
@@ -111,7 +154,7 @@ class MatrixNeighbours:
         )
         newest = 0
         for edge in range(count - 1):
-            through = self._matrix[newest, outside].astype(np.float64) / alpha
+            through = self._distances_from(newest)[outside] / alpha
             through = np.maximum(np.maximum(through, cores[outside]), cores[newest])
             partners[through < reach] = newest
             np.minimum(reach, through, out=reach)
@@ -158,7 +201,7 @@ def _symmetric(matrix: Any) -> Any:
     entries = matrix.tocoo()
     apart = entries.row != entries.col
     a, b = entries.row[apart].astype(np.int64), entries.col[apart].astype(np.int64)
-    count, values = matrix.shape[0], np.tile(entries.data[apart].astype(np.float64), 2)
+    count, values = matrix.shape[0], np.tile(entries.data[apart].astype(np.float64).clip(0), 2)
     keys = np.append(a * count + b, b * count + a)
     order = np.lexsort((values, keys))
     keys, firsts = np.unique(keys[order], return_index=True)
