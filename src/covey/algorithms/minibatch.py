@@ -11,10 +11,11 @@ import numpy as np
 
 from covey._types import Array, Floats
 from covey.rows.local import LocalRows
-from covey.rows.protocols import KMeansRows
+from covey.rows.protocols import KMeansRows, Partition, Totals
 
 # A batch's part in the averages falls with this power of the weight seen since the start.
 _FADING = 2.0
+_LASTING = 1 / (_FADING + 1)  # the share of a steady stream's weight that is left in them
 _ROWS_PER_REVIEW = 10  # for each cluster
 _BUSY = 4.0  # a split saves about one part in this many of a cluster's error
 _NUDGE = 0.05
@@ -37,11 +38,36 @@ class Averages:
         weights, errors, idle = np.zeros((3, len(centres)))
         return cls(centres.copy(), weights, errors, idle, patience)
 
+    @property
+    def variances(self) -> Floats:
+        return self.errors / np.where(self.weights > 0, self.weights, 1)
+
     def learn(self, batch: KMeansRows, starving: float) -> float:
         """Returns the batch's inertia before the step. `starving` is a share of the most weight."""
+        partition = batch.partition(len(self.centres))
+        totals = partition.assign(batch.units.to_working(self.centres))
+        self.update(batch, partition, totals, starving)
+        return float(batch.units.inertia(totals.inertia))
+
+    def reset(self, centres: Floats, weights: Floats, errors: Floats, new_rows: int) -> None:
+        """Go on from these clusters of all the rows so far, as if batches had led to them."""
+        self.centres, self.seen = centres, float(weights.sum())
+        self.weights, self.errors = _LASTING * weights, _LASTING * errors
+        self.idle = np.where(weights > 0, 0, self.idle + new_rows)
+
+    def update(
+        self,
+        batch: KMeansRows,
+        partition: Partition,
+        totals: Totals,
+        starving: float,
+        unfaded: Floats | None = None,
+    ) -> None:
+        """One step, for a batch that is assigned to the centres.
+
+        `unfaded` is all the weight that each centre has had, where its rows may only have paused.
+        """
         units, k = batch.units, len(self.centres)
-        partition = batch.partition(k)
-        totals = partition.assign(units.to_working(self.centres))
         weights, used = np.ldexp(totals.weights, -units.weight), np.flatnonzero(totals.weights)
         gaps = units.from_working(totals.means[used])
         gaps -= self.centres[used]
@@ -58,13 +84,19 @@ class Averages:
         self.unreviewed += batch.count
         if starving and self.unreviewed >= _ROWS_PER_REVIEW * k:
             self.unreviewed = 0
-            starved = np.flatnonzero(self.weights < starving * self.weights.max())
+            lasting = np.zeros(k) if unfaded is None else _LASTING * unfaded
+            starved = np.flatnonzero(
+                np.maximum(self.weights, lasting) < starving * self.weights.max()
+            )
             if len(starved):
                 points, squares = partition.farthest_rows(totals.weights > 0)
-                self._split(starved, units.from_working(points), squares > 0, added / batch.count)
-        return float(units.inertia(totals.inertia))
+                # A small group far from all others is not starving, but rare.
+                rare = np.maximum(self.weights, added / batch.count)
+                claims = np.maximum(np.where(self.idle < self.patience, rare, 0), lasting)
+                self._split(starved, units.from_working(points), squares > 0, claims)
 
-    def _split(self, starved: Array, towards: Floats, splittable: Array, row_weight: float) -> None:
+    def _split(self, starved: Array, towards: Floats, splittable: Array, claims: Floats) -> None:
+        """`claims` are the weights with which centres hold their places."""
         splittable[starved] = False
         busy = np.argsort(-self.errors, kind="stable")
         hosts = busy[splittable[busy]].tolist()[::-1]
@@ -72,9 +104,7 @@ class Averages:
         for free, gap in zip(starved, np.square(gaps), strict=True):
             if not hosts:
                 return
-            # A small group far from all others is not starving, but rare.
-            weight = max(self.weights[free], row_weight) * (self.idle[free] < self.patience)
-            if weight * gap >= self.errors[hosts[-1]] / _BUSY:
+            if claims[free] * gap >= self.errors[hosts[-1]] / _BUSY:
                 continue
             host, self.idle[free] = hosts.pop(), 0
             step = _NUDGE * (towards[host] - self.centres[host])

@@ -14,13 +14,14 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 
 from covey._types import Array, Floats, Labels
-from covey.estimators.common import input_anywhere, is_plain, result_type
+from covey.algorithms.lloyd import to_sphere
+from covey.estimators.common import checked_array, column_count, input_anywhere, result_type
 from covey.estimators.parameters import Values
 from covey.rows.anywhere import per_row, rows_of
-from covey.rows.homes import home_of, on_host
+from covey.rows.homes import home_of
 from covey.rows.protocols import KMeansRows
 
 Init = Literal["k-means++", "random"] | Values | Callable[..., ArrayLike]
@@ -52,7 +53,7 @@ class CentresEstimator(
     def predict(self, X: ArrayLike) -> Labels:
         """The index of each row's nearest centre."""
         values = self._input(X, fitting=False)
-        return per_row(values, partial(_nearest, self._centres(), self._on_sphere), np.int32)
+        return per_row(values, partial(_nearest, self._centres(values), self._on_sphere), np.int32)
 
     def transform(self, X: ArrayLike) -> Array:
         """Each row's distance to each centre: float32 for float32 rows, otherwise float64."""
@@ -62,7 +63,8 @@ class CentresEstimator(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Minus the inertia of X about the fitted centres."""
-        values, centres = self._input(X, fitting=False), self._centres()
+        values = self._input(X, fitting=False)
+        centres = self._centres(values)
         rows = rows_of(values, sample_weight, on_sphere=self._on_sphere, points=centres)
         totals = rows.partition(len(centres)).assign(rows.units.to_working(centres))
         return -float(self._inertia(rows, totals.inertia))
@@ -90,12 +92,20 @@ class CentresEstimator(
         return input_anywhere(self, X, fitting=fitting, accept_sparse="csr")
 
     def _transform(self, values: Any) -> Array:
-        centres = self._centres()
+        centres = self._centres(values)
         distances = partial(_distances, centres, self._on_sphere)
         return per_row(values, distances, result_type(values), len(centres))
 
-    def _centres(self) -> Floats:
-        return np.ascontiguousarray(self.cluster_centers_, dtype=np.float64)
+    def _centres(self, values: Any) -> Floats:
+        """A copy of the centres, which may have been set by hand, for use with these rows."""
+        shape = None, column_count(values)
+        centres = checked_array(self.cluster_centers_, "cluster_centers_", shape)
+        if not len(centres):
+            raise ValueError("cluster_centers_ is empty")
+        # Scaling fitted centres again could change their last bits, and so a label.
+        if self._on_sphere and np.abs(np.linalg.norm(centres, axis=1) - 1).max() > 1e-12:
+            return to_sphere(centres)
+        return centres
 
     def _check_count(self, count: int) -> None:
         if count < self.n_clusters:
@@ -108,9 +118,7 @@ class CentresEstimator(
 
         def start() -> Floats:
             centres = init(values, self.n_clusters, random_state=state) if callable(init) else init
-            if not (is_plain(centres) and np.isfinite(centres).all()):
-                centres = check_array(on_host(centres), dtype=np.float64, input_name="init")
-            centres = np.array(centres, np.float64, order="C")
+            centres = checked_array(centres, "init", (None, None))
             if centres.shape != (self.n_clusters, rows.columns):
                 raise ValueError(
                     f"The shape of the initial centers {centres.shape} does not match the number "

@@ -1,14 +1,14 @@
-"""What the estimators share: reading their input and their random state."""
+"""What the estimators share: reading their input, their arrays and their random state."""
 
 from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey._types import Array
+from covey._types import Array, Floats
 from covey.rows.checks import refuse_masked
 from covey.rows.homes import home_of, on_host, refuse_remote
 
@@ -24,6 +24,9 @@ def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **chec
     if not fitting:
         check_is_fitted(estimator)
     X = on_host(X)
+    X = np.asarray(X) if isinstance(X, list) else X
+    if isinstance(X, np.ndarray) and X.dtype.kind in "SU":
+        X = X.astype(object)  # which scikit-learn converts, if it holds numbers as text
     if is_plain(X) and len(X) > 1 and not hasattr(estimator, "feature_names_in_"):
         if fitting:
             estimator.n_features_in_ = X.shape[1]
@@ -42,16 +45,41 @@ def input_anywhere(estimator: BaseEstimator, X: Any, *, fitting: bool, **checks:
         check_is_fitted(estimator)
     if X.ndim != 2:
         raise ValueError(f"the data must have rows and columns, but has {X.ndim} dimensions")
-    is_frame = hasattr(type(X), "columns")
-    if not is_frame and np.isnan(X.shape[1]):
+    if np.isnan(columns := column_count(X)):
         raise ValueError("the number of columns is unknown; call X.compute_chunk_sizes() first")
-    outline = X._meta if is_frame else np.empty((0, X.shape[1]))
+    outline = X._meta if _is_frame(X) else np.empty((0, columns))
     validate_data(estimator, outline, reset=fitting, skip_check_array=True)
     return X
 
 
+def checked_array(given: Any, name: str, shape: tuple[int | None, ...]) -> Floats:
+    """A finite float64 copy of a parameter, or of a fitted attribute, which users may set too.
+
+    None in the shape stands for any length.
+    """
+    array = on_host(given)
+    if not (type(array) is np.ndarray and array.dtype.kind in "iuf" and np.isfinite(array).all()):
+        array = array.toarray() if home_of(array) == "sparse" else array
+        array = check_array(array, dtype=float, ensure_2d=False, allow_nd=True, input_name=name)
+    if array.ndim != len(shape) or any(
+        size not in (None, found) for size, found in zip(shape, array.shape, strict=True)
+    ):
+        expected = str(shape).replace("None", "any")
+        raise ValueError(f"{name} should have the shape {expected}, but has {array.shape}")
+    return np.array(array, np.float64, order="C")
+
+
+def column_count(values: Any) -> int:
+    """A Dask frame's `shape` would set about counting its rows."""
+    return len(values.columns) if _is_frame(values) else values.shape[1]
+
+
+def _is_frame(values: Any) -> bool:
+    return hasattr(type(values), "columns")
+
+
 def result_type(values: Any) -> type[np.float32] | type[np.float64]:
-    dtype = values._meta.to_numpy().dtype if hasattr(type(values), "columns") else values.dtype
+    dtype = values._meta.to_numpy().dtype if _is_frame(values) else values.dtype
     return np.float32 if str(dtype).endswith("float32") else np.float64
 
 

@@ -10,10 +10,11 @@ from covey._types import Floats
 from covey.algorithms.kmeans import Start, fit_kmeans
 from covey.algorithms.lloyd import Lloyd, mean_variance
 from covey.algorithms.minibatch import Averages, Plateau, shuffled_batches
+from covey.algorithms.stream import Stream
 from covey.estimators.centres import CentresEstimator, Init
 from covey.estimators.common import generator
 from covey.estimators.parameters import Count, NonNegative, Seed, Whole, check_parameters
-from covey.rows.anywhere import rows_of
+from covey.rows.anywhere import as_read, rows_of
 from covey.rows.homes import refuse_remote
 from covey.rows.protocols import KMeansRows
 
@@ -48,6 +49,7 @@ class MiniBatchKMeans(CentresEstimator):
         Starts, of which the best is used. "auto" is 3 for "random" and a callable, otherwise 1.
     reassignment_ratio : float, default=0.01
         A centre with under this share of the heaviest one's weight may move, to split a busy one.
+        With 0 no centre is ever relocated, which a sorted stream needs unless `init` places them.
 
     Attributes
     ----------
@@ -115,21 +117,24 @@ class MiniBatchKMeans(CentresEstimator):
 
         size = min(max(self.init_size or 3 * self.batch_size, 3 * self.n_clusters), len(usable))
         first = np.sort(rng.choice(len(usable), size, False)) if size < len(usable) else slice(None)
-        small_shift = self._start(*batch_of(first), len(usable), rng)
+        averages, small_shift = self._start(*batch_of(first), len(usable), rng)
         per_pass = math.ceil(len(usable) / self.batch_size)
         patience = self.max_no_improvement
         plateau = Plateau(patience and max(patience, per_pass // 2), per_pass / 2)
+        self.n_steps_ = 0
         for places in shuffled_batches(len(usable), int(self.batch_size), int(self.max_iter), rng):
-            batch, before = batch_of(places)[1], self._centres().copy() if self.tol else None
-            per_row = self._learn(batch) / np.ldexp(batch.total_weight, -batch.units.weight)
-            if plateau.is_reached(per_row) or (
-                before is not None and np.square(self._centres() - before).sum() <= small_shift
+            batch, before = batch_of(places)[1], averages.centres.copy() if self.tol else None
+            inertia = self._learn(averages, batch)
+            if plateau.is_reached(inertia / np.ldexp(batch.total_weight, -batch.units.weight)) or (
+                before is not None and np.square(averages.centres - before).sum() <= small_shift
             ):
                 break
         self.n_iter_ = math.ceil(self.n_steps_ / per_pass)
         lloyd = Lloyd(rows.partition(int(self.n_clusters)), False)
-        state = lloyd.start(rows.units.to_working(self._centres()))
-        self.cluster_centers_[:] = rows.units.from_working(state.centres)
+        state = lloyd.start(rows.units.to_working(averages.centres))
+        averages.centres = rows.units.from_working(state.centres)
+        self._stream = Stream(averages, np.ldexp(state.totals.weights, -rows.units.weight), rng)
+        self.cluster_centers_ = averages.centres.copy()
         self.inertia_ = float(self._inertia(rows, state.inertia))
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
@@ -140,37 +145,46 @@ class MiniBatchKMeans(CentresEstimator):
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Learn from X as one batch. Old batches fade, so a stream should not be sorted."""
-        is_first = not hasattr(self, "_averages")
-        if is_first:
+        """Learn from X as one batch. Batches may come in any order, sorted by cluster too."""
+        if not hasattr(self, "_stream"):
             check_parameters(self, MiniBatchKMeans)
-        elif self.n_clusters != len(self.cluster_centers_):
-            raise ValueError("n_clusters has changed since the last batch; call fit to start again")
-        values = self._input(X, fitting=is_first)
-        rows = rows_of(values, sample_weight, points=None if is_first else self._centres())
-        if is_first:
-            self._check_count(rows.count)
-            self._start(
-                values,
-                rows,
-                max(_STREAM_PATIENCE, 100 * self.n_clusters),
-                generator(self.random_state),
+        values = self._input(X, fitting=not hasattr(self, "n_features_in_"))
+        centres = self._centres(values) if hasattr(self, "cluster_centers_") else None
+        if centres is not None and self.n_clusters != len(centres):
+            raise ValueError(
+                f"n_clusters has changed, or is not the {len(centres)} of cluster_centers_; "
+                "call fit to start again"
             )
-        self._averages.centres = self._centres().copy()  # what the caller holds stays as it was
-        self._learn(rows)
+        rows = rows_of(values, sample_weight, points=centres)
+        self._stream = self._stream_from(centres, as_read(values, rows), rows)
+        self._learn(self._stream, rows)
+        self.cluster_centers_ = self._stream.averages.centres.copy()
         if self.compute_labels:
             partition = rows.partition(int(self.n_clusters))
-            totals = partition.assign(rows.units.to_working(self._centres()))
-            self.labels_, self.inertia_ = (
-                partition.labels,
-                float(self._inertia(rows, totals.inertia)),
-            )
+            totals = partition.assign(rows.units.to_working(self.cluster_centers_))
+            self.labels_ = partition.labels
+            self.inertia_ = float(self._inertia(rows, totals.inertia))
         return self
+
+    def _stream_from(self, centres: Floats | None, values: Any, rows: KMeansRows) -> Stream:
+        """The stream so far, at the present centres: they may have been set by hand."""
+        stream: Stream | None = getattr(self, "_stream", None)
+        if stream and centres is not None and stream.averages.centres.shape == centres.shape:
+            is_same = np.array_equal(stream.averages.centres, centres)
+            return stream if is_same else stream.restarted_at(centres)
+        patience, rng = max(_STREAM_PATIENCE, 100 * self.n_clusters), generator(self.random_state)
+        if centres is None:
+            self._check_count(rows.count)
+            averages = self._start(values, rows, patience, rng)[0]
+        else:
+            averages = Averages.at(centres, patience)
+        self.n_steps_ = 0
+        return Stream(averages, averages.weights, rng)
 
     def _start(
         self, values: Any, rows: KMeansRows, patience: int, rng: np.random.Generator
-    ) -> float:
-        """Returns the move of the centres that `tol` allows."""
+    ) -> tuple[Averages, float]:
+        """The starting averages, and the move of the centres that `tol` allows."""
         k, init = int(self.n_clusters), self.init
         is_named, is_random = isinstance(init, str), isinstance(init, str) and init == "random"
         runs = (
@@ -186,14 +200,13 @@ class MiniBatchKMeans(CentresEstimator):
             given = self._given_start(values, rows)
             starts = [given() for _ in range(runs if callable(init) else 1)]
             centres = min(starts, key=lambda start: rows.partition(k).assign(start).inertia)
-        self._averages, self.n_steps_ = Averages.at(rows.units.from_working(centres), patience), 0
-        self.cluster_centers_ = self._averages.centres
         spread = self.tol and mean_variance(rows.partition(k).assign(centres))
-        return float(self.tol * rows.units.from_working(spread, 2))
+        averages = Averages.at(rows.units.from_working(centres), patience)
+        return averages, float(self.tol * rows.units.from_working(spread, 2))
 
-    def _learn(self, batch: KMeansRows) -> float:
-        inertia = self._averages.learn(batch, float(self.reassignment_ratio))
-        self.cluster_centers_, self.n_steps_ = self._averages.centres, self.n_steps_ + 1
+    def _learn(self, learner: Averages | Stream, batch: KMeansRows) -> float:
+        inertia = learner.learn(batch, float(self.reassignment_ratio))
+        self.n_steps_ += 1
         if self.verbose:
             print(f"Batch {self.n_steps_}, inertia per row {inertia / batch.count}.")
         return inertia
