@@ -9,6 +9,7 @@ import pyarrow as pa
 from covey.choose.decide import checked
 from covey.dataset import Dataset
 from covey.groups import Recipe
+from covey.rows.homes import on_host
 from covey.tables.arrow import of_arrow
 from covey.tables.globe import kilometres
 from covey.tables.preparations import Directions, unit_rows
@@ -59,7 +60,7 @@ def read_for(
 
 def with_truth(dataset: Dataset, classes: Any) -> Dataset:
     """Scored against one class for each row."""
-    classes = np.ma.asarray(classes)
+    classes = np.ma.asarray(on_host(classes))
     if classes.shape != (count := len(dataset.batch.values),):
         raise ValueError(f"truth must name a column, or give one class for each of {count:,} rows")
     cells = ["" if cell is None else str(cell) for cell in classes.tolist()]

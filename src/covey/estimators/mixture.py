@@ -12,15 +12,21 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from covey._blas import one_blas_thread
 from covey._types import Array, Floats, Labels
 from covey.algorithms.mixture.em import State
 from covey.algorithms.mixture.fit import fit_mixture
 from covey.algorithms.mixture.model import CovarianceType, as_gaussians, free_parameters
-from covey.estimators.common import generator, input_anywhere
-from covey.estimators.mixture_shapes import given_start, last_fit, public, whiteners_of
+from covey.estimators.common import column_count, generator, input_anywhere
+from covey.estimators.mixture_shapes import (
+    Fitted,
+    fitted,
+    given_start,
+    has_parameters,
+    last_fit,
+    public,
+)
 from covey.estimators.parameters import Count, NonNegative, Seed, Values, Whole, check_parameters
 from covey.rows.anywhere import as_read, per_row, rows_of
 from covey.rows.homes import home_of
@@ -62,7 +68,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         Shaped like `weights_`, `means_` and `precisions_`.
     random_state : int, RandomState, Generator or None, default=None
     warm_start : bool, default=False
-        Go on from the last fit.
+        Go on from the last fit, or from parameters that were set by hand.
     verbose : int, default=0
         Print the log-likelihood every `verbose_interval` iterations.
     verbose_interval : int, default=10
@@ -136,8 +142,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Any:
         """Returns the values of X, as they were read."""
         check_parameters(self, GaussianMixture)
-        resuming = self.warm_start and hasattr(self, "converged_")
-        values = input_anywhere(self, X, fitting=not resuming, ensure_min_samples=2)
+        resuming = self.warm_start and has_parameters(self)
+        is_known = resuming and hasattr(self, "n_features_in_")
+        values = input_anywhere(self, X, fitting=not is_known, ensure_min_samples=2)
         rows = rows_of(values, sample_weight)
         if rows.count < self.n_components:
             raise ValueError(
@@ -201,21 +208,22 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     ) -> Labels:
         """Fit, and return each row's likeliest component."""
         if home_of(X) != "dask":
-            return self.fit(X, sample_weight=sample_weight).predict(X)
-        values = self._fit(X, sample_weight)
-        return per_row(values, partial(_scored, self._gaussians(), "likeliest"), np.int32)
+            # A subclass written for scikit-learn has a `fit` that takes no weights.
+            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+            return self.fit(X, **weights).predict(X)
+        return self._per_row(self._fit(X, sample_weight), "likeliest", np.int32)
 
     def predict(self, X: ArrayLike) -> Labels:
         """Each row's likeliest component."""
-        return self._per_row(X, "likeliest", np.int32)
+        return self._per_row(self._input(X), "likeliest", np.int32)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each row's probability of belonging to each component."""
-        return self._per_row(X, "probabilities", np.float64, self.n_components)
+        return self._per_row(self._input(X), "probabilities", np.float64, len(self.means_))
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """The log of the mixture's density at each row."""
-        return self._per_row(X, "log_densities", np.float64)
+        return self._per_row(self._input(X), "log_densities", np.float64)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -243,15 +251,15 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Array]:
         """Random rows from the mixture, grouped by component, and their components."""
-        check_is_fitted(self)
+        weights, means, whiteners = fitted(self, by_covariances=True)
         if n_samples < 1:
             raise ValueError(f"Invalid value for 'n_samples': {n_samples}. It must be at least 1.")
-        rng, whiteners = generator(self.random_state), whiteners_of(self)
-        counts = rng.multinomial(n_samples, self.weights_ / np.sum(self.weights_))
+        rng = generator(self.random_state)
+        counts = rng.multinomial(n_samples, weights / weights.sum())
         parts = []
         for j, count in enumerate(counts):
             noise, whitener = (
-                rng.standard_normal((count, self.means_.shape[1])),
+                rng.standard_normal((count, means.shape[1])),
                 whiteners[j % len(whiteners)],
             )
             offsets = (
@@ -259,28 +267,28 @@ class GaussianMixture(DensityMixin, BaseEstimator):
                 if whitener.ndim == 1
                 else solve_triangular(whitener, noise.T, lower=True).T
             )
-            parts.append(self.means_[j] + offsets)
+            parts.append(means[j] + offsets)
         return np.vstack(parts), np.repeat(np.arange(len(counts)), counts)
 
     def _n_parameters(self) -> int:
-        return free_parameters(self.covariance_type, *self.means_.shape)
+        return free_parameters(self.covariance_type, *np.shape(self.means_))
 
     def _evidence(
         self, X: ArrayLike, weights: ArrayLike | None, with_labels: bool = False
     ) -> tuple[float, float, float]:
         """The log-likelihood, that of the labels, and the rows that the weights stand for."""
-        values = input_anywhere(self, X, fitting=False)
-        rows, gaussians = _against(self._gaussians(), values, weights)
+        values = self._input(X)
+        rows, gaussians = _against(fitted(self, column_count(values)), values, weights)
         sums = *rows.evidence(gaussians, with_labels), rows.total_weight
         working, of_labels, count = np.ldexp(sums, -rows.units.weight).tolist()
         return working + count * rows.units.log_density(0.0, rows.columns), of_labels, count
 
-    def _per_row(self, X: ArrayLike, method: str, dtype: type, *width: int) -> Any:
-        values = input_anywhere(self, X, fitting=False)
-        return per_row(values, partial(_scored, self._gaussians(), method), dtype, *width)
+    def _input(self, X: ArrayLike) -> Any:
+        return input_anywhere(self, X, fitting=False)
 
-    def _gaussians(self) -> tuple[Floats, Floats, Floats]:
-        return self.weights_, self.means_, whiteners_of(self)
+    def _per_row(self, values: Any, method: str, dtype: type, *width: int) -> Any:
+        scored = partial(_scored, fitted(self, column_count(values)), method)
+        return per_row(values, scored, dtype, *width)
 
     def _report(self, units: Units, run: int, iteration: int, state: State) -> None:
         if iteration == 0:
@@ -297,7 +305,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             )
 
 
-def _against(model: tuple[Floats, ...], values: Any, weights: Any = None) -> tuple[Any, Gaussians]:
+def _against(model: Fitted, values: Any, weights: Any = None) -> tuple[Any, Gaussians]:
     shares, means, whiteners = model
     rows = rows_of(values, weights, points=means)
     return rows, as_gaussians(
@@ -305,7 +313,7 @@ def _against(model: tuple[Floats, ...], values: Any, weights: Any = None) -> tup
     )
 
 
-def _scored(model: tuple[Floats, ...], method: str, values: Any) -> Any:
+def _scored(model: Fitted, method: str, values: Any) -> Any:
     rows, gaussians = _against(model, values)
     found = getattr(rows, method)(gaussians)
     if method == "log_densities":

@@ -72,6 +72,6 @@ def _rules(annotation: Any) -> list[Rule]:
         return [parts[1]]
     if kind is Literal:
         return [Rule(" or ".join(map(repr, parts)), lambda v: isinstance(v, str) and v in parts)]
-    kinds = {bool: (bool, np.bool_), int: Integral}.get(kind, kind)
+    kinds: Any = {bool: (bool, np.bool_), int: Integral}.get(kind, kind)
     wording = "None" if kind is type(None) else f"of type {kind.__name__}"
     return [Rule(wording, lambda value: isinstance(value, kinds))]

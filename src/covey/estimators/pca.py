@@ -14,16 +14,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from covey._types import Array, Floats
 from covey.algorithms.pca import Choice, fit_pca
-from covey.estimators.common import input_anywhere, input_array, result_type
+from covey.estimators.common import (
+    checked_array,
+    column_count,
+    input_anywhere,
+    input_array,
+    result_type,
+)
 from covey.estimators.parameters import Count, NonNegative, Seed, Whole, between, check_parameters
 from covey.rows.anywhere import as_read, per_row, rows_of
-from covey.rows.homes import home_of
+from covey.rows.homes import home_of, on_host
 from covey.rows.local import LocalRows
 
 # Standard deviations under this share of the first are rounding, and whiten to zero.
 _NO_SPREAD = 1e-14
 # float32 arithmetic serves while the last deviation is at least this share of the first.
 _FLOAT32_SPREAD = 1e-2
+# Components whose dot products are off by more than this were set by hand.
+_ORTHONORMAL = 1e-9
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -91,7 +99,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Fit, and return the rows' scores."""
         values, rows = self._fit(X)
         if isinstance(rows, LocalRows):
-            return self._scorer()(values, rows)
+            return self._scorer(values)(values, rows)
         return self._transform(as_read(values, rows))
 
     def transform(self, X: ArrayLike) -> Array:
@@ -103,38 +111,34 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         scores: Any = X
         if is_here := home_of(X) not in ("dask", "device"):
-            scores = check_array(X, dtype=[np.float64, np.float32], ensure_min_features=0)
-        if scores.shape[1] != self.n_components_:
-            raise ValueError(
-                f"X has {scores.shape[1]} columns, but there are {self.n_components_} components"
-            )
-        axes = self.components_ * self._deviations()[:, None] if self.whiten else self.components_
+            scores = check_array(on_host(X), dtype=[np.float64, np.float32], ensure_min_features=0)
+        mean, axes = self._mean_and_components()
+        if (columns := column_count(scores)) != len(axes):
+            raise ValueError(f"X has {columns} columns, but there are {len(axes)} components")
+        axes = axes * self._deviations(len(axes))[:, None] if self.whiten else axes
         if is_here:
-            return (scores @ axes + self.mean_).astype(scores.dtype, copy=False)
-        return per_row(
-            scores, partial(_restored, axes, self.mean_), result_type(scores), len(self.mean_)
-        )
+            return (scores @ axes + mean).astype(scores.dtype, copy=False)
+        return per_row(scores, partial(_restored, axes, mean), result_type(scores), len(mean))
 
     def get_covariance(self) -> Floats:
         """The covariance under probabilistic PCA: the components, plus equal noise all round."""
-        check_is_fitted(self)
-        return self._from_spectrum(self.explained_variance_, self.noise_variance_)
+        return _from_spectrum(*self._spectrum())
 
     def get_precision(self) -> Floats:
         """The inverse of `get_covariance()`."""
-        variances, noise = self._model_variances()
-        return self._from_spectrum(1 / variances, 1 / noise)
+        axes, variances, noise = self._invertible_spectrum()
+        return _from_spectrum(axes, 1 / variances, 1 / noise)
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log-likelihood under probabilistic PCA."""
-        variances, noise = self._model_variances()
+        axes, variances, noise = self._invertible_spectrum()
         rows = LocalRows(input_array(self, X, fitting=False))
-        left_out = rows.columns - self.n_components_
+        mean, left_out = self._mean_and_components(rows.columns)[0], rows.columns - len(axes)
         squares = np.empty(rows.count)
         for begin in range(0, rows.count, 4096):
-            offsets = rows.units.from_working(rows.take(slice(begin, begin + 4096))) - self.mean_
-            along = offsets @ self.components_.T
-            rest = np.square(offsets - along @ self.components_).sum(axis=1) if left_out else 0
+            offsets = rows.units.from_working(rows.take(slice(begin, begin + 4096))) - mean
+            along = offsets @ axes.T
+            rest = np.square(offsets - along @ axes).sum(axis=1) if left_out else 0
             squares[begin : begin + 4096] = np.square(along) @ (1 / variances) + rest / noise
         log_volume = np.log(variances).sum() + left_out * math.log(noise)
         return -(squares + log_volume + rows.columns * math.log(2 * math.pi)) / 2
@@ -147,6 +151,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
 
     def _fit(self, X: ArrayLike) -> tuple[Any, Any]:
         check_parameters(self, PCA)
@@ -163,12 +171,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.explained_variance_ratio_ = fit.variances / (fit.total_variance or 1)
         self.singular_values_ = units.from_working(np.sqrt(fit.variances * (rows.count - 1)))
         self.noise_variance_ = float(units.from_working(noise, 2))
-        self.n_components_ = self._n_features_out = count
+        self.n_components_ = count
         self.n_samples_ = rows.count
         return values, rows
 
     def _transform(self, values: Any) -> Array:
-        return per_row(values, self._scorer(), result_type(values), self.n_components_)
+        return per_row(values, self._scorer(values), result_type(values), self._n_features_out)
 
     def _to_keep(self, rows: int, columns: int) -> int | Choice:
         asked, most = self.n_components, min(rows, columns)
@@ -187,23 +195,53 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         return most if asked is None else int(asked)
 
-    def _deviations(self) -> Floats:
-        return self.singular_values_ / math.sqrt(max(self.n_samples_ - 1, 1))
+    def _mean_and_components(self, columns: int | None = None) -> tuple[Floats, Floats]:
+        """As they are now: they may have been set by hand."""
+        check_is_fitted(self, ["components_", "mean_"])
+        axes = checked_array(self.components_, "components_", (None, columns))
+        return checked_array(np.ravel(on_host(self.mean_)), "mean_", axes.shape[1:]), axes
 
-    def _scorer(self) -> Callable[..., Any]:
-        return partial(_scores, self.mean_, self.components_, self._deviations(), self.whiten)
+    def _variances(self, count: int) -> Floats:
+        variances = np.asarray(on_host(self.explained_variance_), np.float64)
+        if variances.shape != (count,):
+            raise ValueError(f"explained_variance_ needs one value for each of {count} components")
+        return variances
 
-    def _model_variances(self) -> tuple[Floats, float]:
-        check_is_fitted(self)
-        noise = self.noise_variance_ if self.n_components_ < self.n_features_in_ else 1.0
-        if not (noise > 0 and self.explained_variance_.all()):
+    def _deviations(self, count: int) -> Floats:
+        variances = self._variances(count)
+        is_extreme = not 1e-280 < variances.max(initial=0) < math.inf
+        if is_extreme and hasattr(self, "singular_values_"):  # their squares have left float64
+            return self.singular_values_[:count] / math.sqrt(max(self.n_samples_ - 1, 1))
+        return np.sqrt(variances)
+
+    def _scorer(self, values: Any) -> Callable[..., Any]:
+        mean, axes = self._mean_and_components(column_count(values))
+        is_known = self.whiten or len(getattr(self, "explained_variance_", ())) == len(axes)
+        deviations = self._deviations(len(axes)) if is_known else np.zeros(len(axes))
+        return partial(_scores, mean, axes, deviations, self.whiten)
+
+    def _spectrum(self) -> tuple[Floats, Floats, float]:
+        """Orthonormal axes, the variance along each, and the variance in all other directions."""
+        axes = self._mean_and_components()[1]
+        variances, noise = self._variances(len(axes)), float(self.noise_variance_)
+        if np.abs(axes @ axes.T - np.eye(len(axes))).max(initial=0) > _ORTHONORMAL:
+            loadings = axes * np.sqrt(np.maximum(variances - noise, 0))[:, None]
+            _, lengths, axes = np.linalg.svd(loadings, full_matrices=False)
+            variances = np.square(lengths) + noise
+        return axes, variances, noise
+
+    def _invertible_spectrum(self) -> tuple[Floats, Floats, float]:
+        axes, variances, noise = self._spectrum()
+        noise = noise if len(axes) < axes.shape[1] else 1.0
+        if not (noise > 0 and variances.all()):
             raise ValueError("the model has no variance in some direction; keep fewer components")
-        return self.explained_variance_, noise
+        return axes, variances, noise
 
-    def _from_spectrum(self, along: Floats, elsewhere: float) -> Floats:
-        elsewhere = elsewhere if self.n_components_ < self.n_features_in_ else 0
-        matrix = (self.components_.T * (along - elsewhere)) @ self.components_
-        return matrix + elsewhere * np.eye(self.n_features_in_)
+
+def _from_spectrum(axes: Floats, along: Floats, elsewhere: float) -> Floats:
+    count, columns = axes.shape
+    elsewhere = elsewhere if count < columns else 0
+    return (axes.T * (along - elsewhere)) @ axes + elsewhere * np.eye(columns)
 
 
 def _scores(

@@ -12,6 +12,7 @@ from covey.images.decode import quiet_pillow, stored_in
 from covey.images.deep import DeepPicture, colours_and_alpha
 from covey.images.page import Stored
 from covey.images.read import alpha_of, page_among, pages_of
+from covey.rows.homes import on_host
 
 
 def read_mask(source: Any, page: int | None = None) -> Array:
@@ -25,7 +26,7 @@ def read_mask(source: Any, page: int | None = None) -> Array:
     if isinstance(source, Image.Image):
         with quiet_pillow():
             return _regions_in(stored_in(source))
-    values = np.asarray(source)
+    values = np.asarray(on_host(source))
     if values.ndim != 3:
         return values
     return _regions(*colours_and_alpha(values, values.shape[2] in (2, 4)))

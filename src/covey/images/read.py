@@ -16,6 +16,7 @@ from covey.images.decode import open_pages, quiet_pillow, reason_for, stored_in
 from covey.images.deep import WHITE_16, DeepPicture
 from covey.images.icc import srgb_bytes, srgb_levels
 from covey.images.page import Page, Stored, check_size
+from covey.rows.homes import on_host
 
 
 class Picture(NamedTuple):
@@ -46,7 +47,7 @@ def as_picture(source: Any, page: int | None = None) -> Picture:
     if isinstance(source, Image.Image):
         with quiet_pillow():
             return as_shown(stored_in(source))
-    pixels = np.asarray(source)
+    pixels = np.asarray(on_host(source))
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
         raise ValueError(

@@ -24,6 +24,7 @@ from covey.images.thumbnails import (
     thumbnail_of,
 )
 from covey.npy import NPY_MAGIC, magic_of, mapped
+from covey.rows.homes import on_host
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def read_images(source: Any, shape: Shape | None = None, white: float | None = N
         or len(set(map(np.shape, source))) > 1
     ):
         return _of_thumbnails(list(map(thumbnail_of, source)), shape, white)
-    return _of_array(_checked(np.asarray(source), "the array"), shape)
+    return _of_array(_checked(np.asarray(on_host(source)), "the array"), shape)
 
 
 def reshaped(pixels: Array, shape: Shape | None) -> Array:

@@ -1,6 +1,7 @@
 """The chunks of a Dask array. They stay with their workers, and Dask rebuilds any that are lost."""
 
 import asyncio
+import operator
 import pickle
 from collections.abc import Callable
 from functools import partial, reduce
@@ -51,7 +52,7 @@ class DaskChunks:
         if weights is not None:
             sizes = source.chunks[0]
             if np.isnan(source.shape[0]):
-                sizes = tuple(self.gather(_size, list.__add__))
+                sizes = self.gather(_size, operator.add)
             parts = _aligned(weights, sizes).to_delayed(optimize_graph=False)
             self._use(self._kept(*_delayed_chunks(Chunk.weighted, chunks, parts)))
 
@@ -142,8 +143,8 @@ def _delayed_chunks(make: Callable[..., Chunk], *arguments: Any) -> list[Any]:
     return [delayed(*part, dask_key_name=(name, at)) for at, part in parts]
 
 
-def _size(chunk: Chunk) -> list[int]:
-    return [len(chunk.values())]
+def _size(chunk: Chunk) -> tuple[int, ...]:
+    return (len(chunk.values()),)
 
 
 def _aligned(weights: Any, sizes: tuple[int, ...]) -> Any:

@@ -24,9 +24,9 @@ def as_array(collection: Any, *, optimize: bool = True) -> Any:
     """
     if is_frame(collection):
         frame = collection.optimize() if optimize else collection
-        empty = _values_of(frame._meta)
-        shape = ((np.nan,) * frame.npartitions, *((size,) for size in empty.shape[1:]))
-        return mapped_keys(_values_of, frame.__dask_graph__(), frame.__dask_keys__(), shape, empty)
+        empty, keys = _values_of(frame._meta), frame.__dask_keys__()
+        shape = ((np.nan,) * len(keys), *((size,) for size in empty.shape[1:]))
+        return mapped_keys(_values_of, frame.__dask_graph__(), keys, shape, empty)
     if not isinstance(collection, da.Array) or not isinstance(collection._meta, np.ndarray):
         raise TypeError("a Dask collection must be a data frame, or an array of NumPy chunks")
     is_split = collection.ndim == 2 and collection.numblocks[1] > 1
