@@ -53,9 +53,10 @@ _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
 
 def study_columns(table: Table, unread: Collection[int], asked: Collection[int]) -> list[Column]:
     """Every column with its kind, and the values of numbers and categories."""
-    unread = {*unread, *table.hidden_places(asked)}
+    known: dict[int, Kind] = {place: "id" for place in table.index_places if place not in asked}
+    known |= dict.fromkeys([*unread, *table.hidden_places(asked)], "ignored")
     kinds = {
-        place: "ignored" if place in unread else _kind_of_cells(table, place, place in asked)
+        place: known.get(place) or _kind_of_cells(table, place, place in asked)
         for place in range(len(table.columns))
     }
     numbers = read_numbers(table, [place for place, kind in kinds.items() if kind == "number"])
