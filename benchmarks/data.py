@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 
 from covey._types import Array
-from covey.images.colour import lab_from_rgb
-from covey.images.sets import read_images
+from covey.inputs.images.colour import lab_from_rgb
+from covey.inputs.images.sets import read_images
 
 PHOTO = "photos/picosdeeuropa_by_Aitzol_Berasategi.jpg"
 

@@ -10,9 +10,9 @@ from PIL import Image
 
 from benchmarks import data
 from benchmarks.workload import Arrays, Contender, Workload
-from covey.images.colour import lab_from_rgb
-from covey.images.idx import read_idx
-from covey.images.sets import read_images
+from covey.inputs.images.colour import lab_from_rgb
+from covey.inputs.images.idx import read_idx
+from covey.inputs.images.sets import read_images
 from covey.metrics import matched_accuracy
 
 

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from samples import groups
 
-from covey.files import replacing
+from covey.outputs.files import replacing
 
 TABLE = "id,x,cluster\n007,1.0,a\n008,1.2,b\n009,1.1,=c\n010,9.0,d\n011,9.5,e\n"
 

@@ -10,9 +10,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import covey
 from covey.gaps import filled
-from covey.tables.prepare import Wishes, read_dataset
-from covey.tables.scales import NumberScale
-from covey.tables.table import Hints
+from covey.inputs.tables.prepare import Wishes, read_dataset
+from covey.inputs.tables.scales import NumberScale
+from covey.inputs.tables.table import Hints
 
 ROWS = np.arange(120)
 SHUFFLED = np.random.default_rng(0).permutation(ROWS)

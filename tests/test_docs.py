@@ -25,7 +25,7 @@ def test_manual(example, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "module", sorted({*covey._HOMES.values(), "covey.metrics"} - {"covey.clustering"})
+    "module", sorted({*covey._HOMES.values(), "covey.metrics"} - {"covey.result"})
 )
 def test_docstrings(module):
     failed, attempted = doctest.testmod(import_module(module))

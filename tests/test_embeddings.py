@@ -7,8 +7,8 @@ from samples import groups, same_partition
 
 import covey
 from covey.groups import Recipe
-from covey.steps import steps_to
-from covey.tables.preparations import unit_rows
+from covey.inputs.tables.preparations import unit_rows
+from covey.plot.steps import steps_to
 
 
 @pytest.fixture

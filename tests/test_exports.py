@@ -17,10 +17,10 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covey.tables.prepare import Wishes, read_dataset
-from covey.tables.read import read_source
-from covey.tables.table import Hints
-from covey.tables.text import read_text
+from covey.inputs.tables.prepare import Wishes, read_dataset
+from covey.inputs.tables.read import read_source
+from covey.inputs.tables.table import Hints
+from covey.inputs.tables.text import read_text
 
 COUNT = 40
 RATINGS = np.random.default_rng(0).integers(1, 6, (COUNT, 4))
@@ -246,7 +246,7 @@ def test_compressed_files(file, monkeypatch, pack):
     assert rows_of(read_source(file(data), Hints())) == PLAIN[1:]
     with pytest.raises(ValueError, match=r"export is not .* cut short"):
         read_source(file(data[:-30]), Hints())
-    monkeypatch.setattr("covey.tables.read.MOST_BYTES", len(data))
+    monkeypatch.setattr("covey.inputs.tables.read.MOST_BYTES", len(data))
     with pytest.raises(ValueError, match="over the limit"):
         read_source(file(data), Hints())
 

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 import covey
-from covey.files import replacing
+from covey.outputs.files import replacing
 
 KMEANS = ("-k", 2, "--method", "kmeans")
 
@@ -69,7 +69,7 @@ def test_a_failed_write_names_the_file_and_keeps_the_old_one(command, table, rng
 
 SIGNALLED_WRITE = """
 import pathlib, signal
-from covey.files import replacing
+from covey.outputs.files import replacing
 signal.signal(signal.{name}, signal.{before})
 with replacing(pathlib.Path("out")) as file:
     file.write(b"new")

@@ -9,8 +9,8 @@ from samples import run_python
 FUZZ = """
 import gzip, io, json, random, re, resource, struct, sys, zipfile
 from pathlib import Path
-import numpy as np, covey, covey.clustering, scipy.linalg
-from covey.images.idx import read_idx
+import numpy as np, covey, covey.result, scipy.linalg
+from covey.inputs.images.idx import read_idx
 
 random.seed(0)
 models = [file.read_bytes() for file in sorted(Path({models!r}).glob("*/*.covey"))]

@@ -13,8 +13,8 @@ from test_images import idx_bytes
 
 import covey
 from covey import _core
-from covey.images import features
-from covey.images.idx import read_idx
+from covey.inputs.images import features
+from covey.inputs.images.idx import read_idx
 from covey.metrics import matched_accuracy
 
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from covey.images import colour
-from covey.images.colour import lab_from_rgb, rgb_from_lab
-from covey.images.idx import read_idx
-from covey.images.read import read_picture
+from covey.inputs.images import colour
+from covey.inputs.images.colour import lab_from_rgb, rgb_from_lab
+from covey.inputs.images.idx import read_idx
+from covey.inputs.images.read import read_picture
 
 
 def test_lab_is_true_cielab():

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import covey
-from covey.tables.numbers import read_numbers
-from covey.tables.table import Hints, Table
+from covey.inputs.tables.numbers import read_numbers
+from covey.inputs.tables.table import Hints, Table
 
 SEPARATORS = ",\t;|"
 

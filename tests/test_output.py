@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
-from covey.tables.arrow import of_arrow
-from covey.tables.table import Hints, Table
-from covey.tables.write import write_pieces
-from covey.tables.writers.formulas import defused
-from covey.tables.writers.piece import Piece
+from covey.inputs.tables.arrow import of_arrow
+from covey.inputs.tables.table import Hints, Table
+from covey.outputs.tables import write_pieces
+from covey.outputs.writers.formulas import defused
+from covey.outputs.writers.piece import Piece
 
 ROWS = [
     ["zip", "=x", "Cluster", "confidence", "note"],

@@ -9,8 +9,8 @@ from pyarrow import parquet
 
 import covey
 from covey.cli import streams
+from covey.inputs.tables import parts
 from covey.metrics import matched_accuracy
-from covey.tables import parts
 
 KMEANS = ("-k", 2, "--method", "kmeans")
 

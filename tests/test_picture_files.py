@@ -14,8 +14,8 @@ from PIL import Image, ImageOps
 from samples import same_partition
 
 import covey
-from covey.images.masks import read_mask
-from covey.images.read import as_picture, read_picture
+from covey.inputs.images.masks import read_mask
+from covey.inputs.images.read import as_picture, read_picture
 
 REGIONS = np.zeros((16, 24), np.uint8)  # no turn or flip leaves them in place
 REGIONS[:8, 8:], REGIONS[8:, 16:] = 1, 2

@@ -10,8 +10,8 @@ import tifffile
 from PIL import Image
 
 import covey
-from covey.images.folders import input_files
-from covey.images.sets import read_images
+from covey.inputs.images.folders import input_files
+from covey.inputs.images.sets import read_images
 
 CLASSES = np.repeat([0, 1, 2], [10, 8, 6])
 METHODS = [("spectral", None), ("kmeans", None), ("gmm", 3)]

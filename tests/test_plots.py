@@ -16,7 +16,7 @@ from sklearn.mixture import GaussianMixture as TheirMixture
 import covey
 from covey import datasets, plot
 from covey.groups import Recipe
-from covey.steps import steps_to
+from covey.plot.steps import steps_to
 
 X, TRUTH = datasets.blobs(300, 3)
 

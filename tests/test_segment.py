@@ -14,11 +14,11 @@ from samples import same_partition
 from scipy import ndimage
 
 import covey
-from covey.images.census import Census
-from covey.images.colour import lab_from_rgb
-from covey.images.fragments import without_fragments
-from covey.images.read import Picture
+from covey.inputs.images.colour import lab_from_rgb
+from covey.inputs.images.read import Picture
 from covey.metrics import matched_accuracy
+from covey.segmentation.fragments import without_fragments
+from covey.segmentation.histogram import Census
 
 COLOURS = np.array([[200, 120, 40], [30, 60, 160], [90, 170, 90]])
 TRUTH = np.repeat([0, 1, 2], [30, 20, 10]) * np.ones((40, 1), int)

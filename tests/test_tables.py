@@ -17,11 +17,11 @@ from hypothesis import strategies as st
 from samples import customers
 
 import covey
-from covey.tables.cells import number
-from covey.tables.numbers import read_numbers
-from covey.tables.prepare import Wishes, read_dataset
-from covey.tables.split import split
-from covey.tables.table import Hints, Table
+from covey.inputs.tables.cells import number
+from covey.inputs.tables.numbers import read_numbers
+from covey.inputs.tables.prepare import Wishes, read_dataset
+from covey.inputs.tables.split import split
+from covey.inputs.tables.table import Hints, Table
 
 CLEAN = "größe,price,kind\n1.5,1200,a\n2.25,980,b\n-3,15000,c\n"
 VALUES = [[1.5, 1200], [2.25, 980], [-3, 15000]]

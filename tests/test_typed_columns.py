@@ -17,10 +17,10 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import covey
-from covey.tables.arrow import of_arrow
-from covey.tables.as_text import as_text
-from covey.tables.read import read_source
-from covey.tables.table import Hints
+from covey.inputs.tables.arrow import of_arrow
+from covey.inputs.tables.as_text import as_text
+from covey.inputs.tables.read import read_source
+from covey.inputs.tables.table import Hints
 
 KMEANS = ("-k", 2, "--method", "kmeans")
 PLACES = ("--lat", "lat", "--lon", "lon")

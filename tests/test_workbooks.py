@@ -18,10 +18,10 @@ from pyarrow import parquet
 from samples import run_python
 
 import covey
-from covey.tables.numbers import read_numbers
-from covey.tables.read import read_source
-from covey.tables.table import Hints
-from covey.tables.workbook.write import write_workbook
+from covey.inputs.tables.numbers import read_numbers
+from covey.inputs.tables.read import read_source
+from covey.inputs.tables.table import Hints
+from covey.outputs.writers.workbook import write_workbook
 
 KMEANS = ("-k", 2, "--method", "kmeans")
 ROWS = [[1.5, 10.25], [1.75, 11.5], [8.5, 30.25], [9.25, 31.5]]
@@ -398,7 +398,7 @@ def test_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch, owner, step)
 FULL_DISK = """
 import errno, gc, io, os, resource, sys, tempfile, warnings
 import pyarrow as pa
-from covey.tables.workbook.write import write_workbook
+from covey.outputs.writers.workbook import write_workbook
 
 warnings.simplefilter("error")
 tempfile.tempdir, sys.stderr = os.getcwd(), sys.stdout

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from covey import plot
-from covey.palette import colour_of
+from covey.drawing.palette import colour_of
 
 HERE = Path(__file__).parent
 

@@ -7,15 +7,15 @@ from covey._fork import import_in_turn
 if TYPE_CHECKING:
     from covey import choose, datasets, metrics, plot
     from covey.api import cluster, cluster_images
-    from covey.clustering import Clustering, load
     from covey.estimators.dbscan import DBSCAN
     from covey.estimators.hdbscan import HDBSCAN
     from covey.estimators.kmeans import KMeans
     from covey.estimators.minibatch import MiniBatchKMeans
     from covey.estimators.mixture import GaussianMixture
     from covey.estimators.pca import PCA
-    from covey.images.colour import lab_from_rgb
-    from covey.segmentation import Segmentation, segment
+    from covey.inputs.images.colour import lab_from_rgb
+    from covey.result import Clustering, load
+    from covey.segmentation.result import Segmentation, segment
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,13 +40,13 @@ __all__ = [
 
 # scikit-learn takes over a second to import, so each name loads on first use.
 _HOMES = {
-    "Clustering": "covey.clustering",
+    "Clustering": "covey.result",
     "cluster": "covey.api",
     "cluster_images": "covey.api",
-    "segment": "covey.segmentation",
-    "Segmentation": "covey.segmentation",
-    "lab_from_rgb": "covey.images.colour",
-    "load": "covey.clustering",
+    "segment": "covey.segmentation.result",
+    "Segmentation": "covey.segmentation.result",
+    "lab_from_rgb": "covey.inputs.images.colour",
+    "load": "covey.result",
     "DBSCAN": "covey.estimators.dbscan",
     "HDBSCAN": "covey.estimators.hdbscan",
     "GaussianMixture": "covey.estimators.mixture",

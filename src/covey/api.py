@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covey.clustering import Clustering
-from covey.files import input_path
 from covey.groups import Recipe, no_progress
+from covey.inputs.tables.prepare import Wishes
+from covey.inputs.tables.read import is_path
+from covey.inputs.tables.table import Hints
 from covey.outcome import Study
+from covey.outputs.files import input_path
 from covey.reading import read_for, read_images_for, with_truth
-from covey.tables.prepare import Wishes
-from covey.tables.read import is_path
-from covey.tables.table import Hints
+from covey.result import Clustering
 
 
 def cluster(
@@ -96,7 +96,7 @@ def cluster_images(
     >>> covey.cluster_images(digits.images, k=10, truth=digits.target).scores["accuracy"] > 0.9
     True
     """
-    from covey.images.folders import input_files
+    from covey.inputs.images.folders import input_files
 
     shown = {"k": k, "method": method, "pca": pca, "seed": seed}
     call = python_call("cluster_images", images, shown, dict.fromkeys(shown))

@@ -10,7 +10,7 @@ from covey._types import Array, Floats, Labels, Mask
 from covey.metrics import scores_against
 
 if TYPE_CHECKING:
-    from covey.tables.table import Hints, Table
+    from covey.inputs.tables.table import Hints, Table
 
 Kind = Literal[
     "number", "category", "id", "code", "text", "date", "constant", "empty", "ignored", "truth"

@@ -16,15 +16,15 @@ import numpy as np
 
 from covey import __version__, models
 from covey._types import Array
-from covey.files import replacing
 from covey.gaps import Gapped
-from covey.images.prepare import Described, Pixels
+from covey.inputs.images.prepare import Described, Pixels
+from covey.inputs.tables.globe import Globe
+from covey.inputs.tables.preparations import Directions, Scaled, Unchanged
+from covey.inputs.tables.scales import LevelScale, NumberScale, Usual
 from covey.outcome import Outcome
-from covey.profiles import Profile
+from covey.outputs.files import replacing
+from covey.pipeline.profiles import Profile
 from covey.rows.protocols import Gaussians
-from covey.tables.globe import Globe
-from covey.tables.preparations import Directions, Scaled, Unchanged
-from covey.tables.scales import LevelScale, NumberScale, Usual
 
 VERSION = 1
 _DOCUMENT = "model.json"

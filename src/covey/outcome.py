@@ -13,10 +13,10 @@ from covey.choose.decide import decide
 from covey.dataset import Dataset, Preparation, for_every_row
 from covey.gaps import Gapped
 from covey.groups import Progress, Recipe
+from covey.inputs.tables.globe import Globe, along_ground, recipe_for_places
+from covey.inputs.tables.preparations import without_rare_levels
 from covey.models import Model
-from covey.profiles import Profile, anonymised, find_profiles
-from covey.tables.globe import Globe, along_ground, recipe_for_places
-from covey.tables.preparations import without_rare_levels
+from covey.pipeline.profiles import Profile, anonymised, find_profiles
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ import pyarrow as pa
 from covey.choose.decide import checked
 from covey.dataset import Dataset
 from covey.groups import Recipe
+from covey.inputs.tables.arrow import of_arrow
+from covey.inputs.tables.globe import kilometres
+from covey.inputs.tables.preparations import Directions, unit_rows
+from covey.inputs.tables.prepare import Wishes, read_dataset, read_truth
+from covey.inputs.tables.table import Hints
 from covey.rows.homes import on_host
-from covey.tables.arrow import of_arrow
-from covey.tables.globe import kilometres
-from covey.tables.preparations import Directions, unit_rows
-from covey.tables.prepare import Wishes, read_dataset, read_truth
-from covey.tables.table import Hints
 
 
 def read_images_for(images: Any, recipe: Recipe, truth: Any) -> tuple[Dataset, Recipe]:
-    from covey.images.prepare import read_image_dataset
+    from covey.inputs.images.prepare import read_image_dataset
 
     if recipe.method not in ("spectral", "kmeans", "gmm"):
         raise ValueError(f"for images, method is spectral, kmeans or gmm, not {recipe.method!r}")

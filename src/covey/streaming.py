@@ -19,16 +19,16 @@ from covey.dataset import Preparation
 from covey.gaps import Gapped, filled
 from covey.grouping import fitted_kmeans, fitted_mixture
 from covey.groups import Groups, Progress, Recipe
+from covey.inputs.tables.parts import Part, parts_of, pieces, row_count, sample_of
+from covey.inputs.tables.preparations import Directions, takes_gaps, unit_rows
+from covey.inputs.tables.prepare import Wishes
+from covey.inputs.tables.table import Hints
 from covey.models import Model
 from covey.outcome import Outcome, Study
+from covey.outputs.signals import unwinding_on_signals
 from covey.reading import read_for
 from covey.rows.chunked import ChunkedRows, Chunks
 from covey.rows.files import FileChunks, Window, windows_of
-from covey.signals import unwinding_on_signals
-from covey.tables.parts import Part, parts_of, pieces, row_count, sample_of
-from covey.tables.preparations import Directions, takes_gaps, unit_rows
-from covey.tables.prepare import Wishes
-from covey.tables.table import Hints
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 30_000, 1 << 22
 _BLOCK_VALUES = 1 << 21
@@ -183,7 +183,7 @@ def _joined(blocks: Iterator[Array]) -> Iterator[Array]:
 
 
 def _outcome(study: Study, groups: Groups, told: str) -> Outcome:
-    from covey.profiles import find_profiles
+    from covey.pipeline.profiles import find_profiles
 
     count, sizes = len(groups.labels), groups.sizes.tolist()
     sampled = groups.model.label(study.dataset.batch.values)[0]

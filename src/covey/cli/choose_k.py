@@ -35,10 +35,10 @@ def choose_k(
     from covey import choose, plot
     from covey.choose.decide import Decider
     from covey.cli import table_output
-    from covey.files import check_outputs
+    from covey.inputs.tables.prepare import Wishes, read_dataset
+    from covey.inputs.tables.table import Hints
+    from covey.outputs.files import check_outputs
     from covey.plot.save import check_figure_name, save_figure
-    from covey.tables.prepare import Wishes, read_dataset
-    from covey.tables.table import Hints
 
     hints = Hints(separator, header, decimal, sheet, encoding, missing or ())
     check_outputs([output], [file])

@@ -81,14 +81,14 @@ def cluster(
 ) -> None:
     """Find the groups in a table. Whatever is not given is chosen."""
     from covey.cli import streams, table_output
-    from covey.clustering import Clustering
-    from covey.files import check_outputs
     from covey.groups import Recipe
+    from covey.inputs.tables.prepare import Wishes
+    from covey.inputs.tables.table import Hints
     from covey.outcome import Study
+    from covey.outputs.files import check_outputs
+    from covey.outputs.tables import check_table_name, write_labelled
     from covey.reading import read_for
-    from covey.tables.prepare import Wishes
-    from covey.tables.table import Hints
-    from covey.tables.write import check_table_name, write_labelled
+    from covey.result import Clustering
 
     asked = options.unless_auto(k)
     recipe = Recipe(

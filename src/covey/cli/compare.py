@@ -42,12 +42,12 @@ def compare(
     """Run k-means, a mixture, DBSCAN and HDBSCAN side by side."""
     from covey.choose.decide import Decider, checked
     from covey.cli import table_output
-    from covey.files import check_outputs
     from covey.grouping import find_groups
     from covey.groups import Recipe
+    from covey.inputs.tables.prepare import Wishes, read_dataset
+    from covey.inputs.tables.table import Hints
+    from covey.outputs.files import check_outputs
     from covey.plot.save import check_figure_name
-    from covey.tables.prepare import Wishes, read_dataset
-    from covey.tables.table import Hints
 
     recipes = [
         checked(Recipe("kmeans", k, seed)),

@@ -20,13 +20,13 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run a tour of the methods, and write it as one HTML page."""
-    from covey.files import check_outputs
+    from covey.outputs.files import check_outputs
 
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"cannot write {output}: its name must end in .html")
     check_outputs([output], [])
     with progress_bar() as progress:
-        from covey.demo import write_demo
+        from covey.report.demo import write_demo
 
         findings = write_demo(output, {"seed": seed, "mnist": mnist}, progress)
     if as_json:

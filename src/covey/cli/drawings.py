@@ -4,12 +4,12 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from covey.clustering import Clustering
 from covey.groups import Reduction
 from covey.outcome import Study
 from covey.plot.animation import Animation, check_animation_name
 from covey.plot.save import check_figure_name, save_figure
-from covey.steps import steps_to
+from covey.plot.steps import steps_to
+from covey.result import Clustering
 
 
 def check_wishes(plot: Path | None, animate: Path | None, method: str) -> None:

@@ -49,15 +49,15 @@ def images(
     as_json: options.Json = False,
 ) -> None:
     """Sort a set of small images, such as digits, glyphs or icons."""
-    from covey.clustering import Clustering
-    from covey.files import check_outputs
     from covey.groups import Recipe
-    from covey.images.folders import input_files
-    from covey.images.page import lift_pillow_limit
-    from covey.images.write import contact_sheet, picture_format, write_picture
+    from covey.inputs.images.folders import input_files
+    from covey.inputs.images.page import lift_pillow_limit
     from covey.outcome import Study
+    from covey.outputs.files import check_outputs
+    from covey.outputs.pictures import contact_sheet, picture_format, write_picture
+    from covey.outputs.tables import check_table_name, write_labelled
     from covey.reading import read_images_for
-    from covey.tables.write import check_table_name, write_labelled
+    from covey.result import Clustering
 
     lift_pillow_limit()
     files, asked = input_files(files), options.unless_auto(k)

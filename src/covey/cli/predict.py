@@ -36,17 +36,17 @@ def predict(
     """Give new rows or images the clusters of a saved model."""
     import numpy as np
 
-    from covey.clustering import label_new
-    from covey.files import check_outputs
-    from covey.images import sets
-    from covey.images.folders import input_files
-    from covey.images.page import lift_pillow_limit
-    from covey.images.prepare import Described, Pixels
+    from covey.inputs.images import sets
+    from covey.inputs.images.folders import input_files
+    from covey.inputs.images.page import lift_pillow_limit
+    from covey.inputs.images.prepare import Described, Pixels
+    from covey.inputs.tables.prepare import read_truth, table_notes
+    from covey.inputs.tables.table import Hints
     from covey.metrics import scores_against
     from covey.model_file import load_outcome
-    from covey.tables.prepare import read_truth, table_notes
-    from covey.tables.table import Hints
-    from covey.tables.write import check_table_name, write_labelled
+    from covey.outputs.files import check_outputs
+    from covey.outputs.tables import check_table_name, write_labelled
+    from covey.result import label_new
 
     hints = Hints(separator, header, decimal, sheet, encoding, missing or ())
     with progress_bar() as progress:

@@ -14,7 +14,7 @@ from covey.cli.summary import Summary
 from covey.cli.terminal import failure, printable, progress_bar
 
 if TYPE_CHECKING:
-    from covey.segmentation import Segmentation
+    from covey.segmentation.result import Segmentation
 
 
 class PixelMethod(StrEnum):
@@ -73,11 +73,11 @@ def segment(
     With several photos, each output is a folder, or a name that each photo's own is added to.
     """
     from covey.choose.decide import checked
-    from covey.files import check_outputs
     from covey.groups import Recipe
-    from covey.images.page import lift_pillow_limit
-    from covey.images.read import read_picture
-    from covey.segmentation import Segmentation
+    from covey.inputs.images.page import lift_pillow_limit
+    from covey.inputs.images.read import read_picture
+    from covey.outputs.files import check_outputs
+    from covey.segmentation.result import Segmentation
 
     lift_pillow_limit()
     asked = options.unless_auto(k)
@@ -117,7 +117,7 @@ def segment(
 
 
 def _planned(photos: list[Path], asked: _Outputs) -> list[_Outputs]:
-    from covey.images.write import check_labels_name, picture_format
+    from covey.outputs.pictures import check_labels_name, picture_format
 
     stems = [photo.stem for photo in photos]
     if len({stem.casefold() for stem in stems}) < len(stems):
@@ -161,9 +161,9 @@ def _summary(result: "Segmentation", asked: int | None, truth: Path | None) -> S
 
 
 def _write(result: "Segmentation", plan: _Outputs, inputs: list[Path]) -> list[Path]:
-    from covey.files import check_outputs, replacing
-    from covey.images.arrays import as_bytes
-    from covey.images.write import write_labels, write_picture
+    from covey.inputs.images.arrays import as_bytes
+    from covey.outputs.files import check_outputs, replacing
+    from covey.outputs.pictures import write_labels, write_picture
 
     written = [path for path in (plan.picture, plan.labels, plan.palette) if path]
     masks = [Path(f"{plan.masks}-{cluster}.png") for cluster in range(result.k) if plan.masks]

@@ -7,12 +7,12 @@ import numpy as np
 from covey.cli import table_output
 from covey.cli.summary import Summary
 from covey.cli.terminal import progress_bar
-from covey.files import replacing
 from covey.groups import Recipe
+from covey.inputs.tables.parts import can_stream, decoded_bytes
+from covey.inputs.tables.prepare import Wishes
+from covey.inputs.tables.table import Hints
 from covey.model_file import save_outcome
-from covey.tables.parts import can_stream, decoded_bytes
-from covey.tables.prepare import Wishes
-from covey.tables.table import Hints
+from covey.outputs.files import replacing
 
 LARGE_BYTES = 1 << 28
 

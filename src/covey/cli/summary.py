@@ -68,7 +68,7 @@ class Summary:
 
     def add_skipped(self, batch: "Batch") -> None:
         """Names the pictures that could not be read."""
-        from covey.images.prepare import skipped_notes
+        from covey.inputs.images.prepare import skipped_notes
 
         self.sentences += skipped_notes(batch)
         self.facts["skipped"] = [

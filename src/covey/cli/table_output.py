@@ -4,7 +4,7 @@ from typing import Any
 
 from covey.cli.terminal import printable, table_lines
 from covey.dataset import Dataset
-from covey.tables.table import listed
+from covey.inputs.tables.table import listed
 
 _MOST_LINES = 20
 _MOST_NAMES = 4

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from covey._types import Array
-from covey.images.idx import read_idx
+from covey.inputs.images.idx import read_idx
 
 MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 _CHECKSUMS = {

@@ -15,17 +15,17 @@ from PIL import Image
 
 from covey._cached import cached_property
 from covey._types import Floats
-from covey.files import replacing
-from covey.inline import data_address
+from covey.drawing.inline import data_address
+from covey.drawing.palette import COLOURS
 from covey.models import NearestCentre
-from covey.palette import COLOURS
+from covey.outputs.files import replacing
 from covey.plot.mixtures import draw_bells, draw_ellipses
 from covey.plot.points import Scene
 from covey.plot.regions import draw_centres, draw_regions
 from covey.plot.save import rendered
+from covey.plot.steps import Step, kmeans_steps, mixture_steps
 from covey.plot.style import INK, styled
 from covey.rows.checks import as_rows
-from covey.steps import Step, kmeans_steps, mixture_steps
 
 _MOST_POINTS, _MOST_STEPS, _FIRST_STEPS = 3000, 14, 7
 _FRAME_MILLISECONDS, _LAST_MILLISECONDS = 600, 2500

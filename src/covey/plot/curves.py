@@ -15,7 +15,7 @@ from matplotlib.ticker import (
 
 from covey._types import Array, Floats
 from covey.choose import EpsChoice, KMeansSweep, MixtureSweep
-from covey.palette import COLOURS
+from covey.drawing.palette import COLOURS
 from covey.plot.style import styled
 
 

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from covey._types import Array, Floats
-from covey.flat import FlatView
-from covey.palette import colour_of
+from covey.drawing.flat import FlatView
+from covey.drawing.palette import colour_of
 from covey.plot.points import Scene
 from covey.plot.style import INK, LEGEND_CLUSTERS, side_legend, styled
 from covey.rows.checks import as_rows

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from covey._types import Array, Floats
-from covey.flat import FlatView, rows_to_draw
-from covey.palette import COLOURS, NOISE_COLOUR
+from covey.drawing.flat import FlatView, rows_to_draw
+from covey.drawing.palette import COLOURS, NOISE_COLOUR
 from covey.plot.style import (
     LEGEND_CLUSTERS,
     LITERAL,

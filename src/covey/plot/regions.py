@@ -6,8 +6,8 @@ from matplotlib.collections import PolyCollection
 from numpy.typing import ArrayLike
 
 from covey._types import Array, Floats
+from covey.drawing.palette import COLOURS
 from covey.models import NearestCentre
-from covey.palette import COLOURS
 from covey.plot.points import Scene
 from covey.plot.style import INK, LEGEND_CLUSTERS, colours_of, side_legend
 from covey.rows.checks import as_rows

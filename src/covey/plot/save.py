@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from covey.files import replacing
+from covey.outputs.files import replacing
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from covey._types import Array, Floats
-from covey.palette import COLOURS
+from covey.drawing.palette import COLOURS
 
 MARKERS = "os^Dv"
 INK = "#1d2329"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey._types import Array, Floats, Labels
-from covey.flat import FlatView
-from covey.profiles import written
+from covey.drawing.flat import FlatView
+from covey.pipeline.profiles import written
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 16, 14, 46
 _TAGGED_CLUSTERS = 24

@@ -3,7 +3,7 @@
 import numpy as np
 
 from covey._types import Array, Floats
-from covey.flat import rows_to_draw
+from covey.drawing.flat import rows_to_draw
 from covey.outcome import Study
 
 _BLOCK_VALUES = 1 << 16

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 
 from covey._types import Array
-from covey.images.write import contact_sheet
-from covey.inline import data_address
+from covey.drawing.inline import data_address
 from covey.outcome import Study
+from covey.outputs.pictures import contact_sheet
 from covey.report.page import map_of, render
 
 _MOST_CLUSTERS, _MOST_CLASSES = 60, 40

@@ -9,12 +9,12 @@ import numpy as np
 
 from covey import __version__
 from covey._types import Array
-from covey.choose.stability import Stability, measure_stability
 from covey.dataset import Column
-from covey.flat import FlatView, rows_to_draw
+from covey.drawing.flat import FlatView, rows_to_draw
+from covey.drawing.palette import COLOURS, colour_of
 from covey.outcome import Outcome, Study
-from covey.palette import COLOURS, colour_of
-from covey.profiles import written
+from covey.pipeline.profiles import written
+from covey.pipeline.stability import Stability, measure_stability
 from covey.report.charts import Chart, point_map
 from covey.report.evidence import evidence_for_k
 from covey.report.examples import example_rows

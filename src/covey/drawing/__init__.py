@@ -1,0 +1,1 @@
+"""What plots and reports share, without the cost of importing matplotlib."""

@@ -1,0 +1,72 @@
+"""Reads tables whose columns are typed: Parquet files and data frames."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from covey.inputs.tables.arrow_types import ordinary
+from covey.inputs.tables.metadata import SPARK, index_places
+from covey.inputs.tables.table import Hints, Table
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
+
+
+@contextmanager
+def opened_parquet(
+    file: Path | pa.NativeFile, source: str, **options: Any
+) -> Iterator["ParquetFile"]:
+    """An open Parquet file, whose faults are raised as a ValueError that names `source`."""
+    from pyarrow import parquet
+
+    try:
+        metadata = parquet.read_metadata(file)
+        # Spark's times are whole microseconds, and as nanoseconds the year 9999 would wrap round.
+        unit = "us" if SPARK in (metadata.metadata or {}) else None
+        with parquet.ParquetFile(
+            file, metadata=metadata, coerce_int96_timestamp_unit=unit, **options
+        ) as opened:
+            yield opened
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{source} is a damaged Parquet file: {error}") from None
+
+
+def schema_of(file: "ParquetFile") -> pa.Schema:
+    """With all the file's metadata. Arrow leaves out what was added beside its own schema."""
+    schema, pairs = file.schema_arrow, dict(file.metadata.metadata or {})
+    pairs.pop(b"ARROW:schema", None)
+    return schema.with_metadata(pairs | (schema.metadata or {}))
+
+
+def read_parquet(file: Path | pa.NativeFile, source: str, hints: Hints) -> Table:
+    with opened_parquet(file, source) as opened:
+        table = opened.read().replace_schema_metadata(schema_of(opened).metadata)
+    return of_arrow(table, source, hints)
+
+
+def of_frame(frame: Any, hints: Hints) -> Table:
+    if hasattr(type(frame), "collect"):
+        frame = frame.collect()
+    if hasattr(type(frame), "to_frame"):  # a series
+        frame = frame.to_frame()
+    if type(frame).__module__.startswith("polars."):  # Arrow has no 128-bit integers
+        frame = frame.cast({n: str for n, kind in frame.schema.items() if "Int128" in str(kind)})
+    if not hasattr(frame, "iloc"):
+        return of_arrow(pa.table(frame), "the table", hints)
+    # pandas allows repeated names and columns of mixed types, which Arrow does not.
+    columns = []
+    for _, series in frame.items():
+        try:
+            columns.append(pa.Array.from_pandas(series))
+        except (pa.ArrowException, TypeError, OverflowError):
+            columns.append(pa.Array.from_pandas(series.astype(object).map(str, na_action="ignore")))
+    return of_arrow(pa.table(columns, list(map(str, frame.columns))), "the table", hints)
+
+
+def of_arrow(table: pa.Table, source: str, hints: Hints) -> Table:
+    columns = list(map(ordinary, table.columns, table.schema))
+    places = index_places(table.schema)
+    return Table(source, table.column_names, columns, hints, arrow=table, index_places=places)

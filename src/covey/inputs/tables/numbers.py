@@ -1,0 +1,257 @@
+"""Reads whole columns of cells as numbers, and settles which decimal mark they use."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from covey import _core
+from covey._types import Array, Floats, Mask
+from covey.inputs.tables.as_text import as_text
+from covey.inputs.tables.cells import GAPS, SIGNS, SPACES, SPELLINGS, UNIT, number
+from covey.inputs.tables.marks import (
+    OTHER_MARK,
+    FileSigns,
+    nearest_mark,
+    reads_two_ways,
+    settle_mark,
+)
+from covey.inputs.tables.table import Table
+
+_SAMPLE_CELLS = 2000
+_FIRST_CELLS = 50
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: Floats  # NaN for a gap
+    unit: str = ""  # the currency or per cent sign
+    has_decimal_comma: bool = False
+    note: str = ""  # what was assumed
+
+
+def holds_numbers(column: pa.ChunkedArray) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(is_kind(column.type) for is_kind in kinds)
+
+
+def filled_text(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
+    """Trimmed text, with null for each gap."""
+    text = pc.utf8_trim_whitespace(as_text(column))
+    spellings = pa.array(sorted(GAPS | {word.strip().lower() for word in missing}))
+    gaps = pc.is_in(pc.ascii_lower(text) if not missing else pc.utf8_lower(text), spellings)
+    return pc.if_else(gaps, None, text) if pc.any(gaps).as_py() else text
+
+
+def _bytes_of(text: pa.ChunkedArray) -> list[bytes]:
+    return [chunk.buffers()[2].to_pybytes() for chunk in text.chunks if chunk.buffers()[2]]
+
+
+def _among(text: pa.ChunkedArray, characters: str) -> list[str]:
+    """Those of the characters that the text may hold, by a quick look at its bytes."""
+    held = _bytes_of(text)
+    return [c for c in characters if any(c.encode() in letters for letters in held)]
+
+
+def sample_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cells from all over the column, in order."""
+    if len(column) <= _SAMPLE_CELLS:
+        return column
+    chosen = np.sort(np.random.default_rng(0).choice(len(column), _SAMPLE_CELLS, replace=False))
+    # Taking from all chunks at once would first join them into a copy.
+    ends = np.cumsum([len(chunk) for chunk in column.chunks])
+    parts = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
+    taken = zip(column.chunks, parts, ends, strict=True)
+    return pa.chunked_array([c.take(part - end + len(c)) for c, part, end in taken], column.type)
+
+
+def _plain_numbers(table: Table, place: int) -> Floats | None:
+    """A column that is typed as numbers, or spells them in the one way that leaves no doubt."""
+    if holds_numbers(column := table.columns[place]):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    if table.separator != "," or table.hints.decimal == "," or column.type != pa.string():
+        return None
+    first = list(filter(None, column[:_FIRST_CELLS].to_pylist()))
+    if table.stored or not all(map(_is_bare, first)) or reads_two_ways(first):
+        return None
+    empty = pc.equal(pc.binary_length(column), 0)
+    try:
+        filled = pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
+        return filled.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def read_numbers(table: Table, places: Sequence[int]) -> dict[int, Numbers]:
+    """These columns as numbers. The rest of the file settles those that read in two ways."""
+
+    def read(place: int) -> Numbers | _TextColumn:
+        if (values := _plain_numbers(table, place)) is None:
+            return _TextColumn(table, place)
+        return Numbers(_without_missing(table, place, values))
+
+    with ThreadPoolExecutor(_core.thread_count()) as pool:
+        columns = dict(zip(places, pool.map(read, places), strict=True))
+    signs = cache(lambda: _signs_of(table))
+    return {
+        place: column.numbers(signs) if isinstance(column, _TextColumn) else column
+        for place, column in columns.items()
+    }
+
+
+def _without_missing(table: Table, place: int, values: Floats) -> Floats:
+    """Numbers that needed no reading, with NaN for those that the user calls missing."""
+    stand_ins = [x for word in table.hints.missing if (x := number(word, ".")) is not None]
+    values = np.where(np.isin(values, stand_ins), np.nan, values) if stand_ins else values
+    if (infinite := np.isinf(values)).any():
+        raise ValueError(f"{table.where(int(infinite.argmax()), place)}: the value is infinite")
+    return values
+
+
+def _text_cells(table: Table, place: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column with null for missing values, and for a workbook's numeric cells."""
+    if table.stored:
+        column = pc.if_else(table.stored[place].holds(float), None, column)
+    return filled_text(column, table.hints.missing)
+
+
+def _signs_of(table: Table) -> FileSigns:
+    """Looks at every column of text, so that the choice of columns changes no number."""
+    texts = (
+        _text_cells(table, place, column)
+        for place, column in enumerate(table.columns)
+        if column.type in (pa.string(), pa.large_string())
+    )
+    samples = (sample_of(text).drop_null().to_pylist() for text in texts)
+    is_text_file = table.lines is not None and not table.stored
+    return FileSigns.of(samples, table.separator if is_text_file else None)
+
+
+class _TextColumn:
+    """A column of numbers in text, read with a decimal point and with a decimal comma.
+
+    In a workbook it may also have numeric cells, which are taken as they are.
+    """
+
+    def __init__(self, table: Table, place: int) -> None:
+        self._table, self._place = table, place
+        self._text = _text_cells(table, place, table.unflagged(place))
+        self._filled: Mask = pc.is_valid(self._text).to_numpy()
+        self._sample = sample = sample_of(self._text).drop_null().to_pylist()
+        self._reading = cache(self._read)
+        self._typed = table.stored[place].amounts() if table.stored else None
+
+        first = sample[:_FIRST_CELLS]
+        likely = min(".,", key=lambda mark: sum(number(cell, mark) is None for cell in first))
+        self._likely = table.hints.decimal or likely
+        self._reading(self._likely)
+        self._spelt_mark: str | None = None
+        self._is_doubtful = False
+        self._is_markless = not (
+            any("." in cell or "," in cell for cell in sample)
+            or pc.any(pc.match_substring_regex(self._text, "[.,]")).as_py()
+        )
+        if table.hints.decimal or self._is_markless:
+            return
+        other = OTHER_MARK[likely]
+        if self._fits(likely) and any(number(cell, other) is None for cell in sample):
+            self._spelt_mark = likely
+        elif self._fits(likely) != self._fits(other):
+            self._spelt_mark = likely if self._fits(likely) else other
+        else:
+            self._is_doubtful = self._fits(likely)
+
+    def numbers(self, signs: Callable[[], FileSigns]) -> Numbers:
+        mark, note = self._spelt_mark or self._likely, ""
+        if not self._fits(mark):
+            row = int((self._filled & ~np.isfinite(self._reading(mark))).argmax())
+            cell, name = self._text[row].as_py(), self._table.names[self._place]
+            raise ValueError(
+                f"{self._table.where(row, self._place)}: {cell[:60]!r} is not a number; mend it, "
+                f"call it a gap with --missing, or use --ignore {name!r}"
+            )
+        if self._is_doubtful:
+            mark, note = self._settled_mark(signs())
+        if self._typed:
+            return self._with_typed(self._reading(mark), *self._typed)
+        has_decimal_comma = mark == "," and not self._is_markless
+        return Numbers(self._reading(mark), self._unit(), has_decimal_comma, note)
+
+    def _settled_mark(self, signs: FileSigns) -> tuple[str, str]:
+        """The decimal mark of a column that reads in two ways, and a note if it is assumed."""
+        table, point, comma = self._table, self._reading("."), self._reading(",")
+        if not (differing := self._filled & (point != comma)).any():
+            return self._likely, ""
+        if self._typed:
+            known = self._typed[0][~np.isnan(self._typed[0])]
+            if mark := nearest_mark({".": point[differing], ",": comma[differing]}, known):
+                return mark, ""
+        cell = self._text[row := int(differing.argmax())].as_py()
+        if settled := settle_mark(cell, self._sample, signs):
+            return settled
+        raise ValueError(
+            f"{table.where(row, self._place)}: {cell!r} may be {point[row]:g} or "
+            f"{comma[row]:g}; say which with --decimal . or --decimal ,"
+        )
+
+    def _with_typed(self, values: Floats, amounts: Floats, units: Array) -> Numbers:
+        """The numbers in text, and among them a workbook's numeric cells."""
+        amounts = _without_missing(self._table, self._place, amounts)
+        is_typed = ~np.isnan(amounts)
+        unit = self._unit() or next(filter(None, units[is_typed]), "")
+        is_bare_share = (unit == "%") & (amounts != 0) & (abs(amounts) < 1)
+        odd = is_typed & np.where(units == "", is_bare_share, units != unit)
+        if odd.any():
+            row = int(odd.argmax())
+            raise self._unit_error(row, f"{amounts[row]:g} {units[row]}".strip(), unit)
+        return Numbers(np.where(is_typed, amounts, values), unit)
+
+    def _fits(self, mark: str) -> bool:
+        return bool(np.array_equal(np.isfinite(self._reading(mark)), self._filled))
+
+    def _read(self, mark: str) -> Floats:
+        """NaN where a cell is no number."""
+        core = pc.utf8_trim(self._text, SIGNS + " \xa0")
+        regular = pc.match_substring_regex(core, f"^(?:{SPELLINGS[mark].pattern})$")
+        plain = pc.if_else(regular, core, None)
+        for grouping in _among(plain, SPACES + ("," if mark == "." else ".")):
+            plain = pc.replace_substring(plain, grouping, "")
+        plain = pc.replace_substring(plain, ",", ".") if mark == "," else plain
+        values = plain.cast(pa.float64()).to_numpy().copy()
+        if (rare := self._filled & np.isnan(values)).any():
+            cells = self._text.filter(rare).to_pylist()
+            values[rare] = list(map(cache(lambda cell: number(cell, mark)), cells))
+        return values
+
+    def _unit(self) -> str:
+        """The column's one sign. Amounts in two currencies, or shares two ways, do not compare."""
+        unit = next((found[0] for cell in self._sample if (found := UNIT.search(cell))), "")
+        if not unit:
+            return ""
+        if len(unit) == 1 and unit != "%":  # most often there is no other letter at all
+            rests = (part.replace(unit.encode(), b"") for part in _bytes_of(self._text))
+            if not any(rest.translate(None, b"0123456789.,+-() ") for rest in rests):
+                return unit
+        rest = pc.replace_substring(self._text, unit, "")
+        odd = pc.match_substring_regex(rest, UNIT.pattern)
+        if unit == "%":
+            bare = pc.invert(pc.match_substring(self._text, "%"))
+            odd = pc.or_(odd, pc.and_(bare, pc.match_substring_regex(rest, "^-?0[.,]0*[1-9]")))
+        if pc.any(odd).as_py():
+            row = pc.index(odd, True).as_py()
+            raise self._unit_error(row, self._text[row].as_py(), unit)
+        return unit
+
+    def _unit_error(self, row: int, cell: str, unit: str) -> ValueError:
+        return ValueError(
+            f"{self._table.where(row, self._place)}: {cell!r} is not in {unit} as other cells "
+            "are; bring the column to one unit, or --ignore it"
+        )
+
+
+def _is_bare(cell: str) -> bool:
+    return not cell.strip("0123456789.eE+-")

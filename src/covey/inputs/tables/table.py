@@ -1,0 +1,143 @@
+"""A table's cells as they were given, and what the user may say about a file."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from covey._cached import cached_property
+from covey._types import Array
+from covey.inputs.tables.flags import without_flags
+from covey.inputs.tables.workbook.stored import Formula, StoredColumn
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says of a file. What is None is worked out from the file."""
+
+    separator: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None  # a name, or a number from 1
+    encoding: str | None = None
+    missing: Sequence[str] = ()  # further spellings of a gap
+
+    def __post_init__(self) -> None:
+        if isinstance(self.missing, str):
+            object.__setattr__(self, "missing", (self.missing,))
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise ValueError(f"--separator takes one character, or 'tab', not {self.separator!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+
+    def adding(self, missing: Sequence[str], decimal: str | None) -> "Hints":
+        """With what was said of the file that a model was fitted on."""
+        return replace(self, missing=(*self.missing, *missing), decimal=self.decimal or decimal)
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str  # how messages name it
+    headings: list[str]  # "" where there is none
+    columns: list[pa.ChunkedArray]
+    hints: Hints = field(default_factory=Hints)
+    lines: Array | None = None  # where each row is in the file, if that has lines
+    has_header: bool = True
+    separator: str = ","
+    skipped: Sequence[int] = ()  # the lines of titles and footers
+    subheadings: Sequence[Sequence[str]] = ()  # further heading rows, each as wide as the table
+    flagged: Sequence[int] = ()  # the columns whose numbers may have a status flag
+    notes: Sequence[str] = ()  # what else was assumed of the file
+    is_plain_utf8: bool = True
+    # A workbook's typed cells. `columns` then has their text, and none for an error or a formula.
+    stored: Sequence[StoredColumn] = ()
+    arrow: pa.Table | None = None  # typed columns as they were given, with their metadata
+    index_places: Sequence[int] = ()  # the columns that hold pandas' index
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def unflagged(self, place: int) -> pa.ChunkedArray:
+        column = self.columns[place]
+        return without_flags(column) if place in self.flagged else column
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A name for each column that no other has, in any letter case."""
+        names: dict[str, str] = {}
+        for place, heading in enumerate(_joined(self.headings, self.subheadings), 1):
+            name = " ".join(heading.split()) or f"column {place}"
+            while name.casefold() in names:
+                name = f"{name} ({place})"
+            names[name.casefold()] = name
+        return list(names.values())
+
+    def find(self, name: str) -> int | None:
+        """A column's place. Letter case counts only to tell two apart, and so does punctuation."""
+        headings = self.headings if self.headings.count(name) == 1 else []
+        for names, wanted in (
+            (self.names, name),
+            (headings, name),
+            ([*map(str.casefold, self.names)], " ".join(name.split()).casefold()),
+            ([*map(_letters, self.names)], _letters(name)),
+        ):
+            if wanted and names.count(wanted) == 1:
+                return names.index(wanted)
+        return None
+
+    def places(self, names: Sequence[str]) -> list[int]:
+        """The places of these columns. One name may list several, between commas."""
+        parts = [p for n in names for p in ([n] if self.find(n) is not None else n.split(","))]
+        found = {name: self.find(name) for name in parts}
+        if absent := [name for name, place in found.items() if place is None]:
+            raise ValueError(
+                f"{self.source} has no column {listed(list(map(repr, absent)))}; "
+                f"it has {listed(self.names)}"
+            )
+        return [place for place in found.values() if place is not None]
+
+    def hidden_places(self, asked: Collection[int]) -> list[int]:
+        """The columns that a workbook hides, and that the user has not asked for."""
+        return [at for at, c in enumerate(self.stored) if c.is_hidden and at not in asked]
+
+    def refuse_uncalculated(self, places: Iterable[int]) -> None:
+        """Raises if one of these columns has formulas with no stored result, and no value."""
+        for place in places if self.stored else ():
+            if pc.any(pc.not_equal(self.columns[place], "")).as_py():
+                continue
+            if (formulas := self.stored[place].holds(Formula)).any():
+                raise ValueError(
+                    f"{self.where(int(formulas.argmax()), place)}: the formula has no stored "
+                    "result; open the workbook in a spreadsheet program, and save it"
+                )
+
+    def where(self, row: int, place: int) -> str:
+        line = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.source}, {line}, column {self.names[place]!r}"
+
+
+def listed(words: Sequence[str], most: int = 30) -> str:
+    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
+
+
+def _joined(headings: list[str], subheadings: Sequence[Sequence[str]]) -> list[str]:
+    """Each heading, with its subheading if it spans several columns or is repeated."""
+    if not subheadings:
+        return headings
+    parts, spanning = subheadings[0], [heading.strip() for heading in headings]
+    for place in range(1, len(spanning)):
+        if not spanning[place] and parts[place].strip():
+            spanning[place] = spanning[place - 1]
+    counts = Counter(spanning)
+    return [
+        heading if heading and counts[heading] == 1 else " - ".join(filter(None, (heading, part)))
+        for heading, part in zip(spanning, parts, strict=True)
+    ]
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))

@@ -1,0 +1,201 @@
+"""Writes a table as an .xlsx workbook."""
+
+import datetime
+import io
+import math
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from functools import cache
+from itertools import chain, islice, repeat, starmap
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
+
+from covey.inputs.tables.as_text import as_text
+from covey.inputs.tables.workbook.details import MOST_COLUMNS, MOST_ROWS
+from covey.inputs.tables.workbook.formats import GENERAL, NumberFormat
+from covey.inputs.tables.workbook.stored import (
+    EXACT_WHOLES,
+    ErrorCell,
+    Formula,
+    StoredColumn,
+    text_of,
+)
+
+_BATCH_ROWS = 256
+_MEASURED_ROWS = 50  # for the width of a column
+_DAY = datetime.timedelta(days=1)
+_IN_MICROSECONDS = {kind("ns"): kind("us") for kind in (pa.timestamp, pa.time64, pa.duration)}
+_DATE_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+}
+
+
+def write_workbook(
+    file: BinaryIO,
+    heading_rows: Sequence[Sequence[str]],
+    pieces: Iterator[Sequence[pa.ChunkedArray]],
+    count: int,
+    stored: Sequence[StoredColumn] = (),
+) -> None:
+    """Writes `count` rows, which come as the columns of one piece after another.
+
+    From a workbook there is one piece, whose first columns are written as they are `stored`.
+    Text is always written as text, so none becomes a formula or a link.
+    """
+    if len(heading_rows) + count > MOST_ROWS or len(heading_rows[0]) > MOST_COLUMNS:
+        raise ValueError(
+            f"a workbook holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns; "
+            "write .csv or .parquet instead"
+        )
+
+    first = next(pieces)
+
+    def cells_at(place: int, column: pa.ChunkedArray) -> Iterator[tuple[Any, NumberFormat]]:
+        if place < len(stored):
+            return zip(stored[place].cells, stored[place].formats, strict=True)
+        return zip(_cells_of(column), repeat(GENERAL))
+
+    with _new_workbook(file) as workbook:
+        sheet, bold = workbook.add_worksheet("clusters"), workbook.add_format({"bold": True})
+        writer = _CellWriter(workbook, sheet)
+        sheet.freeze_panes(len(heading_rows), 0)
+        for place, heading in enumerate(heading_rows[0]):
+            measured = islice(cells_at(place, first[place]), _MEASURED_ROWS)
+            texts = [heading, *(text_of(*pair) for pair in measured)]
+            width = min(max(*map(len, texts), 10) + 2, 40)
+            is_hidden = place < len(stored) and stored[place].is_hidden
+            sheet.set_column(place, place, width, None, {"hidden": is_hidden})
+        for row, headings in enumerate(heading_rows):
+            for place, heading in enumerate(headings):
+                writer.write_text(row, place, heading, bold)
+        rows = chain.from_iterable(
+            zip(*starmap(cells_at, enumerate(columns)), strict=True)
+            for columns in chain([first], pieces)
+        )
+        for row, pairs in enumerate(rows, len(heading_rows)):
+            for place, (cell, shown) in enumerate(pairs):
+                writer.write(row, place, cell, shown)
+
+
+@contextmanager
+def _new_workbook(file: BinaryIO) -> Iterator[Workbook]:
+    """A workbook that goes to `file` once it is complete, and leaves nothing behind if it fails.
+
+    XlsxWriter's own context manager would finish the file even after Ctrl-C, and on an error it
+    leaves its temporary files and its archive open.
+    """
+    with TemporaryDirectory(prefix="covey-") as scratch, io.BytesIO() as packed:
+        workbook = Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        try:
+            yield workbook
+            try:
+                workbook.close()
+            except FileCreateError as error:
+                raise error.args[0] from None
+        except BaseException as error:
+            for sheet in workbook.worksheets():
+                for handle in filter(None, (sheet.row_data_fh, sheet.fh)):
+                    with suppress(OSError):
+                        handle.close()
+            traceback.clear_frames(error.__traceback__)  # closes the archive while it still can
+            raise
+        file.write(packed.getvalue())
+
+
+def _cells_of(column: pa.ChunkedArray) -> Iterator[Any]:
+    """The cells as Python objects, or as text if a workbook has no type for them."""
+    for start in range(0, len(column), _BATCH_ROWS):
+        part = column[start : start + _BATCH_ROWS]
+        if pa.types.is_dictionary(part.type):
+            part = part.cast(part.type.value_type)
+        kind = part.type
+        if kind == pa.float32():  # so that 0.1 does not become 0.10000000149
+            part = as_text(part).cast(pa.float64())
+        if pa.types.is_temporal(kind):
+            yield from _times_of(part)
+            continue
+        has_type = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
+        yield from (part if has_type else as_text(part)).to_pylist()
+
+
+def _times_of(column: pa.ChunkedArray) -> Iterator[Any]:
+    """Text for those with a zone or nanoseconds, or beyond the year 9999."""
+    kind = column.type
+    times = column.cast(_IN_MICROSECONDS.get(kind, kind), safe=False)
+    are_exact, has_zone = pc.equal(times.cast(kind), column).to_pylist(), getattr(kind, "tz", None)
+    for time, is_exact, text in zip(times, are_exact, as_text(column).to_pylist(), strict=True):
+        try:
+            yield time.as_py() if is_exact and not has_zone else text
+        except OverflowError:
+            yield text
+
+
+class _EveryDigit(float):
+    """XlsxWriter formats numbers to 16 digits, and a float may need 17."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(self).removesuffix(".0")
+
+
+class _CellWriter:
+    def __init__(self, workbook: Workbook, sheet: Any) -> None:
+        self._sheet = sheet
+        self._style = cache(
+            lambda code: workbook.add_format({"num_format": code}) if code else None
+        )
+
+    def write(self, row: int, place: int, cell: Any, shown: NumberFormat) -> None:
+        sheet, style = self._sheet, self._style(shown.code)
+        if cell is None or cell != cell:
+            return
+        if isinstance(cell, bool):
+            sheet.write_boolean(row, place, cell, style)
+        elif _is_exact_number(cell):
+            sheet.write_number(row, place, _EveryDigit(cell), style)
+        elif isinstance(cell, datetime.timedelta):
+            sheet.write_number(row, place, cell / _DAY, style or self._style("[h]:mm:ss"))
+        elif code := _date_format(cell):
+            sheet.write_datetime(row, place, cell, style or self._style(code))
+        elif isinstance(cell, Formula) and cell.is_live:
+            sheet.write_formula(row, place, cell.text, style, "")
+        elif isinstance(cell, ErrorCell):
+            try:
+                sheet.write_error(row, place, cell.text, style)
+            except ValueError:  # the likes of #SPILL!, which only a formula can give
+                self.write_text(row, place, cell.text, style)
+        else:
+            self.write_text(row, place, text_of(cell, shown), style)
+
+    def write_text(self, row: int, place: int, text: str, style: Any) -> None:
+        if text and self._sheet.write_string(row, place, text, style):
+            raise ValueError(
+                f"the text in row {row + 1}, column {place + 1} is too long for a workbook; "
+                "write .csv or .parquet instead"
+            )
+
+
+def _is_exact_number(cell: object) -> bool:
+    if isinstance(cell, float):
+        return math.isfinite(cell)
+    if isinstance(cell, Decimal):
+        return Decimal(f"{float(cell):.15g}") == cell
+    return isinstance(cell, int) and abs(cell) < EXACT_WHOLES
+
+
+def _date_format(cell: object) -> str | None:
+    """None unless the cell is a date or time that a workbook can hold: no zone, from 1900 on."""
+    for kind, code in _DATE_FORMATS.items():
+        if isinstance(cell, kind):
+            # XlsxWriter takes the first day of 1900 for a bare time.
+            is_early = isinstance(cell, datetime.date) and cell.timetuple()[:3] <= (1900, 1, 1)
+            return None if is_early or getattr(cell, "tzinfo", None) else code
+    return None

@@ -1,0 +1,1 @@
+"""Clusters the pixels of one picture."""
