@@ -22,6 +22,13 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
+def streamed(monkeypatch):
+    """Files that can be read in parts are, however small, in pieces of a few rows."""
+    monkeypatch.setattr("covey.inputs.streams.stream.LARGE_BYTES", 0)
+    monkeypatch.setattr("covey.inputs.streams.parts.PIECE_VALUES", 2000)
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)
 

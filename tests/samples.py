@@ -99,6 +99,14 @@ print(field("VmHWM:") - before)
     return int(run_python(code))
 
 
+def dataset_of(data, **options):
+    """The preprocessed rows, for the keywords of `covey.cluster`."""
+    from covey.options import Options
+    from covey.pipeline.run import read_dataset
+
+    return read_dataset(data, Options.among(options))
+
+
 def customers(rng, count=240):
     """Three segments, among the columns that an export brings with it."""
     import pandas as pd

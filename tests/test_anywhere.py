@@ -160,7 +160,7 @@ def test_bad_values_are_located(X, place):
 
 
 @wherever_dense
-@pytest.mark.parametrize("use", [covey.DBSCAN().fit, covey.HDBSCAN().fit, covey.cluster])
+@pytest.mark.parametrize("use", [covey.DBSCAN().fit, covey.HDBSCAN().fit])
 def test_the_density_methods_gather_nothing(X, place, use):
     with pytest.raises(TypeError, match="works in this process's memory"):
         use(place(X))

@@ -68,11 +68,11 @@ def test_other_settings_are_obeyed_or_refused(blobs):
         covey.cluster(X, method="hdbscan", k=2).k == covey.cluster(X, method="dbscan", k=2).k == 2
     )
     for options, message in [
-        ({"method": "kmeans", "eps": 1}, "eps does not apply"),
-        ({"k": 2, "eps": 1}, "either it or k"),
+        ({"method": "kmeans", "eps": 1}, "`eps` does not apply"),
+        ({"k": 2, "eps": 1}, "either it or `k`"),
         ({"k": 2.5}, "whole number"),
         ({"k": 999}, "999 clusters from 380 rows"),
-        ({"method": "ward"}, "one of kmeans"),
+        ({"method": "ward"}, "one of auto, kmeans"),
     ]:
         with pytest.raises(ValueError, match=message):
             covey.cluster(X, **options)

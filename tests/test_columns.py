@@ -5,21 +5,20 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import customers, groups
+from samples import customers, dataset_of, groups
 from sklearn.metrics import adjusted_rand_score
 
 import covey
-from covey.gaps import filled
-from covey.inputs.tables.prepare import Wishes, read_dataset
+from covey.inputs.tables.column import Column
 from covey.inputs.tables.scales import NumberScale
-from covey.inputs.tables.table import Hints
+from covey.model.imputer import impute
 
 ROWS = np.arange(120)
 SHUFFLED = np.random.default_rng(0).permutation(ROWS)
 
 
 def columns_of(frame, **wishes):
-    return {c.name: c for c in read_dataset(frame, Hints(), Wishes(**wishes)).columns}
+    return {c.name: c for c in dataset_of(frame, **wishes).columns}
 
 
 @pytest.mark.parametrize(
@@ -65,8 +64,8 @@ def test_a_messy_table_needs_no_options(rng):
 
 def test_options_overrule(rng):
     frame = customers(rng)
-    assert columns_of(frame)["spend"].use == "log scale, standardised"
-    assert columns_of(frame, scale="standard")["spend"].use == "standardised"
+    assert columns_of(frame)["spend"].use == "log"
+    assert columns_of(frame, scale="standard")["spend"].use == "standard"
     assert not columns_of(frame, ignore=["SPEND,returned"])["spend"].use
     chosen = covey.cluster(frame, columns=["customer_id", "plan"], k=2).columns
     assert chosen == ["customer_id", "plan=basic", "plan=gold", "plan=plus"]
@@ -90,11 +89,10 @@ def test_categories_shape_the_clusters_where_there_are_no_numbers(rng):
 @given(st.floats(1e-100, 1e100), st.integers(0, 20))
 def test_a_columns_unit_does_not_matter(factor, seed):
     values = np.random.default_rng(seed).lognormal(0, seed / 10, 50)
-    one, other = (NumberScale.of("x", values * f, "auto", ()) for f in (1, factor))
-    np.testing.assert_allclose(
-        one.applied(values), other.applied(values * factor), atol=1e-9 if seed else 2
-    )
-    np.testing.assert_allclose(one.original(one.applied(values)), values)
+    columns = [Column("x", "number", values * f) for f in (1, factor)]
+    one, other = (NumberScale.fit(column, "auto").transform(column) for column in columns)
+    np.testing.assert_allclose(one, other, atol=1e-9 if seed else 2)
+    np.testing.assert_allclose(NumberScale.fit(columns[0], "auto").inverse_transform(one), values)
 
 
 def with_gaps(rng, X, share):
@@ -128,14 +126,14 @@ def test_a_row_that_could_be_in_either_cluster_is_unsure(rng):
 def test_stand_ins_are_gaps(rng):
     frame = pd.DataFrame({"x": rng.normal(size=100), "age": rng.uniform(20, 70, 100)})
     frame.loc[:9, "age"] = -999
-    assert columns_of(frame)["age"].remark == "10 gaps, counting -999"
+    assert columns_of(frame)["age"].remark == "10 missing, counting -999"
 
 
 @given(st.integers(0, 1000), st.integers(2, 40), st.integers(1, 5))
 def test_filling_changes_gaps_alone(seed, rows, columns):
     rng = np.random.default_rng(seed)
     X = with_gaps(rng, rng.normal(size=(rows, columns)), 0.3).to_numpy()
-    whole = filled(X, np.flatnonzero(np.isnan(X).any(axis=1)))
+    whole = impute(X)
     assert np.isfinite(whole).all()
     np.testing.assert_array_equal(whole[~np.isnan(X)], X[~np.isnan(X)])
 
@@ -150,4 +148,4 @@ def test_real_tables(shared_data):
     clean, messy = (covey.cluster(path).labels for path in tables.glob("wholesale*"))
     np.testing.assert_array_equal(clean, messy)
     used = {"penguins_raw.csv": 6, "wine.data": 13, "zipcodes.csv": 2, "earthquakes-23k.csv": 3}
-    assert used == {n: read_dataset(tables / n, Hints(), Wishes()).values.shape[1] for n in used}
+    assert used == {n: dataset_of(tables / n).values.shape[1] for n in used}

@@ -25,7 +25,17 @@ def test_manual(example, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "module", sorted({*covey._HOMES.values(), "covey.metrics"} - {"covey.result"})
+    "module",
+    sorted(
+        {*covey._HOMES.values(), "covey.metrics"}
+        - {
+            "covey.result",
+            "covey._core",
+            "covey.outputs.files",
+            "covey.report.demo",
+            "covey.inputs.images.page",
+        }
+    ),
 )
 def test_docstrings(module):
     failed, attempted = doctest.testmod(import_module(module))

@@ -6,8 +6,8 @@ import pytest
 from samples import groups, same_partition
 
 import covey
-from covey.groups import Recipe
-from covey.inputs.tables.preparations import unit_rows
+from covey.model.projection import unit_length
+from covey.options import FitParams
 from covey.plot.steps import steps_to
 
 
@@ -95,5 +95,5 @@ def test_cosine_takes_gaps_in_a_table(rng):
 def test_the_steps_of_a_cosine_fit_end_at_its_centres(rng):
     X = rng.normal(1, 1, (300, 2))
     result = covey.cluster(X, k=2, method="kmeans", metric="cosine")
-    last = steps_to(unit_rows(X), Recipe("kmeans", 2, on_sphere=True))[-1]
+    last = steps_to(unit_length(X), FitParams(method="kmeans", k=2, metric="cosine"))[-1]
     np.testing.assert_allclose(last.centres, result.centers)

@@ -16,11 +16,11 @@ import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import dataset_of
 
-from covey.inputs.tables.prepare import Wishes, read_dataset
 from covey.inputs.tables.read import read_source
-from covey.inputs.tables.table import Hints
 from covey.inputs.tables.text import read_text
+from covey.options import ReadOptions
 
 COUNT = 40
 RATINGS = np.random.default_rng(0).integers(1, 6, (COUNT, 4))
@@ -145,7 +145,7 @@ def file(tmp_path):
 )
 def test_headings_and_rows_are_told_apart(file, layout, save):
     headings, rows, names = LAYOUTS[layout]
-    table = read_source(file(save(headings + rows)), Hints())
+    table = read_source(file(save(headings + rows)), ReadOptions())
     assert [table.headings, *table.subheadings] == headings
     assert (table.names, rows_of(table)) == (names, rows)
     assert any("as headings" in note for note in table.notes) == (len(headings) > 1)
@@ -162,7 +162,7 @@ def test_headings_and_rows_are_told_apart(file, layout, save):
 )
 def test_an_odd_first_row_is_no_subheading(file, first):
     rows = [first, *beside(KEYS, RATINGS[:, :2], WORDS[:, 0])]
-    assert rows_of(read_source(file(saved([["n", "x", "y", "z"], *rows])), Hints())) == rows
+    assert rows_of(read_source(file(saved([["n", "x", "y", "z"], *rows])), ReadOptions())) == rows
 
 
 @pytest.mark.parametrize("layout", ["three rows", "spans", "units", "years"])
@@ -170,14 +170,14 @@ def test_an_odd_first_row_is_no_subheading(file, first):
 def test_the_output_has_every_heading_row_and_flag(command, file, layout, output):
     headings, rows, _ = LAYOUTS[layout]
     command.json("cluster", file(saved(headings + rows)), "--method=kmeans", "-k2", "-o", output)
-    table = read_source(output, Hints())
+    table = read_source(output, ReadOptions())
     written = [table.headings, *table.subheadings, *rows_of(table)]
     assert [cells[:-2] for cells in written] == headings + rows
 
 
 def test_a_caption_is_no_heading(file):
     rows = [["Shop", "North side"], ["height", "weight"], *RATINGS[:, :2].tolist()]
-    table = read_source(file(saved(rows)), Hints())
+    table = read_source(file(saved(rows)), ReadOptions())
     assert (table.names, table.skipped) == (["height", "weight"], [1])
 
 
@@ -190,9 +190,9 @@ def test_flags_and_colons_leave_the_numbers(file, headings, separator, mark):
     data = saved(
         [headings, *([cell.replace(".", mark) for cell in row] for row in rows)], separator
     )
-    dataset = read_dataset(file(data), Hints(), Wishes(scale="none"))
+    dataset = dataset_of(file(data), scale="none")
     values[[3, 4, 5], [1, 2, 0]] = np.nan
-    np.testing.assert_array_equal(dataset.batch.values, values)
+    np.testing.assert_array_equal(dataset.values, values)
     assert any("status flags" in note for note in dataset.notes)
 
 
@@ -202,7 +202,7 @@ def test_flags_and_colons_leave_the_numbers(file, headings, separator, mark):
 def test_a_unit_is_no_flag(file, heading, cell):
     data = saved([["n", heading], ["a", 900], ["b", 750], ["c", cell], ["d", 30]])
     with pytest.raises(ValueError, match=f"line 4.*'{cell}' is not a number"):
-        read_dataset(file(data), Hints(), Wishes())
+        dataset_of(file(data))
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_a_unit_is_no_flag(file, heading, cell):
 )
 def test_a_sparse_last_row(file, last, is_data):
     data = saved([["n", "x", "y", "z"], *beside(KEYS, RATINGS[:, :3])]) + last.encode()
-    assert len(read_source(file(data), Hints())) == COUNT + is_data
+    assert len(read_source(file(data), ReadOptions())) == COUNT + is_data
 
 
 @given(
@@ -226,7 +226,7 @@ def test_a_sparse_last_row(file, last, is_data):
 )
 def test_a_few_accents_among_digits_show_the_encoding(headings, encoding):
     data = saved([headings, *RATINGS[:3, : len(headings)]], encoding=encoding)
-    assert read_text(data, "t", Hints(header=True, separator=",")).headings == headings
+    assert read_text(data, "t", ReadOptions(header=True, separator=",")).headings == headings
 
 
 def zipped(data, *others):
@@ -243,18 +243,18 @@ PACKERS = [gzip.compress, bz2.compress, lzma.compress, zipped, lambda x: pa.comp
 @pytest.mark.parametrize("pack", PACKERS)
 def test_compressed_files(file, monkeypatch, pack):
     data = bytes(pack(saved(PLAIN, ";", "utf-16")))
-    assert rows_of(read_source(file(data), Hints())) == PLAIN[1:]
+    assert rows_of(read_source(file(data), ReadOptions())) == PLAIN[1:]
     with pytest.raises(ValueError, match=r"export is not .* cut short"):
-        read_source(file(data[:-30]), Hints())
+        read_source(file(data[:-30]), ReadOptions())
     monkeypatch.setattr("covey.inputs.tables.read.MOST_BYTES", len(data))
     with pytest.raises(ValueError, match="over the limit"):
-        read_source(file(data), Hints())
+        read_source(file(data), ReadOptions())
 
 
 def test_archives_of_a_workbook_and_of_several_files(file):
-    assert rows_of(read_source(file(zipped(as_workbook(PLAIN))), Hints(sheet=1))) == PLAIN[1:]
+    assert rows_of(read_source(file(zipped(as_workbook(PLAIN))), ReadOptions(sheet=1))) == PLAIN[1:]
     with pytest.raises(ValueError, match=r"holds 'export/a\.csv', 'b\.csv'"):
-        read_source(file(zipped(saved(PLAIN), "b.csv")), Hints())
+        read_source(file(zipped(saved(PLAIN), "b.csv")), ReadOptions())
 
 
 def test_compressed_standard_input():
@@ -271,9 +271,9 @@ def test_too_long_a_row_is_refused(file, heading, count, rows):
     # A large file is refused by its start, so that its damaged end is never reached.
     packed = gzip.compress(data, 1)[: -8 if len(data) > 2**24 + 2**20 else None]
     with pytest.raises(ValueError, match="limit of 100,000 columns"):
-        read_source(file(packed), Hints())
+        read_source(file(packed), ReadOptions())
 
 
 def test_a_stray_quotation_mark_is_named_by_its_line(file):
     with pytest.raises(ValueError, match="line 4 has a quotation mark"):
-        read_source(file(b'a,b\r\n"x\ny",1\r\n"Big" Al,2\r\n'), Hints())
+        read_source(file(b'a,b\r\n"x\ny",1\r\n"Big" Al,2\r\n'), ReadOptions())

@@ -96,9 +96,10 @@ def test_sigterm_removes_the_rows_spilled_by_a_stream(table, tmp_path):
     table.to_parquet("t.parquet")
     (scratch := tmp_path / "scratch").mkdir()
     code = """
-import signal, covey.cli, covey.streaming
-covey.streaming.fitted_kmeans = lambda *_: signal.raise_signal(signal.SIGTERM)
-covey.cli.main(["cluster", "t.parquet", "t.parquet", "-k", "2"])
+import signal, covey.cli, covey.inputs.streams.stream, covey.pipeline.streaming
+covey.inputs.streams.stream.LARGE_BYTES = 0
+covey.pipeline.streaming.ChunkedRows = lambda *_: signal.raise_signal(signal.SIGTERM)
+covey.cli.main(["cluster", "t.parquet", "t.parquet", "-k", "2", "--method", "kmeans"])
 """
     assert python(code, env={**os.environ, "TMPDIR": str(scratch)}).returncode == -signal.SIGTERM
     assert not os.listdir(scratch)

@@ -57,7 +57,7 @@ def test_columns_are_matched_by_name(frame, fitted):
 )
 def test_another_unit_is_refused(frame, fitted, name, factor):
     new = frame.assign(**{name: frame[name] * factor})
-    with pytest.raises(ValueError, match=f"'{name}' is not on the scale.*--force"):
+    with pytest.raises(ValueError, match=f"'{name}' is not on the scale.*`force=True`"):
         fitted.predict(new)
     assert len(fitted.predict(new, force=True)) == len(frame)
 
@@ -74,7 +74,8 @@ def test_predict_command(command, frame):
     result = command.json("predict", "m.covey", "t.csv", "-o", "b.csv", "--truth", "segment")
     assert (result["sizes"], result["scores"]["ari"] > 0.98) == (sizes, True)
     assert Path("a.csv").read_text() == Path("b.csv").read_text()
-    assert "never overwritten" in command.error("predict", "m.covey", "t.csv", "-o", "m.covey")
+    Path("m.csv").hardlink_to("m.covey")
+    assert "never overwritten" in command.error("predict", "m.csv", "t.csv", "-o", "m.csv")
     assert "not a covey model" in command.error("predict", "t.csv", "m.covey")
 
 
@@ -94,15 +95,12 @@ def npy(array):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("model.json", lambda d: d.replace(b'"version": 1', b'"version": 2'), "newer"),
-        ("model.json", lambda d: d.replace(b"NearestCentre", b"Popen"), "damaged"),
-        ("0.npy", lambda d: npy(np.array([{}])), "plain numbers"),
+        ("model.json", lambda d: d.replace(b'"version": 2', b'"version": 3'), "newer"),
+        ("model.json", lambda d: d.replace(b'"kind": "centres"', b'"kind": "Popen"'), "damaged"),
+        ("0.npy", lambda d: npy(np.array([{}])), "damaged"),
+        ("0.npy", lambda d: npy(np.array([["a"]])), "plain numbers"),
         ("0.npy", lambda d: npy(np.zeros((3, 7))), "damaged"),
-        (
-            "0.npy",
-            lambda d: d.replace(b"(3, 3), }" + b" " * 12, b"(3, 3000000000000), }"),
-            "damaged",
-        ),
+        ("0.npy", lambda d: d.replace(b"), }" + b" " * 12, b"000000000000), }"), "damaged"),
     ],
 )
 def test_a_file_that_is_not_right(tmp_path, fitted, name, change, message):

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import covey
 from covey.inputs.tables.numbers import read_numbers
-from covey.inputs.tables.table import Hints, Table
+from covey.inputs.tables.table import Table
+from covey.options import ReadOptions
 
 SEPARATORS = ",\t;|"
 
@@ -20,7 +21,7 @@ def read(separator, *columns, decimal=None):
     cells = [column.split() if isinstance(column, str) else column for column in columns]
     arrays = [pa.chunked_array([column]) for column in cells]
     lines = np.arange(len(cells[0])) + 2
-    headings, hints = list("abc")[: len(arrays)], Hints(decimal=decimal)
+    headings, hints = list("abc")[: len(arrays)], ReadOptions(decimal=decimal)
     table = Table("t", headings, arrays, hints, lines, separator=separator)
     return read_numbers(table, [0])[0].values.tolist()
 
@@ -72,7 +73,7 @@ def test_the_file_settles_the_mark(separators, columns, values):
 )
 def test_a_doubt_is_named_and_the_option_settles_it(separators, columns):
     for separator in separators:
-        with pytest.raises(ValueError, match=r"line 2, column 'a'.* may be .* --decimal"):
+        with pytest.raises(ValueError, match=r"line 2, column 'a'.* may be .* `decimal"):
             read(separator, *columns)
         small, large = sorted(read(separator, *columns, decimal=mark)[0] for mark in ".,")
         assert large == pytest.approx(1000 * small)
@@ -107,7 +108,7 @@ def test_thousands_commas_are_never_misread(values, separator):
     try:
         found = read(separator, [f"{value:,}" for value in values])
     except ValueError as error:
-        found = values if "--decimal" in str(error) and separator != "," else None
+        found = values if "`decimal" in str(error) and separator != "," else None
     assert found == values
 
 
@@ -122,5 +123,5 @@ def test_the_summary_says_what_was_assumed(tmp_path, separator, spelling, first)
         return covey.cluster(tmp_path / "t.txt", k=2, method="kmeans", columns=["x"])
 
     assert min(profile.medians["x"] for profile in cluster("7").profiles()) == first
-    assert "--decimal" in cluster("7").summary()
-    assert "--decimal" not in cluster("0.5").summary()
+    assert "`decimal" in cluster("7").summary()
+    assert "`decimal" not in cluster("0.5").summary()

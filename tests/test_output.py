@@ -17,7 +17,8 @@ from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from covey.inputs.tables.arrow import of_arrow
-from covey.inputs.tables.table import Hints, Table
+from covey.inputs.tables.table import Table
+from covey.options import ReadOptions
 from covey.outputs.tables import write_pieces
 from covey.outputs.writers.formulas import defused
 from covey.outputs.writers.piece import Piece
@@ -126,7 +127,9 @@ def test_pieces_give_the_file_that_the_whole_gives(tmp_path, rng, suffix):
     found = []
     for cuts in ([slice(0, 9)], [slice(0, 4), slice(4, 4), slice(4, 5), slice(5, 9)]):
         pieces = (
-            Piece(of_arrow(rows[cut], "t", Hints()), labels[cut], confidence[cut], places[cut])
+            Piece(
+                of_arrow(rows[cut], "t", ReadOptions()), labels[cut], confidence[cut], places[cut]
+            )
             for cut in cuts
         )
         write_pieces(path := tmp_path / f"o.{suffix}", pieces, 9)

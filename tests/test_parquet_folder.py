@@ -8,8 +8,6 @@ import pytest
 from pyarrow import parquet
 
 import covey
-from covey.cli import streams
-from covey.inputs.tables import parts
 from covey.metrics import matched_accuracy
 
 KMEANS = ("-k", 2, "--method", "kmeans")
@@ -65,17 +63,14 @@ def test_each_part_keeps_its_index_and_columns(command, frame):
     assert written.a.tolist() == frame.a.tolist()
 
 
-def test_a_large_folder_is_streamed_with_its_keys(command, frame, monkeypatch):
+def test_a_large_folder_is_streamed_with_its_keys(command, frame, streamed):
     for side, rows in enumerate((frame[:50], frame[50:])):
         Path(f"hive/side={side}").mkdir(parents=True)
         rows.rename_axis("id").to_parquet(f"hive/side={side}/0.parquet", row_group_size=7)
-    monkeypatch.setattr(streams, "LARGE_BYTES", 0)
-    monkeypatch.setattr(parts, "_BATCH_BYTES", 200)
-    status, out, _ = command.run("cluster", "hive", *KMEANS, "--columns", "side", "-o", "o.npy")
-    assert (status, "sample" in out) == (0, True)
-    assert matched_accuracy(np.arange(120) < 50, np.load("o.npy")) == 1
-    batches = [rows for part in parts.parts_of([Path("hive")]) for rows in part.batches()]
-    assert [number for rows in batches for number in rows["id"].to_pylist()] == list(range(120))
+    command.json("cluster", "hive", *KMEANS, "--columns", "side", "-o", "o.parquet")
+    written = parquet.read_table("o.parquet")
+    assert matched_accuracy(np.arange(120) < 50, written["cluster"].to_numpy()) == 1
+    assert written["id"].to_pylist() == list(range(120))
 
 
 def test_no_output_replaces_or_joins_the_parts(command, frame):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from covey import plot
-from covey.plot.save import save_figure
+from covey.plot import save
 
 NAMES = ["a\x01\x0b\x1b\ufffe --> <&", "$\\frac{$ \\$ 日本 שלום हिन्दी 😀"]
 
@@ -33,5 +33,5 @@ def test_names_classes_and_captions_are_shown_as_they_are(command, rng):
     plot.clusters(rng.normal(size=(4, 2)), ["$a$\x02", "b"] * 2, ["x\udce9\0", NAMES[1]], left)
     plot.images(rng.random((1, 4, 4)), ["$c^$\x03\ud800"], right)
     with matplotlib.rc_context({"svg.fonttype": "none"}):
-        save_figure(left.figure, Path("o.svg"))
+        save(left.figure, Path("o.svg"))
     assert {"$a$\ufffd", "x\ufffd\ufffd", NAMES[1], "$c^$\ufffd\ufffd"} <= texts_of("o.svg")

@@ -15,7 +15,7 @@ from sklearn.mixture import GaussianMixture as TheirMixture
 
 import covey
 from covey import datasets, plot
-from covey.groups import Recipe
+from covey.options import FitParams
 from covey.plot.steps import steps_to
 
 X, TRUTH = datasets.blobs(300, 3)
@@ -144,7 +144,7 @@ def test_the_command_draws_its_own_fit(command, method):
     pd.DataFrame(X[50:], columns=["$\\frac$", "y"]).to_csv("t.csv", index=False)
     options = "-k", 3, "--method", method, "--scale", "none"
     found = command.json("cluster", "t.csv", *options, "--plot", "a.svg", "--animate", "a.gif")
-    steps = steps_to(X[50:], Recipe(method, 3))
+    steps = steps_to(X[50:], FitParams(method=method, k=3))
     np.testing.assert_allclose(steps[-1].centres, found["centers"], atol=1e-3)
     with Image.open("a.gif") as gif:
         assert gif.n_frames == 2 * len(steps) - 1

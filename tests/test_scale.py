@@ -23,6 +23,7 @@ from covey.metrics import matched_accuracy
 from covey.rows import files
 from covey.rows.dask import DaskChunks
 
+KMEANS = "-k", 6, "--method", "kmeans"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
@@ -33,7 +34,7 @@ def embeddings(rng):
 
 
 @pytest.fixture
-def shards(command, embeddings, monkeypatch):
+def shards(command, embeddings, streamed, monkeypatch):
     monkeypatch.setattr(files, "WINDOW_BYTES", 100_000)
     X, names = embeddings[0], ["a.npy", "b.npy", "c.npy"]
     for name, rows in zip(names, [X[:700], X[:0], np.asfortranarray(X[700:], ">f8")], strict=True):
@@ -62,7 +63,7 @@ def test_npy_files_are_streamed(command, shards, embeddings, options):
 
 def test_a_streamed_cosine_fit_is_that_of_memory(command, shards, embeddings):
     found = command.json(
-        "cluster", *shards, "-k", 6, "--metric", "cosine", "--save", "m", "-o", "l.npy"
+        "cluster", *shards, *KMEANS, "--metric", "cosine", "--save", "m", "-o", "l.npy"
     )
     X = embeddings[0]
     assert found["inertia"] == pytest.approx(covey.KMeans(6, metric="cosine").fit(X).inertia_)
@@ -73,18 +74,18 @@ def test_a_streamed_cosine_fit_is_that_of_memory(command, shards, embeddings):
     np.testing.assert_allclose(in_memory.centers, found["centers"], atol=1e-6)
 
 
-def test_parquet_tables_are_prepared_as_in_memory(command, rng):
+def test_parquet_tables_are_prepared_as_in_memory(command, rng, streamed):
     frame = customers(rng, 900)
     frame.loc[::9, "spend"] = np.nan
     frame[:400].to_parquet("a.parquet", row_group_size=70)
     frame[400:].iloc[:, ::-1].to_parquet("b.parquet")
     found = command.json("cluster", "a.parquet", "b.parquet", "-k", 3, "-o", "labels.npy")
-    expected = covey.cluster(frame, k=3, method="kmeans")
+    expected = covey.cluster(frame, k=3)
     assert found["columns"] == expected.columns
     assert matched_accuracy(expected.labels, np.load("labels.npy")) > 0.995
 
 
-def test_a_parquet_column_of_embeddings(command, embeddings):
+def test_a_parquet_column_of_embeddings(command, embeddings, streamed):
     X, truth = embeddings
     parquet.write_table(pa.table({"id": np.arange(len(X)), "vector": list(X)}), "a.parquet", 999)
     command.json("cluster", "a.parquet", "a.parquet", "-k", 6, "--metric", "cosine", "-o", "l.npy")
@@ -93,14 +94,13 @@ def test_a_parquet_column_of_embeddings(command, embeddings):
     assert same_partition(pd.read_parquet("b.parquet")["cluster"], truth)
 
 
-def test_what_cannot_be_streamed_is_named(command, shards):
-    assert "--report needs one file" in command.error("cluster", *shards, "--report", "r.html")
+def test_a_part_that_does_not_fit_is_named(command, shards):
     np.save("b.npy", np.ones((5, 3)))
     assert "b.npy has 3 columns" in command.error("cluster", *shards)
     Path("b.npy").write_bytes(Path("a.npy").read_bytes()[:-9])
     assert "b.npy is cut short" in command.error("cluster", *shards)
     Path("b.npy").write_text("x,y\n1,2\n")
-    assert "must all be" in command.error("cluster", *shards)
+    assert "must both be" in command.error("cluster", *shards)
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from covey.inputs.images.colour import lab_from_rgb
 from covey.inputs.images.read import Picture
 from covey.metrics import matched_accuracy
 from covey.segmentation.fragments import without_fragments
-from covey.segmentation.histogram import Census
+from covey.segmentation.histogram import ColourHistogram
 
 COLOURS = np.array([[200, 120, 40], [30, 60, 160], [90, 170, 90]])
 TRUTH = np.repeat([0, 1, 2], [30, 20, 10]) * np.ones((40, 1), int)
@@ -34,12 +34,12 @@ def flag(rng):
 def test_the_census_equals_the_plain_count(rng, shape):
     rgb = rng.integers(100, 140, (*shape, 3), np.uint8)
     alpha = rng.integers(3, size=shape, dtype=np.uint8)
-    census = Census(Picture(rgb, alpha))
-    places = census.painted(np.arange(len(census.lab)))
+    histogram = ColourHistogram(Picture(rgb, alpha))
+    places = histogram.painted(np.arange(len(histogram.lab)))
     np.testing.assert_array_equal(places < 0, alpha == 0)
-    np.testing.assert_array_equal(census.lab[places[alpha > 0]], lab_from_rgb(rgb[alpha > 0]))
-    np.testing.assert_array_equal(census.counts, np.bincount(places[alpha > 0]))
-    assert len(census.lab) == len(np.unique(rgb[alpha > 0] @ [1 << 16, 1 << 8, 1]))
+    np.testing.assert_array_equal(histogram.lab[places[alpha > 0]], lab_from_rgb(rgb[alpha > 0]))
+    np.testing.assert_array_equal(histogram.counts, np.bincount(places[alpha > 0]))
+    assert len(histogram.lab) == len(np.unique(rgb[alpha > 0] @ [1 << 16, 1 << 8, 1]))
 
 
 @pytest.mark.parametrize("method", ["kmeans", "gmm", "dbscan"])

@@ -14,14 +14,14 @@ import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import customers
+from samples import customers, dataset_of
 
 import covey
 from covey.inputs.tables.cells import number
 from covey.inputs.tables.numbers import read_numbers
-from covey.inputs.tables.prepare import Wishes, read_dataset
 from covey.inputs.tables.split import split
-from covey.inputs.tables.table import Hints, Table
+from covey.inputs.tables.table import Table
+from covey.options import ReadOptions
 
 CLEAN = "größe,price,kind\n1.5,1200,a\n2.25,980,b\n-3,15000,c\n"
 VALUES = [[1.5, 1200], [2.25, 980], [-3, 15000]]
@@ -31,8 +31,7 @@ VALUES = [[1.5, 1200], [2.25, 980], [-3, 15000]]
 def read(tmp_path):
     def read(text, saved_as="utf-8", ignore=(), **hints):
         (tmp_path / "t.csv").write_bytes(text.encode(saved_as))
-        wishes = Wishes(ignore=ignore, scale="none")
-        return read_dataset(tmp_path / "t.csv", Hints(**hints), wishes)
+        return dataset_of(tmp_path / "t.csv", ignore=ignore, scale="none", **hints)
 
     return read
 
@@ -61,19 +60,19 @@ def read(tmp_path):
 def test_the_same_table_saved_another_way(read, text):
     dataset = read(text)
     assert dataset.values.tolist() == VALUES
-    assert dataset.preparation.names == ["größe", "price"]
+    assert dataset.preprocessor.names == ["größe", "price"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_encodings(read, encoding):
-    assert read(CLEAN, encoding).preparation.names == ["größe", "price"]
+    assert read(CLEAN, encoding).preprocessor.names == ["größe", "price"]
 
 
 def test_another_code_page_must_be_named(read):
     text = CLEAN.replace("größe", "размер")
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="`encoding`"):
         read(text, "cp1251")
-    assert read(text, "cp1251", encoding="cp1251").preparation.names[0] == "размер"
+    assert read(text, "cp1251", encoding="cp1251").preprocessor.names[0] == "размер"
 
 
 @pytest.mark.parametrize(
@@ -144,11 +143,11 @@ def test_a_row_of_gaps_is_kept_wherever_it_is(read, gap, row):
 def test_options_settle_doubt(read):
     features = read("a;b\n1.234;2\n3.456;4\n", ignore=["B"], decimal=",")
     assert features.values.tolist() == [[1234], [3456]]
-    assert read("7,3\n1,2\n4,9\n", header=True).preparation.names == ["7", "3"]
+    assert read("7,3\n1,2\n4,9\n", header=True).preprocessor.names == ["7", "3"]
     assert len(read("0,1,2\n7,3,9\n", header=False).values) == 2
     assert read("My data\n10,2\n30,4\n", separator=",", header=False).values.shape == (2, 2)
-    assert read("# x y\n1 2\n3 4\n").preparation.names == ["x", "y"]
-    assert read("a,b\n1,2\nx,4\n5,9\n", missing=["X"]).gapped.tolist() == [1]
+    assert read("# x y\n1 2\n3 4\n").preprocessor.names == ["x", "y"]
+    assert read("a,b\n1,2\nx,4\n5,9\n", missing=["X"]).incomplete_rows.tolist() == [1]
     with pytest.raises(ValueError, match="no column 'c'"):
         read(CLEAN, ignore=["c"])
 
@@ -169,7 +168,7 @@ def test_numbers_survive_either_spelling(value):
 def test_a_column_reads_as_its_cells_do(values, spelling, mark):
     swap = str.maketrans(",.", ".," if mark == "," else ",.")
     cells = [spelling.format(value).translate(swap) for value in values]
-    table = Table("t", ["x"], [pa.chunked_array([cells])], Hints(decimal=mark))
+    table = Table("t", ["x"], [pa.chunked_array([cells])], ReadOptions(decimal=mark))
     assert read_numbers(table, [0])[0].values.tolist() == [number(c, mark) for c in cells]
 
 
@@ -253,8 +252,8 @@ def test_files_that_cannot_be_read(clean, tmp_path):
     (tmp_path / "c.parquet").write_bytes(b"PAR1 and no more")
     (tmp_path / "d.xlsx").write_bytes(b"PK\3\4 and no more")
     for name, message in {
-        "t.xlsx": "'Notes', 'Data'; say which with --sheet",
-        "b.npy": r"not a \.npy file of numbers",
+        "t.xlsx": "'Notes', 'Data'; say which with `sheet`",
+        "b.npy": r"not rows of numbers",
         "c.parquet": "damaged Parquet",
         "d.xlsx": "not a workbook",
     }.items():

@@ -20,7 +20,7 @@ import covey
 from covey.inputs.tables.arrow import of_arrow
 from covey.inputs.tables.as_text import as_text
 from covey.inputs.tables.read import read_source
-from covey.inputs.tables.table import Hints
+from covey.options import ReadOptions
 
 KMEANS = ("-k", 2, "--method", "kmeans")
 PLACES = ("--lat", "lat", "--lon", "lon")
@@ -118,7 +118,7 @@ def unregistered(table):
 def test_periods_and_intervals_read_as_pandas_prints_them(values):
     table = pa.Table.from_pandas(pd.DataFrame({"x": values.insert(4, None)}))
     for given_table in (table, unregistered(table)):
-        found = as_text(of_arrow(given_table, "t", Hints()).columns[0]).to_pylist()
+        found = as_text(of_arrow(given_table, "t", ReadOptions()).columns[0]).to_pylist()
         assert found == [*map(str, values), None]
 
 
@@ -167,7 +167,7 @@ def test_pandas_reads_the_results_beside_headings_that_are_not_text(command, hea
 
 def test_the_columns_of_an_index_are_marked(tmp_path):
     FRAMES["multi"](places()).to_parquet(tmp_path / "t.parquet")
-    assert read_source(tmp_path / "t.parquet", Hints()).index_places == (2, 3)
+    assert read_source(tmp_path / "t.parquet", ReadOptions()).index_places == (2, 3)
 
 
 def test_metadata_survives_and_spark_sees_the_results(command):

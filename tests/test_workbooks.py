@@ -20,7 +20,7 @@ from samples import run_python
 import covey
 from covey.inputs.tables.numbers import read_numbers
 from covey.inputs.tables.read import read_source
-from covey.inputs.tables.table import Hints
+from covey.options import ReadOptions
 from covey.outputs.writers.workbook import write_workbook
 
 KMEANS = ("-k", 2, "--method", "kmeans")
@@ -49,7 +49,7 @@ def with_column(cells, heading="c"):
 
 
 def numbers(place=2, name="t.xlsx", **hints):
-    return read_numbers(read_source(name, Hints(**hints)), [place])[place]
+    return read_numbers(read_source(name, ReadOptions(**hints)), [place])[place]
 
 
 def write(command, output, *options, name="t.xlsx"):
@@ -229,7 +229,7 @@ def test_hidden_columns_stay_hidden(command):
 
     sheet = write(command, "o.xlsx")
     assert sheet["B2"].value == 7000.5
-    assert read_source("o.xlsx", Hints()).hidden_places(()) == [1, 2]
+    assert read_source("o.xlsx", ReadOptions()).hidden_places(()) == [1, 2]
     asked = covey.cluster("t.xlsx", k=2, method="kmeans", columns=["pay"])
     assert asked.columns == ["pay"]
     assert "hidden in the workbook: 'town'" in asked.summary()

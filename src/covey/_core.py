@@ -32,6 +32,11 @@ globals().update({name: value for name, value in vars(_native).items() if name[0
 _native.set_thread_count(_default_threads())
 
 
+def runtime() -> tuple[str, int]:
+    """The SIMD level in use, and the number of threads."""
+    return SIMD_LEVEL, _native.thread_count()
+
+
 class _PoolController(threadpoolctl.LibController):
     # Listed under OpenMP so that limits written for scikit-learn's threads reach ours.
     user_api = "openmp"

@@ -1,25 +1,29 @@
-"""covey.cluster and covey.cluster_images: from whatever the user has to a `Clustering`."""
+"""From whatever the user has to a `Clustering`."""
 
+import inspect
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from covey.groups import Recipe, no_progress
-from covey.inputs.tables.prepare import Wishes
-from covey.inputs.tables.read import is_path
-from covey.inputs.tables.table import Hints
-from covey.outcome import Study
-from covey.outputs.files import input_path
-from covey.reading import read_for, read_images_for, with_truth
-from covey.result import Clustering
+from covey._types import Progress, no_progress
+from covey.choose.problem import Problem
+from covey.inputs.streams.stream import connected, paths_in
+from covey.methods import METHODS, method_named
+from covey.options import FitParams, Options
+from covey.pipeline.fitting import with_implied_method
+from covey.pipeline.run import fit_dataset, preprocess, read_dataset
+from covey.pipeline.streaming import complete_rows
+from covey.result import Clustering, result_of
 
 
 def cluster(
     data: Any,
     *,
-    method: Literal["auto", "kmeans", "gmm", "dbscan", "hdbscan", "spectral"] = "auto",
+    method: str = "auto",
     k: int | Literal["auto"] = "auto",
     eps: float | str = "auto",
     min_samples: int | None = None,
@@ -39,17 +43,21 @@ def cluster(
     header: bool | None = None,
     encoding: str | None = None,
     missing: Sequence[str] | None = None,
+    scheduler: str | None = None,
+    progress: Progress = no_progress,
 ) -> Clustering:
     """Find the groups in the rows of `data`, or report that there are none.
 
-    `data` is an array, a pandas, Polars or Arrow table, or the path of a CSV, Excel, Parquet or
-    .npy file. A table's columns are chosen and scaled; an array's are taken to be in one unit.
+    `data` is an array or memory map; a pandas, Polars or Arrow table; a Dask array or frame; or the
+    path of a CSV, Excel, Parquet or .npy file, or a list of paths. It may be larger than memory.
+    A table's columns are chosen and scaled; an array's are taken to be in one unit.
 
     Whatever is given is obeyed, and the rest is chosen. `eps` and `min_samples` imply DBSCAN, and
     `min_cluster_size` HDBSCAN. `pca` clusters that many principal components. With "cosine"
     only the rows' directions count, as suits embeddings, and nothing is scaled. From `columns` on,
     the options are those of the command line; see docs/tables.md. `truth` may also be one class for
-    each row. The result keeps a reference to `data` for `plot`, `stability` and `report`.
+    each row. `progress` is called with a stage's name, the steps done, and the steps in all or
+    None. The result keeps a reference to `data` for `plot`, `report` and `write`.
 
     >>> import numpy as np, covey
     >>> X = np.random.default_rng(0).normal(size=(300, 2))
@@ -59,19 +67,49 @@ def cluster(
     >>> covey.cluster(X).sizes.tolist()
     [200, 100]
     """
-    classes, truth = (truth, None) if np.ndim(truth) else (None, truth)
-    call = python_call("cluster", data, locals(), cluster.__kwdefaults__ or {})
-    if metric not in ("euclidean", "cosine"):
-        raise ValueError(f"metric is 'euclidean' or 'cosine', not {metric!r}")
-    sizes = min_samples, min_cluster_size
-    recipe = Recipe(method, None if k == "auto" else k, seed, pca, None, *sizes, metric == "cosine")
-    lat, lon, truth = (None if name is None else str(name) for name in (lat, lon, truth))
-    wishes = Wishes(_names(columns), _names(ignore), scale, lat, lon, truth)
-    hints = Hints(separator, header, decimal, sheet, encoding, _names(missing))
-    dataset, recipe = read_for(data, hints, wishes, recipe, eps)
-    dataset = dataset if classes is None else with_truth(dataset, classes)
-    inputs = (input_path(data),) if is_path(data) else ()
-    return Clustering(Study(dataset, recipe, no_progress, call), inputs)
+    keywords = dict(locals())
+    options = _options_in(keywords)
+    with connected(options.read.scheduler):
+        dataset = read_dataset(data, options)
+        fit, found = fit_dataset(dataset, options.fit, truth, progress)
+    return result_of(dataset, fit, found, paths_in(data), _call(cluster, data, keywords))
+
+
+def compare(
+    data: Any, *, progress: Progress = no_progress, **options: Any
+) -> dict[str, Clustering]:
+    """Run several methods on the same rows, each with those of `cluster`'s options that it takes.
+
+    Each result is under its method's title, and its `facts` have the `seconds` that it took.
+
+    >>> import numpy as np, covey
+    >>> X = np.random.default_rng(0).normal(size=(300, 2)) + 10 * (np.arange(300) % 2)[:, None]
+    >>> covey.compare(X)["K-means"].sizes.tolist()
+    [150, 150]
+    """
+    if unknown := set(options) - (set(cluster.__kwdefaults__ or ()) - {"method", "pca"}):
+        raise TypeError(f"compare() got an unexpected keyword argument {min(unknown)!r}")
+    given, results = Options.among(options | {"truth": _column(options.get("truth"))}), {}
+    with connected(given.read.scheduler):
+        dataset = read_dataset(data, given)
+        values = complete_rows(dataset, given.fit.metric == "cosine")
+        problem = Problem(values, given.fit.seed, progress, population=dataset.population)
+        problem.natural_k  # noqa: B018  (all methods share this work, so none is timed with it)
+        for name in METHODS:
+            if not (method := method_named(name)).is_compared:
+                continue
+            others: dict[str, Any] = {
+                n: None for n in FitParams.method_parameters() if n not in method.parameters
+            }
+            params = replace(
+                given.fit, method=name, k=None if method.parameters else given.fit.k, **others
+            )
+            started = time.perf_counter()
+            fit, found = fit_dataset(dataset, params, options.get("truth"), progress, problem)
+            fit.facts["seconds"] = time.perf_counter() - started
+            call = _call(cluster, data, options | {"method": name})
+            results[method.title] = result_of(dataset, fit, found, paths_in(data), call)
+    return results
 
 
 def cluster_images(
@@ -82,6 +120,7 @@ def cluster_images(
     pca: int | None = None,
     truth: Any = None,
     seed: int = 0,
+    progress: Progress = no_progress,
 ) -> Clustering:
     """Sort small images, such as digits, glyphs or icons, into groups.
 
@@ -96,25 +135,44 @@ def cluster_images(
     >>> covey.cluster_images(digits.images, k=10, truth=digits.target).scores["accuracy"] > 0.9
     True
     """
-    from covey.inputs.images.folders import input_files
+    keywords = dict(locals())
+    from covey.inputs.image_sets import open_images
 
-    shown = {"k": k, "method": method, "pca": pca, "seed": seed}
-    call = python_call("cluster_images", images, shown, dict.fromkeys(shown))
-    images = list(images) if hasattr(images, "__next__") else images
-    files = input_files(images)
-    recipe = Recipe(method, None if k == "auto" else k, seed, pca)
-    study = Study(*read_images_for(files or images, recipe, truth), no_progress, call)
-    return Clustering(study, tuple(file.absolute() for file in files))
+    if method not in ("spectral", "kmeans", "gmm"):
+        raise ValueError(f"for images, `method` is spectral, kmeans or gmm, not {method!r}")
+    options = Options(FitParams.among(keywords))
+    source, files = open_images(images)
+    if len(source.pixels) < 2:
+        failures = [origin.failure for origin in source.origins if origin.error]
+        raise ValueError(
+            "; ".join(["there is only one image; clustering takes at least two", *failures[:1]])
+        )
+    dataset = preprocess(source, options)
+    fit, found = fit_dataset(
+        dataset, options.fit, dataset.preprocessor.resolve_truth(truth, source), progress
+    )
+    return result_of(
+        dataset, fit, found, files, _call(cluster_images, images, keywords | {"truth": None})
+    )
 
 
-def python_call(function: str, data: Any, given: dict[str, Any], defaults: dict[str, Any]) -> str:
+def _options_in(keywords: dict[str, Any]) -> Options:
+    options = Options.among(keywords | {"truth": _column(keywords["truth"])})
+    return replace(options, fit=with_implied_method(options.fit))
+
+
+def _column(truth: Any) -> Any:
+    return None if np.ndim(truth) else truth
+
+
+def _call(function: Any, data: Any, given: dict[str, Any]) -> str:
     """The call as a report shows it. A path is cut to its name, which gives away no folders."""
+    given = given | {"truth": _column(given.get("truth")), "progress": no_progress}
+    defaults = {name: p.default for name, p in inspect.signature(function).parameters.items()}
     changed = [
-        f"{n}={given[n]!r}" for n, usual in defaults.items() if repr(given[n]) != repr(usual)
+        f"{n}={given[n]!r}"
+        for n in list(defaults)[1:]
+        if n in given and repr(given[n]) != repr(defaults[n])
     ]
-    source = repr(Path(data).name) if is_path(data) else "data"
-    return f"covey.{function}({', '.join([source, *changed])})"
-
-
-def _names(names: Sequence[str] | None) -> tuple[str, ...]:
-    return () if names is None else (names,) if isinstance(names, str) else tuple(map(str, names))
+    source = repr(Path(data).name) if isinstance(data, str | Path) else "data"
+    return f"covey.{function.__name__}({', '.join([source, *changed])})"

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey import _core
-from covey._fork import import_in_turn
 from covey._types import Array, Floats
 from covey.neighbours.metrics import canonical_metric, embedded, widened
 from covey.rows.anywhere import rows_of
@@ -29,10 +28,13 @@ def purity(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     >>> purity(["a", "a", "b", "b"], [0, 0, 0, 1])
     0.75
     """
-    clusters, _, counts, noise_hits, total = _overlaps(labels_true, labels_pred)
+    return _purity(*_contingency(labels_true, labels_pred))
+
+
+def _purity(classes: Array, clusters: Array, counts: Array) -> float:
     best = np.zeros(clusters.max(initial=0) + 1, int)
-    np.maximum.at(best, clusters, counts)
-    return (int(best.sum()) + noise_hits) / total
+    np.maximum.at(best, clusters[clusters >= 0], counts[clusters >= 0])
+    return float((best.sum() + counts[(clusters < 0) & (classes < 0)].sum()) / counts.sum())
 
 
 def matched_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
@@ -43,11 +45,17 @@ def matched_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     >>> matched_accuracy([0, 0, 0, 1], [5, 5, 6, 7])
     0.75
     """
+    return _matched_accuracy(*_contingency(labels_true, labels_pred))
+
+
+def _matched_accuracy(classes: Array, clusters: Array, counts: Array) -> float:
     from scipy import sparse
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    clusters, classes, counts, noise_hits, total = _overlaps(labels_true, labels_pred)
-    clusters, counts, classes = (part[classes >= 0] for part in (clusters, counts, classes))
+    noise_hits, total = int(counts[(clusters < 0) & (classes < 0)].sum()), int(counts.sum())
+    clusters, counts, classes = (
+        part[(classes >= 0) & (clusters >= 0)] for part in (clusters, counts, classes)
+    )
     if not len(counts):
         return noise_hits / total
     # Each cluster also gets a class of its own, worth nothing, so that all can be matched.
@@ -58,13 +66,30 @@ def matched_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     return (int(graph[matched].sum()) - len(every) + noise_hits) / total
 
 
-def scores_against(truth: ArrayLike, labels: ArrayLike) -> dict[str, float]:
-    scores = import_in_turn("sklearn.metrics")
+def scores_against(
+    truth: ArrayLike, labels: ArrayLike, rows: Array | None = None
+) -> dict[str, float]:
+    """Purity, accuracy, ARI and NMI. Each pair of labels may stand for a count of `rows`.
+
+    The last two are scikit-learn's, which would need every row's labels in memory.
+    """
+    classes, clusters, counts = table = _contingency(truth, labels, rows)
+    total = float(counts.sum())
+    parts = [
+        counts.astype(float),
+        np.bincount(classes + 1, counts),
+        np.bincount(clusters + 1, counts),
+    ]
+    both, first, second = (float(part @ (part - 1)) for part in parts)
+    chance = first * second / max(total * (total - 1), 1)
+    joint, *entropies = (-float(p @ np.log(p)) for p in (part[part > 0] / total for part in parts))
     return {
-        "purity": purity(truth, labels),
-        "accuracy": matched_accuracy(truth, labels),
-        "ari": float(scores.adjusted_rand_score(truth, labels)),
-        "nmi": float(scores.normalized_mutual_info_score(truth, labels)),
+        "purity": _purity(*table),
+        "accuracy": _matched_accuracy(*table),
+        "ari": 1.0
+        if both == first == second
+        else (both - chance) / ((first + second) / 2 - chance),
+        "nmi": max(2 - 2 * joint / sum(entropies), 0.0) if joint else 1.0,
     }
 
 
@@ -204,12 +229,13 @@ def _numbered(labels: ArrayLike) -> Array:
     return numbers
 
 
-def _overlaps(truth: ArrayLike, found: ArrayLike) -> tuple[Array, Array, Array, int, int]:
-    """Each cluster, class and count that occurs; the rows that both call noise; and all rows."""
+def _contingency(
+    truth: ArrayLike, found: ArrayLike, rows: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """Each class and cluster that occur together, and in how many rows."""
     classes, clusters = _numbered(truth), _numbered(found)
     if len(classes) != len(clusters):
         raise ValueError(f"there are {len(classes)} true labels, but {len(clusters)} predicted")
     width = classes.max() + 2
-    keys, counts = np.unique((clusters * width + classes + 1)[clusters >= 0], return_counts=True)
-    noise_hits = int(np.count_nonzero((clusters < 0) & (classes < 0)))
-    return keys // width, keys % width - 1, counts, noise_hits, len(classes)
+    keys, pairs = np.unique((clusters + 1) * width + classes + 1, return_inverse=True)
+    return keys % width - 1, keys // width - 1, np.bincount(pairs, rows).astype(np.int64)

@@ -1,29 +1,45 @@
-"""The result of `covey.cluster`, and `covey.load`."""
+"""`Clustering`, the one answer, and `load`."""
 
-from os import PathLike
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from covey import __version__
 from covey._cached import cached_property
-from covey._types import Array, Floats, Labels
-from covey.choose.auto import Verdict
-from covey.dataset import Batch, for_every_row
-from covey.inputs.tables.table import Hints
-from covey.model_file import load_outcome, save_outcome
-from covey.outcome import Outcome, Study
-from covey.outputs.files import check_outputs, replacing
-from covey.pipeline.profiles import Profile
+from covey._types import NOISE, Array, Floats, Labels, StrPath
+from covey.inputs.dataset import Dataset, Preprocessor
+from covey.inputs.streams.stream import Stream, connected
+from covey.metrics import silhouette_score
+from covey.model.fit import Fit, Verdict
+from covey.model.model import Model
+from covey.options import ReadOptions
+from covey.outputs.files import checked_output, input_path, replacing
+from covey.pipeline.labelling import Assignment, assign, assign_stream
+from covey.pipeline.messages import describe_fit, describe_prediction
+from covey.pipeline.profiles import Profile, find_profiles
 from covey.pipeline.stability import Stability, measure_stability
+from covey.pipeline.truth import scores_of
+from covey.storage.archive import read_document, write_document
+from covey.storage.privacy import LEAST_AGREEMENT, without_rows
+from covey.storage.schema import Document, Treatment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from covey.plot import Animation
+
 _SIZES_SHOWN = 12
 _FEW_ROWS = 10
+_PLAIN_FIELDS = ("method", "k", "rows", "noise", "unlabelled", "verdict", "reason")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Clustering:
     """The groups that `covey.cluster` found.
 
@@ -31,48 +47,67 @@ class Clustering:
     ----------
     labels : int32 array
         Each row's cluster, numbered by size with the largest first. Noise is -1, and so is a row
-        with nothing usable.
+        with nothing usable. For a Dask collection it is a lazy array, as is `confidence`.
     confidence : array
         Per row, from 0 to 1; 0 for noise, and NaN for a row with nothing usable.
     k : int
     sizes : array of int
-    noise, unlabelled : int
-        How many rows are noise, and how many had nothing usable.
+    rows, noise, unlabelled : int
+        How many rows there are, how many are noise, and how many had nothing usable.
     centers : array of shape (k, len(columns))
         In the columns' own units. For images, each cluster's average image.
     columns : list of str
         The columns that shaped the clusters.
+    treatments : tuple
+        For every column: its `name`, `kind`, `treatment`, and whether it `is_used`.
     method : str
     verdict : {"separated", "overlapping", "none"}
     reason : str
         Why this answer was chosen.
-    scores : dict
-        Against `truth`, if that was given.
+    facts : dict
+        The method's own figures, such as `inertia` or `eps`.
+    messages, notes : tuple of str
+        The lines of the summary: on the result, and on what was assumed in reading the data.
+    scores, confusion : dict
+        Against `truth`, if that was given: the scores, and the rows by class and cluster.
     """
 
-    def __init__(self, found: Study | Outcome, inputs: tuple[Path, ...] = ()) -> None:
-        self._found, self._inputs = found, inputs
+    centers: Floats
+    treatments: tuple[Treatment, ...]
+    method: str
+    verdict: Verdict
+    reason: str
+    facts: dict[str, float]
+    messages: tuple[str, ...]
+    _preprocessor: Preprocessor
+    _model: Model
+    _assignment: Assignment
+    _profiles: Callable[[], list[Profile]]
+    _holds_rows: bool = True
+    _dataset: Dataset | None = None
+    _fit: Fit | None = None
+    _inputs: tuple[Path, ...] = ()
+    _call: str = ""
+
+    def __post_init__(self) -> None:
+        found = self._assignment
         self.labels: Labels = found.labels
-        self.centers: Floats = found.centres
-        self.k: int = len(self.centers)
-        self.sizes: Array = np.bincount(self.labels + 1, minlength=self.k + 1)[1:]
-        self.columns: list[str] = found.preparation.names
-        self.method: str = found.method
-        self.verdict: Verdict = found.verdict
-        self.reason: str = found.reason
-        outside = len(self.labels) - int(self.sizes.sum())
-        self.unlabelled: int = int(np.isnan(self.confidence).sum()) if outside else 0
-        self.noise: int = outside - self.unlabelled
+        self.sizes: Array = found.sizes
+        self.k, self.rows, self.unlabelled = len(found.sizes), found.rows, found.unlabelled
+        self.noise = found.rows - int(found.sizes.sum()) - found.unlabelled
+        self.columns, self.noun = self._preprocessor.names, self._preprocessor.noun
+        self.notes = tuple(self._dataset.notes if self._dataset else ())
+        self.confusion: dict[tuple[str, int], int] = {**(found.confusion or Counter())}
+        self.scores = {} if found.confusion is None else scores_of(found.confusion)
 
     @property
     def confidence(self) -> Floats:
-        return self._found.confidence
+        return self._assignment.confidence
 
-    @cached_property
-    def scores(self) -> dict[str, float]:
-        """Purity, accuracy, ARI and NMI against `truth`, over the rows that have it and a label."""
-        found = self._found
-        return found.dataset.scores(found.groups.labels) if isinstance(found, Study) else {}
+    @property
+    def features(self) -> Array:
+        """The usable rows as the method saw them: scaled and complete. Of a stream, a sample."""
+        return self._fitted("`features`")[1].values
 
     def predict(self, new: Any, *, force: bool = False, **reading: Any) -> Labels:
         """The cluster of each new row, or -1. `new` is anything that was fit to be clustered.
@@ -80,66 +115,177 @@ class Clustering:
         Named columns are matched by name. Rows that are plainly on another scale are refused,
         unless `force` is true. `reading` takes `cluster`'s options for files, such as `sheet`.
         """
-        return label_new(self._found, new, Hints(**reading), force)[1]
+        return self.assign(new, force=force, **reading).labels
+
+    def assign(
+        self, new: Any, *, truth: Any = None, force: bool = False, **reading: Any
+    ) -> "Clustering":
+        """New rows in these clusters: as `predict`, with confidences, sizes and `write`."""
+        options, preprocessor = ReadOptions(**reading), self._preprocessor
+        with connected(options.scheduler):
+            source, inputs = preprocessor.open(new, options)
+            truth = preprocessor.resolve_truth(truth, source)
+            if isinstance(source, Stream):
+                dataset = replace(
+                    preprocessor.transform(next(source.pieces()), options), stream=source
+                )
+                found = assign_stream(source, preprocessor, self._model, self.k, truth).scored(
+                    truth, dataset
+                )
+            else:
+                dataset = preprocessor.transform(source, options)
+                found = assign(self._model, self.k, truth, dataset)
+        # A few remote rows that the model calls noise have had the right answer.
+        if found.doubt and not force and (found.rows >= _FEW_ROWS or found.sizes.any()):
+            raise ValueError(f"{found.doubt}; check its unit, or go on with `force=True`")
+        return replace(
+            self,
+            facts={},
+            messages=describe_prediction(found, self.noun),
+            _assignment=found,
+            _profiles=self.profiles,
+            _dataset=dataset,
+            _fit=None,
+            _inputs=(*self._inputs, *map(input_path, inputs)),
+        )
+
+    @cached_property
+    def _known_profiles(self) -> list[Profile]:
+        return self._profiles()
 
     def profiles(self) -> list[Profile]:
         """What sets each cluster apart, in words and in the columns' own units."""
-        return list(self._found.profiles)
+        return list(self._known_profiles)
 
     def summary(self) -> str:
         """The result, its reasons, and what was skipped or assumed in reading the data."""
-        shown = ", ".join(f"{size:,}" for size in self.sizes[:_SIZES_SHOWN])
-        sizes = [f"Sizes: {shown}{', ...' * (self.k > _SIZES_SHOWN)}"] * (self.k > 1)
-        notes = self._found.dataset.notes if isinstance(self._found, Study) else []
-        return "\n".join([*self._found.sentences, *sizes, *notes])
+        shown = [f"{size:,}" for size in self.sizes[:_SIZES_SHOWN]]
+        sizes = ", ".join([*shown, "..."] if self.k > _SIZES_SHOWN else shown)
+        return "\n".join(
+            [*self.messages, *([f"Sizes: {sizes}"] if self.k > 1 else []), *self.notes]
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result without its rows, in plain types: what the commands print as JSON."""
+        dataset, columns = self._dataset, self.treatments
+        return {
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
+            "sizes": self.sizes.tolist(),
+            **{name: fact if np.isfinite(fact) else None for name, fact in self.facts.items()},
+            "columns": [column.name for column in columns if column.is_used] or self.columns,
+            "left_out": {column.name: column.kind for column in columns if not column.is_used},
+            "treatments": {column.name: column.treatment for column in columns},
+            "skipped_lines": list(dataset.table.skipped) if dataset and dataset.table else [],
+            "skipped": list(dataset.skipped) if dataset else [],
+            **({"scores": self.scores} if self.scores else {}),
+        }
+
+    def write(self, path: StrPath, *, verbatim: bool = False) -> None:
+        """Write the rows with their clusters: .csv, .tsv, .xlsx, .parquet, .geojson or .npy.
+
+        Unless `verbatim`, text that a spreadsheet would run gets an apostrophe in CSV and TSV.
+        """
+        from covey.pipeline.writing import write_rows
+
+        if self._dataset is None:
+            raise ValueError("writing needs the rows, which a model file does not hold")
+        path = checked_output(path, self._inputs, "table")
+        write_rows(path, self._dataset, self._model, self._assignment, verbatim)
+
+    def write_centers(self, path: StrPath) -> None:
+        """For images, write each cluster's average in one picture, in reading order."""
+        from covey.outputs.pictures import contact_sheet, pixel_range, write_picture
+
+        if (images := self._fitted("a picture of the centres")[0].images) is None:
+            raise ValueError("only the centres of images make a picture")
+        path = checked_output(path, self._inputs, "picture")
+        write_picture(path, contact_sheet(self.centers, *pixel_range(images)))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the rows by cluster; over two columns, on their first two principal components.
 
         For images, draw each cluster's average.
         """
-        from covey import plot
+        from covey.plot.results import draw_result
 
-        study = self._study("a plot")
-        if (batch := study.dataset.batch).images is not None:
-            sizes = [f"{cluster}: {size:,}" for cluster, size in enumerate(self.sizes)]
-            ax = plot.images(self.centers, sizes, ax, levels=batch.pixel_range)
-            ax.set_title("Each cluster's average image and size")
-            return ax
-        points, names = study.drawn()
-        ax = plot.clusters(points, study.groups.labels, names, ax)
-        ax.set_title(study.sentences[0], fontsize="medium")
-        return ax
+        return draw_result(*self._fitted("a plot"), self.centers, self.messages[0], ax)
+
+    def animate(self) -> "Animation":
+        """The steps of k-means or a mixture, on the way to this result."""
+        from covey.plot.results import animate_result
+
+        return animate_result(*self._fitted("an animation"))
+
+    def silhouette(self, sample_size: int | None = None) -> float | None:
+        """The mean silhouette of the fitted rows, or of so many. None without two clusters."""
+        fit = self._fitted("a silhouette")[1]
+        few = np.random.default_rng(0).permutation(len(fit.labels))[:sample_size]
+        has_two = len(np.unique(fit.labels[few][fit.labels[few] != NOISE])) > 1
+        return silhouette_score(fit.values[few], fit.labels[few]) if has_two else None
 
     def stability(self, rounds: int = 10) -> Stability:
         """Refit on resampled rows, and score how well each cluster comes back."""
-        study = self._study("stability")
-        return measure_stability(
-            study.dataset.values, study.groups.labels, study.decision.recipe, rounds
-        )
+        return measure_stability(self._fitted("stability")[1], rounds)
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write one self-contained HTML page for readers who are not specialists."""
-        from covey.report import images_page, report_page
+    def report(self, path: StrPath, *, call: str | None = None) -> None:
+        """Write one self-contained HTML page. `call` replaces the Python call that it shows."""
+        from covey.report import report_page
 
-        study, path = self._study("a report"), Path(path).expanduser()
-        check_outputs([path], self._inputs)
-        page = (report_page if study.dataset.batch.images is None else images_page)(
-            study, self.scores
-        )
+        dataset, fit = self._fitted("a report")
+        path = checked_output(path, self._inputs)
+        page = report_page(self, dataset, fit, call or self._call)
         with replacing(path) as file:
             file.write(page.encode(errors="replace"))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the preparation, the model and the result, for `covey.load` and `covey predict`."""
-        path, found = Path(path).expanduser(), self._found
-        check_outputs([path], self._inputs)
-        save_outcome(found.outcome() if isinstance(found, Study) else found, path)
+    def save(self, path: StrPath, *, keep_rows: bool = False) -> None:
+        """Write the model and the result, for `covey.load` and `covey predict`.
 
-    def _study(self, purpose: str) -> Study:
-        if not isinstance(self._found, Study):
-            raise ValueError(f"{purpose} needs the rows, which a model file does not hold")
-        return self._found
+        The file holds no row of the data, only means of five or more. `keep_rows` stores whatever
+        rows the method places new ones by, so that it labels exactly as this result does.
+        """
+        path, document = checked_output(path, self._inputs), self._document()
+        if document.holds_rows and not keep_rows:
+            document, agreement = without_rows(document, self._dataset, self._fit)
+            if agreement < LEAST_AGREEMENT:
+                warnings.warn(
+                    f"without the rows, the saved model labels only {agreement:.1%} of them as the "
+                    "fit did; `keep_rows=True` stores them, and is exact",
+                    stacklevel=2,
+                )
+        write_document(path, document)
+
+    def _document(self) -> Document:
+        if self._dataset and not self._fit:
+            raise ValueError("new rows do not change the model; save the result that assigned them")
+        is_lazy = not isinstance(self.labels, np.ndarray)
+        labels, confidence = (
+            (np.zeros(0), np.zeros(0)) if is_lazy else (self.labels, self.confidence)
+        )
+        return Document(
+            written_by=f"covey {__version__}",
+            holds_rows=self._holds_rows,
+            preprocessor=self._preprocessor,
+            model=self._model,
+            method=self.method,
+            verdict=self.verdict,
+            reason=self.reason,
+            messages=self.messages,
+            facts=self.facts,
+            columns=self.treatments,
+            centres=self.centers,
+            profiles=tuple(self.profiles()),
+            rows=self.rows,
+            unlabelled=self.unlabelled,
+            labels=labels.astype(np.min_scalar_type(-self.k - 1)),
+            confidence=confidence.astype(np.float32, copy=False),
+        )
+
+    def _fitted(self, purpose: str) -> tuple[Dataset, Fit]:
+        if self._dataset is None or self._fit is None:
+            raise ValueError(
+                f"{purpose} needs the rows of the fit, which a model file does not hold"
+            )
+        return self._dataset, self._fit
 
     def __repr__(self) -> str:
         return f"<Clustering: k={self.k}, method={self.method!r}, verdict={self.verdict!r}>"
@@ -147,21 +293,50 @@ class Clustering:
     def _repr_html_(self) -> str:
         from covey.report import notebook_summary
 
-        return notebook_summary(self._found)
+        return notebook_summary(self)
 
 
-def load(path: str | PathLike[str]) -> Clustering:
+def result_of(
+    dataset: Dataset, fit: Fit, found: Assignment, inputs: list[Path], call: str
+) -> Clustering:
+    labels = dataset.for_every_row(fit.labels, NOISE)
+    return Clustering(
+        centers=dataset.preprocessor.centres(fit.centres, dataset, fit.labels),
+        treatments=tuple(
+            Treatment(c.name, c.kind, c.treatment, bool(c.use)) for c in dataset.columns
+        ),
+        method=fit.method,
+        verdict=fit.verdict or "none",
+        reason=fit.reason,
+        facts=fit.facts,
+        messages=describe_fit(dataset, fit, found),
+        _preprocessor=dataset.preprocessor,
+        _model=fit.model,
+        _assignment=found,
+        _profiles=partial(find_profiles, dataset.columns, labels, found.sizes, found.rows),
+        _dataset=dataset,
+        _fit=fit,
+        _inputs=tuple(map(input_path, inputs)),
+        _call=call,
+    )
+
+
+def load(path: StrPath) -> Clustering:
     """The `Clustering` that `save` wrote. It predicts and describes, but has no rows to plot."""
-    return Clustering(load_outcome(Path(path).expanduser()))
-
-
-def label_new(
-    found: Study | Outcome, data: Any, hints: Hints, force: bool
-) -> tuple[Batch, Labels, Floats]:
-    batch = found.preparation.prepared(data, hints)
-    labels, confidence = found.model.label(batch.values)
-    # A few remote rows that the model calls noise have had the right answer.
-    if batch.doubt and not force and not (len(labels) < _FEW_ROWS and (labels < 0).all()):
-        raise ValueError(f"{batch.doubt}; check its unit, or go on with --force (force=True)")
-    readable = batch.readable
-    return batch, for_every_row(labels, readable, -1), for_every_row(confidence, readable, np.nan)
+    saved = read_document(Path(path).expanduser())
+    sizes = np.array([profile.size for profile in saved.profiles], np.int64)
+    labels, confidence = saved.labels.astype(np.int32), saved.confidence.astype(np.float64)
+    return Clustering(
+        centers=saved.centres,
+        treatments=saved.columns,
+        method=saved.method,
+        verdict=saved.verdict,
+        reason=saved.reason,
+        facts=dict(saved.facts),
+        messages=saved.messages,
+        _preprocessor=saved.preprocessor,
+        _model=saved.model,
+        _assignment=Assignment(labels, confidence, sizes, saved.rows, saved.unlabelled),
+        _profiles=partial(list, saved.profiles),
+        _holds_rows=saved.holds_rows,
+    )

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey._types import Array, Floats, Labels, Mask
+from covey._types import NOISE, Array, Floats, Labels, Mask
 from covey.neighbours.protocol import Neighbours
-
-NOISE = -1
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from covey import _core
-from covey._types import Array, Floats, Labels, Mask
-from covey.algorithms.dbscan import NOISE, numbered_in_order
+from covey._types import NOISE, Array, Floats, Labels, Mask
+from covey.algorithms.dbscan import numbered_in_order
 from covey.neighbours.protocol import SpanningTree
 
 

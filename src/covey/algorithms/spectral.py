@@ -14,8 +14,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.spatial.distance import cdist
 
 from covey._blas import one_blas_thread
-from covey._types import Array, Floats, Labels
-from covey.algorithms.dbscan import NOISE
+from covey._types import NOISE, Array, Floats, Labels
 from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.lloyd import to_sphere
 from covey.rows.local import LocalRows

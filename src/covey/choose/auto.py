@@ -1,26 +1,21 @@
 """Finds groups with no parameters: fit many Gaussians, and join those with no valley between."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 from scipy.special import chdtri
 
 from covey._blas import one_blas_thread
-from covey._types import Array, Floats
-from covey.algorithms.dbscan import NOISE
+from covey._types import NOISE, Array, Floats
 from covey.choose.graph import Graph
 from covey.choose.islands import find_islands, follow_gaps, split_by_islands
 from covey.choose.one_cloud import best_single_cloud
 from covey.choose.pieces import MOST_PIECES, Cover, Coverer
 from covey.choose.valleys import find_links, joined, standard_distances, typical_radii
 from covey.choose.view import View
-from covey.models import Fenced, LikeliestGroup, Model, NearestAnchor, NearestCentre, Projected
+from covey.model.fit import Fit, Verdict
+from covey.model.model import Model
+from covey.model.predictors import Anchors, Centres, Mixture
 from covey.neighbours.search import nearest_known
 from covey.rows.local import LocalRows
-from covey.rows.protocols import Gaussians
-
-Verdict = Literal["separated", "overlapping", "none"]
 
 FEWEST_ROWS = 10
 # In neighbour radii: unless they are strays, rows under this much sparser than their group are its
@@ -35,16 +30,7 @@ _FEW_COLUMNS, _CURVE_DIMENSIONS, _SHALLOW = 5, 2.5, 0.25
 _HINT, _DISTINCT = 0.5, 3.7
 
 
-@dataclass(frozen=True)
-class Structure:
-    model: Model
-    verdict: Verdict
-    k: int
-    method: str
-    reason: str
-
-
-def find_structure(view: View, rng: np.random.Generator, k: int | None = None) -> Structure | None:
+def find_structure(view: View, rng: np.random.Generator, k: int | None = None) -> Fit | None:
     """The groups of the view's rows: as many as there are, or else k. None if k cannot be had."""
     with one_blas_thread():
         return _Finder(view, rng).structure(k)
@@ -60,7 +46,7 @@ class _Finder:
         self._cover = cover = self._coverer.best()
         self._links = find_links(graph, cover.labels)
 
-    def structure(self, k: int | None) -> Structure | None:
+    def structure(self, k: int | None) -> Fit | None:
         graph, cover = self._graph, self._cover
         sets = self._joined(depth=1)
         apart = _count(sets[cover.labels])
@@ -97,18 +83,18 @@ class _Finder:
             return self._found(cover, groups, labels, "separated", reason)
         return self._found(cover, None, along_gaps, "separated", reason)
 
-    def _none(self) -> Structure:
+    def _none(self) -> Fit:
         shape = "Gaussian" if self._cover.size == 1 else "skewed, flat or heavy-tailed"
-        reason = f"One {shape} cloud explains the rows better than several groups do."
-        return Structure(NearestCentre(self._projection.mean[None]), "none", 1, "kmeans", reason)
+        reason = f"One {shape} cloud explains the data better than several groups do."
+        centres, labels = self._projection.mean[None], np.zeros(len(self._exact), np.int32)
+        return Fit(labels, centres, Model.of(Centres(centres)), verdict="none", reason=reason)
 
     def _found(
         self, cover: Cover, groups: Array | None, labels: Array, verdict: Verdict, reason: str
-    ) -> Structure:
-        model = Projected(self._projection, _model(self._graph, self._exact, cover, groups, labels))
-        return Structure(
-            model, verdict, _count(labels), "density" if groups is None else "gmm", reason
-        )
+    ) -> Fit:
+        model = Model.of(_model(self._graph, self._exact, cover, groups, labels), self._projection)
+        centres, method = np.zeros((_count(labels), 0)), "density" if groups is None else "gmm"
+        return Fit(labels, centres, model, method=method, verdict=verdict, reason=reason)
 
     def _joined(self, depth: float) -> Array:
         """Each piece's group. A group of a few rows joins the one that it touches most densely."""
@@ -176,42 +162,35 @@ def _count(labels: Array) -> int:
 
 
 def _reason(pieces: int, found: int, apart: int, asked: int | None) -> str:
-    how = f"A mixture of {pieces} Gaussians fits the rows best"
+    how = f"A mixture of {pieces} Gaussians fits the data best"
     if asked and pieces == found:
         how = f"A mixture of {pieces} Gaussians was fitted, as k was given"
     elif pieces > found:
         how += f", and joining those that run into each other leaves {found} groups"
     if found <= apart:
-        return f"{how}. The rows thin out clearly between the groups."
+        return f"{how}. The data thins out clearly between the groups."
     if apart > 1:
         return f"{how}. Gaps divide them into {apart} sets, within which the groups overlap."
     return f"{how}. No gap lies between them, so they may be parts of one oddly shaped cloud."
 
 
-def _model(graph: Graph, exact: Floats, cover: Cover, groups: Array | None, labels: Array) -> Model:
+def _model(
+    graph: Graph, exact: Floats, cover: Cover, groups: Array | None, labels: Array
+) -> Mixture | Anchors:
     numbers, labels = np.unique(labels, return_inverse=True)
     typical = typical_radii(graph, labels, len(numbers))
     anchored = graph.radii <= np.where(graph.strays, 1, _SPARSE) * typical[labels]
     agreement = (labels[graph.neighbours] == labels[:, None]).mean(axis=1)
-    anchors = NearestAnchor(
+    anchors = Anchors.by_cluster(
         exact[anchored],
-        labels[anchored].astype(np.int32),
+        labels[anchored],
         (1 + agreement[anchored]) / 2,
         _REACH * typical,
     )
     if groups is None:
         return anchors
     used = np.flatnonzero(np.bincount(cover.labels, minlength=cover.size))
-    means, whiteners, log_peaks = cover.mixture.gaussians
-
-    def of(components: Array, peaks: Floats) -> Gaussians:
-        return Gaussians(
-            means[components], whiteners[components % len(whiteners)][: len(whiteners)], peaks
-        )
-
-    dense = np.array([j for j in used if anchored[cover.labels == j].mean() >= 0.5])
-    fence = chdtri(means.shape[1], _FALSE_NOISE / len(labels)) / 2
-    mixture = LikeliestGroup(
-        *of(used, log_peaks[used]), np.searchsorted(numbers, groups[used]).astype(np.int32)
-    )
-    return Fenced(mixture, of(dense, np.full(len(dense), fence)), anchors)
+    dense = tuple(at for at, j in enumerate(used) if anchored[cover.labels == j].mean() >= 0.5)
+    fence = float(chdtri(exact.shape[1], _FALSE_NOISE / len(labels)) / 2)
+    clusters = np.searchsorted(numbers, groups[used]).astype(np.int32)
+    return Mixture(*cover.mixture.gaussians.subset(used), clusters, dense, fence, anchors)

@@ -7,10 +7,8 @@ from scipy import linalg
 
 from covey._blas import one_blas_thread
 from covey._types import Floats
-from covey.algorithms.pca import fit_pca
 from covey.choose.graph import Graph
-from covey.models import Projection
-from covey.rows.blocks import CentredBlocks
+from covey.model.projection import Projection, principal_components
 from covey.rows.local import LocalRows
 
 SAMPLE_ROWS = 10_000
@@ -32,7 +30,7 @@ class View:
         self.projection = Projection(restore(working.mean), working.axes, restore(working.scale))
         self.size = len(sampled)
 
-        exact, axes = working.apply(values), working.axes
+        exact, axes = working.transform(values), working.axes
         jitter = (rng.random(values.shape) - 0.5) * (_steps(values) / working.scale)
         with one_blas_thread():
             if is_whole:  # columns that follow from others must follow their jitter too
@@ -81,7 +79,7 @@ def _usual_gap(column: Floats) -> tuple[float, int]:
 def _projection(values: Floats) -> tuple[Projection, bool]:
     """Keeps the columns unless they are too many or dependent, and says whether nothing is lost."""
     count, columns = values.shape
-    pca = fit_pca(CentredBlocks(LocalRows(values)), min(count, columns, MOST_COLUMNS + 1))
+    pca = principal_components(values, min(count, columns, MOST_COLUMNS + 1))
     middle = np.median(values, axis=0)
     sizes = np.abs(values - middle).max(axis=1)
     scale = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
@@ -91,4 +89,4 @@ def _projection(values: Floats) -> tuple[Projection, bool]:
     if rank == columns <= MOST_COLUMNS:
         return Projection(middle, np.eye(columns), scale), True
     kept = max(min(rank, count // 5, MOST_COLUMNS), 1)
-    return Projection(middle, pca.components[:kept], scale), kept >= rank
+    return Projection(middle, pca.projection.axes[:kept], scale), kept >= rank

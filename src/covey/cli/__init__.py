@@ -2,14 +2,14 @@
 
 import atexit
 import gc
-import sys
+import warnings
 from typing import Annotated
 
 import typer
 
-from covey import __version__
+import covey
 from covey.cli import choose_k, cluster, compare, demo, images, predict, segment
-from covey.cli.terminal import failure, flush_output, printable
+from covey.cli.terminal import counted, failure, flush_output, warn
 
 app = typer.Typer(
     add_completion=False,
@@ -38,10 +38,8 @@ def root(
 ) -> None:
     """Find the groups in tables, photos and sets of images."""
     if version:
-        from covey import _core
-
-        threads = _core.thread_count()
-        print(f"covey {__version__} ({_core.SIMD_LEVEL}, {threads} thread{'s' * (threads > 1)})")
+        level, threads = covey.runtime()
+        print(f"covey {covey.__version__} ({level}, {counted(threads, 'thread')})")
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
@@ -53,7 +51,10 @@ def main(arguments: list[str] | None = None) -> int:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
-        status = app(arguments, prog_name="covey", standalone_mode=False) or 0
+        with warnings.catch_warnings():
+            warnings.filterwarnings("always", category=UserWarning, module=r"covey\.cli")
+            warnings.showwarning = warn  # type: ignore[assignment]
+            status = app(arguments, prog_name="covey", standalone_mode=False) or 0
         flush_output()
         return status
     except BrokenPipeError:  # whoever read the output, such as head, has had enough
@@ -64,5 +65,5 @@ def main(arguments: list[str] | None = None) -> int:
         message, status = error.format_message(), 2
     except (OSError, MemoryError, ValueError) as error:
         message, status = failure(error), 1
-    print(f"covey: {printable(message)}", file=sys.stderr)
+    warn(message)
     return status

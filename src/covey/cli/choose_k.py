@@ -1,53 +1,33 @@
 """covey choose-k"""
 
 import math
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from covey.cli import options
+import covey
+from covey.cli import options, summary
 from covey.cli.terminal import print_json, print_table, printable, progress_bar
 
-if TYPE_CHECKING:
-    from covey._types import Floats
+_OF_THE_RESULT = ("k", "verdict", "rows", "columns", "left_out", "treatments", "skipped_lines")
+_FEWEST_ROWS = 10
 
 
+@options.with_flags(*options.COLUMNS, *options.READ, "seed")
 def choose_k(
-    file: options.TableFile,
+    files: options.TableFiles,
     output: options.FigureFile = None,
     max_k: Annotated[int, typer.Option(min=2, max=1000, help="The largest k to try.")] = 20,
-    columns: options.Columns = None,
-    ignore: options.Ignore = None,
-    scale: options.Scale = None,
-    truth: options.Truth = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
-    seed: options.Seed = 0,
     as_json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Show the evidence for each k, and for DBSCAN's eps."""
-    from matplotlib.figure import Figure
-
-    from covey import choose, plot
-    from covey.choose.decide import Decider
-    from covey.cli import table_output
-    from covey.inputs.tables.prepare import Wishes, read_dataset
-    from covey.inputs.tables.table import Hints
-    from covey.outputs.files import check_outputs
-    from covey.plot.save import check_figure_name, save_figure
-
-    hints = Hints(separator, header, decimal, sheet, encoding, missing or ())
-    check_outputs([output], [file])
-    check_figure_name(output)
+    covey.check_outputs(files, figure=output)
+    choose, seed = covey.choose, keywords["seed"] or 0
     with progress_bar() as progress:
-        dataset = read_dataset(file, hints, Wishes(columns or (), ignore or (), scale, truth=truth))
-        values = dataset.values
-        if (structure := Decider(values, seed, progress).structure) is None:
-            raise ValueError(f"{file} has too few distinct rows to choose k from")
+        result = covey.cluster(files, **options.given(keywords), progress=progress)
+        if len(values := result.features) < _FEWEST_ROWS or (values == values[0]).all():
+            raise ValueError(f"{files[0]} has too few distinct rows to choose k from")
         progress("Trying k-means", 0, None)
         kmeans = choose.kmeans_sweep(values, max_k, seed=seed)
         progress("Trying mixtures", 0, None)
@@ -55,13 +35,16 @@ def choose_k(
         progress("Choosing eps", 0, None)
         eps = choose.choose_eps(values)
         if output:
+            from matplotlib.figure import Figure
+
+            plot = covey.plot
             figure = Figure((11, 8), layout="constrained")
             axes = figure.subplots(2, 2).flat
             plot.elbow(kmeans, axes[0])
             plot.silhouettes(kmeans, axes[1])
             plot.criteria(mixtures, axes[2])
             plot.k_distances(eps, axes[3])
-            save_figure(figure, output)
+            plot.save(figure, output)
 
     curves = {
         "inertia": (_listed(kmeans.inertias), kmeans.elbow),
@@ -70,20 +53,12 @@ def choose_k(
         "icl": (_listed(mixtures.icls), mixtures.best_icl),
     }
     if as_json:
-        facts = {
-            "k": structure.k,
-            "verdict": structure.verdict,
-            "rows": len(values),
-            "elbow": kmeans.elbow,
-            "eps": eps.eps,
-        }
+        facts = {key: result.to_dict()[key] for key in _OF_THE_RESULT}
+        facts |= {"elbow": kmeans.elbow, "eps": eps.eps, "ks": kmeans.ks.tolist()}
         tables = {name: {"values": found, "best": best} for name, (found, best) in curves.items()}
-        return print_json(
-            {**facts, "ks": kmeans.ks.tolist(), **tables, **table_output.input_facts(dataset)},
-            output,
-        )
+        return print_json(facts | tables, output)
 
-    print(*table_output.input_lines(dataset), "", sep="\n")
+    print(*summary.input_lines(result), "", sep="\n")
     shown = [("k", [str(k) for k in kmeans.ks])]
     for name, (found, best) in curves.items():
         cells = [
@@ -99,11 +74,11 @@ def choose_k(
         f"\nThe elbow is at {kmeans.elbow}. The silhouette favours {kmeans.best_silhouette}, "
         f"BIC {mixtures.best_bic} and ICL {mixtures.best_icl}. For DBSCAN, eps is {eps.eps:.3g}."
     )
-    print(f"Left to itself, covey cluster takes k={structure.k}. {structure.reason}")
-    if kmeans.silhouette_rows < len(values):
+    print(f"Left to itself, covey cluster takes k={result.k}. {result.reason}")
+    if kmeans.silhouette_rows < result.rows:
         print(f"Measured on {kmeans.rows:,} rows, and silhouettes on {kmeans.silhouette_rows:,}.")
     print(f"\nWrote {printable(str(output))}." if output else "\nAdd -o curves.png to draw them.")
 
 
-def _listed(values: "Floats") -> list[float | None]:
+def _listed(values: Any) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]

@@ -1,29 +1,27 @@
 """covey images"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from covey.cli import options
-from covey.cli.summary import Summary
-from covey.cli.terminal import command_line, progress_bar
+import covey
+from covey.cli import options, summary
+from covey.cli.terminal import command_line, in_flags, print_json, progress_bar
+
+_METHOD = options.FIT["method"]._replace(
+    choices=("spectral", "kmeans", "gmm"),
+    help="spectral, the default, goes by shape; the others by pixels.",
+)
 
 
-class ImageMethod(StrEnum):
-    SPECTRAL = "spectral"
-    KMEANS = "kmeans"
-    GMM = "gmm"
-
-
+@options.with_flags("k", "pca", "seed", method=_METHOD)
 def images(
     context: typer.Context,
     files: Annotated[
         list[Path],
         typer.Argument(help="IDX or .npy files of images, pictures, or folders of them."),
     ],
-    k: options.AutoK = "auto",
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", help="Write each image's cluster: .csv, .xlsx or .npy."),
@@ -34,61 +32,40 @@ def images(
     ] = None,
     report: options.ReportFile = None,
     save: options.Save = None,
+    keep_rows: options.KeepRows = False,
     truth: Annotated[
         list[str] | None,
         typer.Option(
             metavar="FILE", help="Score against a label file per image file, or 'folders'."
         ),
     ] = None,
-    method: Annotated[
-        ImageMethod,
-        typer.Option(case_sensitive=False, help="spectral goes by shape; the others by pixels."),
-    ] = ImageMethod.SPECTRAL,
-    pca: options.Pca = None,
-    seed: options.Seed = 0,
     as_json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Sort a set of small images, such as digits, glyphs or icons."""
-    from covey.groups import Recipe
-    from covey.inputs.images.folders import input_files
-    from covey.inputs.images.page import lift_pillow_limit
-    from covey.outcome import Study
-    from covey.outputs.files import check_outputs
-    from covey.outputs.pictures import contact_sheet, picture_format, write_picture
-    from covey.outputs.tables import check_table_name, write_labelled
-    from covey.reading import read_images_for
-    from covey.result import Clustering
-
-    lift_pillow_limit()
-    files, asked = input_files(files), options.unless_auto(k)
-    check_outputs([output, centroids, report, save], [*files, *map(Path, truth or [])])
-    check_table_name(output)
-    if centroids:
-        picture_format(centroids)
+    covey.lift_pillow_limit()
+    inputs = [*(file for file in files if not file.is_dir()), *map(Path, truth or [])]
+    covey.check_outputs(inputs, report, save, table=output, picture=centroids)
     with progress_bar() as progress:
-        dataset, recipe = read_images_for(files, Recipe(method.value, asked, seed, pca), truth)
-        if dataset.batch.origins and len(context.params["files"]) > 1:
-            context.params["files"] = ["PICTURES"]  # a report lists no picture's name
-        study = Study(dataset, recipe, progress, command_line(context))
-        result = Clustering(study)
+        result = covey.cluster_images(
+            files, truth=truth, **options.given(keywords), progress=progress
+        )
         progress("Writing", 0, None)
+        if centroids:  # first, as only it could be refused for being one of a folder's pictures
+            result.write_centers(centroids)
         if output:
-            write_labelled(
-                output, dataset.batch, result.labels, result.confidence, verbatim=verbatim
-            )
-        if centroids:
-            write_picture(centroids, contact_sheet(result.centers, *dataset.batch.pixel_range))
+            result.write(output, verbatim=verbatim)
         if save:
-            result.save(save)
+            result.save(save, keep_rows=keep_rows)
         if report:
-            result.report(report)
-    shown = Summary.of(study, asked, "image")
-    shown.add_skipped(dataset.batch)
-    shown.add_scores(result.scores, "the truth")
-    if dataset.truth is not None:
-        table = dataset.confusion(study.groups.labels)
-        names = [
-            f"{dataset.truth_names[row.argmax()]} ({row.max() / row.sum():.1%})" for row in table
-        ]
-        shown.add_column("mostly", names, left=True)
-    shown.show(as_json, output, centroids, report, save)
+            if len(files) > 1:
+                context.params["files"] = ["PICTURES"]  # a report lists no picture's name
+            result.report(report, call=command_line(context))
+    summary.warn_of_fit(result, keywords["k"], result.noun)
+    if as_json:
+        return print_json(result.to_dict(), output, centroids, report, save)
+    ranked = sorted(result.confusion.items(), key=lambda item: item[1])
+    commonest = {c: f"{name} ({count / result.sizes[c]:.1%})" for (name, c), count in ranked}
+    more = {"mostly": [commonest.get(c, "") for c in range(result.k)]} if commonest else {}
+    notes = list(map(in_flags, result.notes))
+    summary.show(result, "the truth", more, notes, output, centroids, report, save)

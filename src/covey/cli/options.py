@@ -1,30 +1,34 @@
-"""Options that several commands share."""
+"""The commands' flags. Most are made from the descriptions in `covey.options`."""
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from covey.options import ColumnOptions, FitParams, Flag, ReadOptions
 
-class Scaling(StrEnum):
-    AUTO = "auto"
-    STANDARD = "standard"
-    NONE = "none"
+Command = TypeVar("Command", bound=Callable[..., None])
 
+FIT, COLUMNS, READ = FitParams.flags(), ColumnOptions.flags(), ReadOptions.flags()
+FLAGS = FIT | COLUMNS | READ
 
-Pca = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Cluster the N leading principal components.")
-]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
-
-TableFile = Annotated[
-    Path,
+TableFiles = Annotated[
+    list[Path],
     typer.Argument(
-        help="CSV, TSV, a workbook, .npy, Parquet or a folder of it; - for standard input."
+        help="CSV, TSV, a workbook, .npy, Parquet or a folder of it; - for standard input. "
+        "Files may be many, and larger than memory."
     ),
 ]
+KeepRows = Annotated[
+    bool,
+    typer.Option(
+        "--keep-rows", help="Store rows in the model, so that it is exact. Guard it as the data."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Labels = Annotated[
     Path | None,
     typer.Option(
@@ -42,60 +46,6 @@ Verbatim = Annotated[
 ]
 ReportFile = Annotated[Path | None, typer.Option(help="Write a report, as one HTML page.")]
 Save = Annotated[Path | None, typer.Option(help="Write the model, for covey predict.")]
-Eps = Annotated[
-    str,
-    typer.Option(
-        metavar="DISTANCE",
-        help="For dbscan: how near neighbours are, in the columns' units, or as 200m, 5km or 3mi.",
-    ),
-]
-MinSamples = Annotated[
-    int | None,
-    typer.Option(min=1, help="For dbscan and hdbscan: the rows that make a place dense."),
-]
-MinClusterSize = Annotated[
-    int | None, typer.Option(min=2, help="For hdbscan: the least size of a cluster.")
-]
-AutoK = Annotated[
-    str, typer.Option("-k", "--clusters", metavar="N", help="The number of clusters.")
-]
-
-Columns = Annotated[
-    list[str] | None, typer.Option(metavar="A,B", help="Cluster these columns, and no others.")
-]
-Ignore = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave these columns out.")]
-Scale = Annotated[
-    Scaling | None,
-    typer.Option(
-        case_sensitive=False,
-        help="auto: standardise, with logs of skewed amounts. With --eps, the default is none.",
-    ),
-]
-Lat = Annotated[str | None, typer.Option(metavar="COLUMN", help="Latitude, in degrees.")]
-Lon = Annotated[str | None, typer.Option(metavar="COLUMN", help="Longitude, in degrees.")]
-Truth = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN", help="Keep a column out of the fit, and score against it."),
-]
-
-Separator = Annotated[
-    str | None, typer.Option(help="The character between cells, or 'tab'. Found if not given.")
-]
-Header = Annotated[
-    bool | None,
-    typer.Option(
-        "--header/--no-header", help="Whether the columns have headings. Found if not given."
-    ),
-]
-Decimal = Annotated[
-    str | None, typer.Option(metavar="[.|,]", help="The decimal mark, where the file leaves doubt.")
-]
-Sheet = Annotated[str | None, typer.Option(help="A workbook's sheet: its name, or number from 1.")]
-Encoding = Annotated[str | None, typer.Option(help="The text's code page, such as cp1251.")]
-Missing = Annotated[
-    list[str] | None,
-    typer.Option(metavar="TEXT", help="One more spelling of a gap. May be repeated."),
-]
 FigureFile = Annotated[
     Path | None,
     typer.Option(
@@ -104,8 +54,42 @@ FigureFile = Annotated[
 ]
 
 
-def unless_auto(text: str) -> int | None:
+def with_flags(*names: str, **changed: Flag) -> Callable[[Command], Command]:
+    """Gives a command these flags, which arrive in its `**keywords`."""
+
+    def add(command: Any) -> Any:
+        *own, _ = inspect.signature(command).parameters.values()
+        flags = {name: FLAGS[name] for name in names} | changed
+        command.__signature__ = inspect.Signature([*own, *map(_parameter, flags, flags.values())])
+        return command
+
+    return add
+
+
+def given(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were typed, as keywords for Python."""
+    typed = {name: value for name, value in keywords.items() if value is not None}
+    return {n: str(value) if isinstance(value, StrEnum) else value for n, value in typed.items()}
+
+
+def _parameter(name: str, flag: Flag) -> inspect.Parameter:
+    kind = StrEnum(name, flag.choices) if flag.choices else flag.type
+    option = typer.Option(
+        *flag.names,
+        help=flag.help,
+        metavar=flag.metavar,
+        min=flag.least if flag.type is int else None,
+        callback=_number_or_auto if flag.type is str and flag.least else None,
+        case_sensitive=False,
+    )
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _number_or_auto(text: str | None) -> int | None:
     try:
-        return None if text.strip().lower() == "auto" else int(text)
+        return None if text is None or text.strip().lower() == "auto" else int(text)
     except ValueError:
-        raise typer.BadParameter(f"-k takes a whole number or 'auto', not {text!r}") from None
+        raise typer.BadParameter(f"it takes a whole number or 'auto', not {text!r}") from None

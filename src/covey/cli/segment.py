@@ -1,26 +1,25 @@
 """covey segment"""
 
 import json
+import math
 import sys
 from dataclasses import asdict, dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from covey.cli import options
-from covey.cli.summary import Summary
-from covey.cli.terminal import failure, printable, progress_bar
+import covey
+from covey.cli import options, summary
+from covey.cli.terminal import counted, failure, printable, progress_bar, warn
 
-if TYPE_CHECKING:
-    from covey.segmentation.result import Segmentation
-
-
-class PixelMethod(StrEnum):
-    KMEANS = "kmeans"
-    GMM = "gmm"
-    DBSCAN = "dbscan"
+_METHOD = options.FIT["method"]._replace(
+    choices=("kmeans", "gmm", "dbscan"), help="How to cluster; kmeans by default."
+)
+_EPS = options.FIT["eps"]._replace(type=float, help="For dbscan: a distance in Delta E.")
+_MIN_SAMPLES = options.FIT["min_samples"]._replace(
+    help="For dbscan: the pixels that make a colour common."
+)
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,11 @@ class _Outputs:
     masks: Path | None  # the start of each mask's name
 
 
+@options.with_flags("k", "seed", method=_METHOD, eps=_EPS, min_samples=_MIN_SAMPLES)
 def segment(
     photos: Annotated[
         list[Path], typer.Argument(help="Pictures: JPEG, PNG, TIFF, WebP and others.")
     ],
-    k: options.AutoK = "auto",
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="Write the picture in its k colours.")
     ] = None,
@@ -49,52 +48,43 @@ def segment(
     truth: Annotated[
         Path | None, typer.Option(help="Score against a picture with one colour for each region.")
     ] = None,
-    method: Annotated[
-        PixelMethod, typer.Option(case_sensitive=False, help="How to cluster.")
-    ] = PixelMethod.KMEANS,
     spatial: Annotated[
         float, typer.Option(min=0, help="How much position counts beside colour; try 0.5.")
     ] = 0,
     min_area: Annotated[
         int, typer.Option(min=0, help="Fold fragments of fewer pixels into their neighbours.")
     ] = 0,
-    eps: Annotated[float | None, typer.Option(help="For dbscan: a distance in Delta E.")] = None,
-    min_samples: Annotated[
-        int | None, typer.Option(min=1, help="For dbscan: the pixels that make a colour common.")
-    ] = None,
     page: Annotated[
         int | None, typer.Option(min=1, help="The page of a file that has several; 1 by default.")
     ] = None,
-    seed: options.Seed = 0,
     as_json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Cluster a photo's pixels by colour, in CIELAB.
 
     With several photos, each output is a folder, or a name that each photo's own is added to.
     """
-    from covey.choose.decide import checked
-    from covey.groups import Recipe
-    from covey.inputs.images.page import lift_pillow_limit
-    from covey.inputs.images.read import read_picture
-    from covey.outputs.files import check_outputs
-    from covey.segmentation.result import Segmentation
-
-    lift_pillow_limit()
-    asked = options.unless_auto(k)
-    recipe = checked(Recipe(method.value, asked, seed, None, eps, min_samples))
+    covey.lift_pillow_limit()
+    settings: dict[str, Any] = options.given(keywords) | {
+        "spatial": spatial,
+        "min_area": min_area,
+        "page": page,
+    }
+    covey.options.FitParams.among(settings)  # what is wrong for all photos is said once
     inputs = [*photos, *filter(None, [truth])]
     if not any(photo.exists() for photo in photos):
         photos[0].stat()  # fails before any folder is made
     plans = _planned(photos, _Outputs(output, labels, palette, masks))
-    check_outputs([path for p in plans for path in (p.picture, p.labels, p.palette)], inputs)
+    others = [path for plan in plans[1:] for path in (plan.picture, plan.labels, plan.palette)]
+    covey.check_outputs(
+        inputs, plans[0].palette, *others, picture=plans[0].picture, labels=plans[0].labels
+    )
     results: list[dict[str, Any]] = []
     for photo, plan in zip(photos, plans, strict=True):
         try:
             with progress_bar() as progress:
-                result = Segmentation(
-                    read_picture(photo, page), recipe, spatial, min_area, progress
-                )
-                summary = _summary(result, asked, truth)
+                result = covey.segment(photo, **settings, progress=progress)
+                scores = result.scores(truth) if truth else {}
                 progress("Writing", 0, None)
                 written = _write(result, plan, inputs)
         except (OSError, ValueError, MemoryError) as error:
@@ -102,14 +92,19 @@ def segment(
             message = message if str(photo) in message else f"{photo}: {message}"
             if len(photos) == 1:
                 raise ValueError(message) from None
-            Summary.warn(message)
+            warn(message)
             results.append({"file": str(photo), "error": message})
             continue
-        del result
-        results.append({"file": str(photo), **summary.facts, "written": list(map(str, written))})
+        summary.warn_of_fit(result, keywords["k"], "pixel")
+        results.append(
+            {"file": str(photo), **_facts(result, scores), "written": list(map(str, written))}
+        )
         if not as_json:
-            print(f"\n{printable(str(photo))}\n" * (len(photos) > 1), end="")
-            summary.show(False, *written)
+            if len(photos) > 1:
+                print(f"\n{printable(str(photo))}")
+            _show(result, summary.score_lines(scores, truth))
+            summary.show_written(*written)
+        del result
     if as_json:
         print(json.dumps(results if len(photos) > 1 else results[0]))
     if any("error" in entry for entry in results):
@@ -117,8 +112,6 @@ def segment(
 
 
 def _planned(photos: list[Path], asked: _Outputs) -> list[_Outputs]:
-    from covey.outputs.pictures import check_labels_name, picture_format
-
     stems = [photo.stem for photo in photos]
     if len({stem.casefold() for stem in stems}) < len(stems):
         stems = [f"{stem}-{place}" for place, stem in enumerate(stems, 1)]
@@ -138,48 +131,58 @@ def _planned(photos: list[Path], asked: _Outputs) -> list[_Outputs]:
         )
         for stem in stems
     ]
-    if plans[0].picture:
-        picture_format(plans[0].picture)
-    check_labels_name(plans[0].labels)
     return plans
 
 
-def _summary(result: "Segmentation", asked: int | None, truth: Path | None) -> Summary:
-    pixels = result.labels.size
-    summary = Summary(result.method, result.sizes.tolist(), result.visible, "pixel")
-    summary.add_facts(result.facts, asked)
-    summary.facts |= {"palette": list(map(asdict, result.palette))}
-    summary.facts |= {"transparent": pixels - result.visible, "notes": result.notes}
-    summary.sentences += result.notes
-    if noise := summary.facts["noise"]:
-        summary.sentences.append(f"Noise, left in its own colours: {noise:,} pixels.")
-    summary.add_column("colour", [swatch.hex for swatch in result.palette])
-    summary.swatches = [swatch.rgb for swatch in result.palette] if sys.stdout.isatty() else []
-    if truth:
-        summary.add_scores(result.scores(truth), str(truth))
-    return summary
+def _facts(result: "covey.Segmentation", scores: dict[str, float]) -> dict[str, Any]:
+    return {
+        "method": result.method,
+        "k": result.k,
+        "rows": result.visible,
+        "sizes": result.sizes.tolist(),
+        "noise": result.visible - int(result.sizes.sum()),
+        "unlabelled": 0,
+        **{name: fact if math.isfinite(fact) else None for name, fact in result.facts.items()},
+        "palette": list(map(asdict, result.palette)),
+        "transparent": result.labels.size - result.visible,
+        "notes": result.notes,
+        **({"scores": scores} if scores else {}),
+    }
 
 
-def _write(result: "Segmentation", plan: _Outputs, inputs: list[Path]) -> list[Path]:
-    from covey.inputs.images.arrays import as_bytes
-    from covey.outputs.files import check_outputs, replacing
-    from covey.outputs.pictures import write_labels, write_picture
+def _show(result: "covey.Segmentation", scores: list[str]) -> None:
+    clusters, pixels = counted(result.k, "cluster"), counted(result.visible, "pixel")
+    lines = [f"Found {clusters} in {pixels} with {result.method}.", *result.notes]
+    if noise := result.visible - int(result.sizes.sum()):
+        lines.append(f"Noise, left in its own colours: {noise:,} pixels.")
+    print(*map(printable, lines + scores), sep="\n")
+    colours = [swatch.hex for swatch in result.palette]
+    for line in summary.size_lines(
+        result.sizes.tolist(), result.visible, "pixel", {"colour": colours}
+    ):
+        if sys.stdout.isatty() and (colour := line.rpartition(" ")[2]) in colours:
+            from rich.console import Console
 
+            print(line, end="  ")
+            Console().print(" " * 6, style=f"on {colour}")
+        else:
+            print(line)
+
+
+def _write(result: "covey.Segmentation", plan: _Outputs, inputs: list[Path]) -> list[Path]:
     written = [path for path in (plan.picture, plan.labels, plan.palette) if path]
     masks = [Path(f"{plan.masks}-{cluster}.png") for cluster in range(result.k) if plan.masks]
     if plan.masks:
         plan.masks.parent.mkdir(parents=True, exist_ok=True)
-        check_outputs([*written, *masks], inputs)
+        covey.check_outputs(inputs, *written, *masks)
         if (stale := Path(f"{plan.masks}-{result.k}.png")).exists():
-            Summary.warn(f"{stale} and any later masks are left from another run")
+            warn(f"{stale} and any later masks are left from another run")
     if plan.picture:
-        write_picture(plan.picture, result.image)
+        result.write(plan.picture)
     if plan.labels:
-        write_labels(plan.labels, result.labels, [swatch.rgb for swatch in result.palette])
+        result.write_labels(plan.labels)
     if plan.palette:
-        with replacing(plan.palette) as file:
-            file.write(json.dumps(list(map(asdict, result.palette)), indent=2).encode())
+        result.write_palette(plan.palette)
     for cluster, path in enumerate(masks):
-        mask = result.soft_mask if result.method == "gmm" else result.mask
-        write_picture(path, as_bytes(mask(cluster)))
-    return written + ([plan.masks.parent] if plan.masks else [])
+        result.write_mask(cluster, path)
+    return [*written, plan.masks.parent] if plan.masks else written

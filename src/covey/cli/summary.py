@@ -1,111 +1,84 @@
 """What a command says of its result."""
 
-import math
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from covey.cli.terminal import counted, print_json, printable, table_lines
+from covey.cli.terminal import counted, in_flags, printable, table_lines, warn
 
 if TYPE_CHECKING:
-    from covey.dataset import Batch
-    from covey.outcome import Study
+    from covey import Clustering
 
-_MOST_ROWS = 30
+Columns = Mapping[str, Sequence[str]]
+
+_MOST_CLUSTERS, _MOST_LINES, _MOST_NAMES = 30, 20, 4
+_WORDS = ("what sets it apart", "mostly")  # the columns that are aligned to the left
 
 
-class Summary:
-    """A command's result, printed as sentences and a table, or as one JSON object."""
+def warn_of_fit(result: Any, asked: int | None, noun: str) -> None:
+    if asked and result.k < asked:
+        warn(f"only {counted(result.k, 'cluster')} instead of {asked:,}: the rest got no {noun}s")
+    if result.facts.get("converged") is False:
+        warn("the mixture had not settled when its iterations ran out")
 
-    def __init__(
-        self, method: str, sizes: list[int], total: int, noun: str, unlabelled: int = 0
-    ) -> None:
-        self._sizes, self._noun = sizes, noun
-        self.facts: dict[str, Any] = {
-            "method": method,
-            "k": len(sizes),
-            "rows": total,
-            "sizes": sizes,
-            "noise": total - sum(sizes) - unlabelled,
-            "unlabelled": unlabelled,
-        }
-        found = counted(len(sizes), "cluster")
-        self.sentences = [f"Found {found} in {counted(total, noun)} with {method}."]
-        self.closing: list[str] = []
-        self.swatches: list[tuple[int, ...]] = []
-        self._left: list[str] = []
-        self._columns = [
-            ("cluster", [str(number) for number in range(len(sizes))]),
-            (f"{noun}s", [f"{size:,}" for size in sizes]),
-            ("share", [f"{size / total:.1%}" for size in sizes]),
-        ]
 
-    @classmethod
-    def of(cls, study: "Study", asked: int | None, noun: str) -> "Summary":
-        total, usable = len(study.labels), len(study.groups.labels)
-        summary = cls(study.method, study.groups.sizes.tolist(), total, noun, total - usable)
-        summary.sentences = list(study.sentences)
-        summary.facts |= {"verdict": study.verdict, "reason": study.reason}
-        summary.add_facts(study.facts, asked)
-        return summary
+def score_lines(scores: dict[str, float], truth: object) -> list[str]:
+    listed = ", ".join(f"{name} {score:.3f}" for name, score in scores.items())
+    return [f"Against {truth}: {listed}."] if scores else []
 
-    def add_facts(self, facts: dict[str, float], asked: int | None) -> None:
-        self.facts |= {name: fact if math.isfinite(fact) else None for name, fact in facts.items()}
-        if asked and len(self._sizes) < asked:
-            found = counted(len(self._sizes), "cluster")
-            self.warn(f"only {found} instead of {asked:,}: the rest got no {self._noun}s")
-        if facts.get("converged") is False:
-            self.warn("the mixture had not settled when its iterations ran out")
-        if kept := facts.get("variance_kept"):
-            self.sentences.append(f"The principal components keep {kept:.1%} of the variance.")
 
-    def add_scores(self, scores: dict[str, float], truth: str) -> None:
-        if scores:
-            self.facts["scores"] = scores
-            listed = ", ".join(f"{name} {score:.3f}" for name, score in scores.items())
-            self.sentences.append(f"Against {truth}: {listed}.")
+def size_lines(sizes: list[int], total: int, noun: str, more: Columns) -> list[str]:
+    """A table of the largest clusters, with any `more` columns."""
+    columns = {
+        "cluster": [str(number) for number in range(len(sizes))],
+        f"{noun}s": [f"{size:,}" for size in sizes],
+        "share": [f"{size / total:.1%}" for size in sizes],
+        **more,
+    }
+    shown = [(name, list(cells[:_MOST_CLUSTERS])) for name, cells in columns.items()]
+    lines = ["", *table_lines(shown, _WORDS)] if sizes else []
+    if len(sizes) > _MOST_CLUSTERS:
+        lines.append(f"... and {len(sizes) - _MOST_CLUSTERS:,} smaller ones; --json lists all.")
+    return lines
 
-    def add_skipped(self, batch: "Batch") -> None:
-        """Names the pictures that could not be read."""
-        from covey.inputs.images.prepare import skipped_notes
 
-        self.sentences += skipped_notes(batch)
-        self.facts["skipped"] = [
-            {"file": str(file), "page": page, "error": error}
-            for file, page, error in batch.origins
-            if error
-        ]
+def descriptions(result: "Clustering") -> Columns:
+    profiles = result.profiles()
+    return (
+        {"what sets it apart": [p.description for p in profiles]}
+        if any(p.traits for p in profiles)
+        else {}
+    )
 
-    def add_column(self, name: str, cells: Sequence[str], left: bool = False) -> None:
-        self._columns.append((name, list(cells)))
-        self._left += [name] * left
 
-    @staticmethod
-    def warn(message: str) -> None:
-        print(f"covey: {printable(message)}", file=sys.stderr)
+def input_lines(result: "Clustering") -> list[str]:
+    """What was done with each column. Of many, those that fared alike share a line."""
+    rows = [(column.name, column.kind, column.treatment) for column in result.treatments]
+    if len(rows) > _MOST_LINES:
+        alike: dict[tuple[str, str], list[str]] = {}
+        for name, kind, treatment in rows:
+            alike.setdefault((kind, treatment.partition(";")[0]), []).append(name)
+        rows = [(_listed(names), *key) for key, names in alike.items()]
+    headings = ("column", "taken for", "treatment")
+    columns = list(zip(headings, map(list, zip(*rows, strict=True)), strict=False))
+    return [*(table_lines(columns, headings) if rows else []), *map(in_flags, result.notes)]
 
-    def show(self, as_json: bool, *written: Path | None) -> None:
-        paths = [str(path) for path in written if path]
-        if as_json:
-            return print_json(self.facts, *written)
-        print(*map(printable, self.sentences), sep="\n")
-        if self._sizes:
-            self._show_table()
-        if self.closing:
-            print("", *self.closing, sep="\n")
-        if paths:
-            print(f"\nWrote {printable(', '.join(paths))}.")
 
-    def _show_table(self) -> None:
-        columns = [(name, cells[:_MOST_ROWS]) for name, cells in self._columns]
-        heading, *lines = table_lines(columns, self._left)
-        print("", heading, sep="\n")
-        for cluster, line in enumerate(lines):
-            print(line, end="  " * bool(self.swatches) or "\n")
-            if self.swatches:
-                from rich.console import Console
+def show(
+    result: "Clustering", truth: object, more: Columns, closing: list[str], *written: Path | None
+) -> None:
+    print(*map(in_flags, [*result.messages, *score_lines(result.scores, truth)]), sep="\n")
+    table = size_lines(result.sizes.tolist(), result.rows, result.noun, more)
+    for line in [*table, *(["", *closing] if closing else [])]:
+        print(line)
+    show_written(*written)
 
-                Console().print(" " * 6, style="on rgb({},{},{})".format(*self.swatches[cluster]))
-        if len(self._sizes) > _MOST_ROWS:
-            print(f"... and {len(self._sizes) - _MOST_ROWS:,} smaller ones; --json lists all.")
+
+def show_written(*written: Path | None) -> None:
+    if paths := [str(path) for path in written if path]:
+        print(f"\nWrote {printable(', '.join(paths))}.")
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

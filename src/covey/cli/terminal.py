@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 from collections.abc import Collection, Iterator
@@ -9,17 +10,38 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from covey.cli.options import FLAGS
+
 if TYPE_CHECKING:
     import typer
 
-    from covey.groups import Progress
+    from covey._types import Progress
 
 _WIDEST = 80
+_QUOTES = ("'", '"')
+_OPTION_NAMES = "|".join([*FLAGS, "force", "keep_rows", "page"])
+_OPTION = re.compile(f"`({_OPTION_NAMES})(?:=([^`]+))?`")
 
 
 def printable(text: str) -> str:
     """Text that stays on one line and cannot steer the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, with each option that it names as a flag."""
+
+    def flag(found: re.Match[str]) -> str:
+        name, value = found[1].replace("_", "-"), found[2]
+        if value in (None, "True", "False"):
+            return "-k" if name == "k" else f"--no-{name}" if value == "False" else f"--{name}"
+        return f"--{name} {shlex.quote(value[1:-1]) if value.startswith(_QUOTES) else value}"
+
+    return printable(_OPTION.sub(flag, message))
+
+
+def warn(message: object, *details: object) -> None:
+    print(f"covey: {in_flags(str(message))}", file=sys.stderr)
 
 
 def failure(error: OSError | MemoryError | ValueError) -> str:
@@ -40,7 +62,7 @@ def flush_output() -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def command_line(context: "typer.Context") -> str:
@@ -48,7 +70,7 @@ def command_line(context: "typer.Context") -> str:
     words = context.command_path.split()
     for parameter in context.command.params:
         value, flag = context.params[str(parameter.name)], parameter.opts[0]
-        if value == parameter.default or parameter.name == "as_json":
+        if value is None or value == parameter.default or parameter.name == "as_json":
             continue
         for item in value if isinstance(value, list | tuple) else [value]:
             is_path = isinstance(item, Path) or (flag == "--truth" and Path(item).is_file())

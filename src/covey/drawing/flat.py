@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey._types import Array, Floats
-from covey.groups import Reduction
-from covey.models import Projection
+from covey.model.projection import Projection, principal_components
 
 _LEAST_DRAWN = 20  # of each cluster, so that a sample leaves none out
 _MOST_CLUSTERS = 200
@@ -29,16 +28,14 @@ class FlatView:
             return cls(np.column_stack([values, heights]), names[0], "spread at random")
         if values.shape[1] == 2 or len(values) < 2:
             return cls(values[:, :2].astype(np.float64), names[0], names[1])
-        reduction = Reduction.of(values, 2)
-        variances = (reduction.scores / (np.abs(reduction.scores).max() or 1)).var(axis=0)
-        first, second = reduction.variance_kept * variances / (variances.sum() or 1)
+        projection, _, (first, second) = principal_components(values, 2)
         names = [f"component 1: {first:.0%} of the variance", f"component 2: {second:.0%}"]
-        return cls(reduction.scores, names[0], names[1], reduction.projection)
+        return cls(projection.transform(values), names[0], names[1], projection)
 
     def placed(self, points: Array) -> Floats:
         """Other points in the same view."""
         if self.projection:
-            return self.projection.apply(np.asarray(points, np.float64))
+            return self.projection.transform(np.asarray(points, np.float64))
         return np.column_stack([points, np.full(len(points), 0.5)])[:, :2]
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from covey._types import Labels
-from covey.algorithms.dbscan import NOISE, fit_dbscan
+from covey._types import NOISE, Labels
+from covey.algorithms.dbscan import fit_dbscan
 from covey.estimators.density import Algorithm, DensityEstimator
 from covey.estimators.parameters import Count, NonNegative, Positive, check_parameters
 from covey.rows.checks import checked_weights

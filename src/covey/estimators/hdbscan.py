@@ -9,8 +9,7 @@ from scipy import sparse
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.utils.validation import check_is_fitted
 
-from covey._types import Array, Floats, Labels
-from covey.algorithms.dbscan import NOISE
+from covey._types import NOISE, Array, Floats, Labels
 from covey.algorithms.hdbscan import Selection, cut, fit_hdbscan
 from covey.estimators.density import Algorithm, DensityEstimator
 from covey.estimators.parameters import Count, NonNegative, Positive, at_least, check_parameters

@@ -1,4 +1,4 @@
-"""Recognises and maps .npy files, which hold both tables and sets of images."""
+"""Recognises binary files by their first bytes, and maps .npy files."""
 
 from pathlib import Path
 from tokenize import TokenError
@@ -8,6 +8,7 @@ import numpy as np
 from covey._types import Array
 
 NPY_MAGIC = b"\x93NUM"
+PARQUET_MAGIC = b"PAR1"
 
 
 def magic_of(path: Path) -> bytes:

@@ -4,9 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from covey.inputs.formats import magic_of
-
-PARQUET_MAGIC = b"PAR1"
+from covey.inputs.formats import PARQUET_MAGIC, magic_of
 
 
 def part_files(folder: Path) -> list[Path]:

@@ -11,25 +11,48 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from covey._types import StrPath
 from covey.inputs.parquet_folder import part_files, would_be_part
 from covey.outputs.signals import unwinding_on_signals
 
 STANDARD_INPUT = Path("-")
+_SUFFIXES = {
+    "table": (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".geojson", ".npy"),
+    "figure": (".png", ".svg", ".pdf"),
+    "animation": (".gif",),
+    "picture": (".png", ".webp", ".tif", ".tiff", ".jpg", ".jpeg"),
+    "labels": (".png", ".npy"),
+    "page": (".html", ".htm"),
+}
 
 
-def input_path(name: str | os.PathLike[str]) -> Path:
+def input_path(name: StrPath) -> Path:
     """An input as `check_outputs` takes it, whatever the working folder is by then."""
     path = Path(name).expanduser()
     return path if path == STANDARD_INPUT else path.absolute()
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Refuse, before any work is done, outputs that could not or must not be written."""
-    inputs = list(inputs)
-    folders = [path for path in inputs if path.is_dir()]
+def checked_output(name: StrPath, inputs: Iterable[Path] = (), kind: str | None = None) -> Path:
+    path = Path(name).expanduser()
+    check_outputs(inputs, None if kind else path, **({kind: path} if kind else {}))
+    return path
+
+
+def check_outputs(inputs: Iterable[StrPath], *outputs: Path | None, **by_kind: Path | None) -> None:
+    """Refuse, before any work is done, outputs that could not or must not be written.
+
+    The name of a `table`, `figure`, `animation`, `picture`, `labels` or `page` must suit its kind.
+    """
+    for kind, named in by_kind.items():
+        if named and named.suffix.lower() not in _SUFFIXES[kind]:
+            raise ValueError(
+                f"cannot write {named}: its name must end in {', '.join(_SUFFIXES[kind])}"
+            )
+    sources = [Path(name) for name in inputs]
+    folders = [path for path in sources if path.is_dir()]
     taken: set[Path] = set()
-    for path in filter(None, outputs):
-        if path.exists() and any(os.path.samestat(path.stat(), s) for s in _input_stats(inputs)):
+    for path in filter(None, [*outputs, *by_kind.values()]):
+        if path.exists() and any(os.path.samestat(path.stat(), s) for s in _input_stats(sources)):
             raise ValueError(f"{path} is an input, and is never overwritten; choose another name")
         if path.exists() and not path.is_file():
             raise ValueError(f"cannot write {path}: it is a folder or a device")

@@ -11,37 +11,18 @@ from PIL import Image
 from covey._types import Array, Labels
 from covey.outputs.files import replacing
 
-_FORMATS = {
-    ".png": "PNG",
-    ".webp": "WEBP",
-    ".tif": "TIFF",
-    ".tiff": "TIFF",
-    ".jpg": "JPEG",
-    ".jpeg": "JPEG",
-}
 _SETTINGS: dict[str, dict[str, int]] = {"WEBP": {"lossless": True}, "JPEG": {"quality": 92}}
 _SHEET_TILE_PIXELS = 112
 _SHEET_PIXELS = 2400
 
 
-def picture_format(path: Path) -> str:
-    if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"cannot write {path}: its name must end in {', '.join(_FORMATS)}")
-    return _FORMATS[path.suffix.lower()]
-
-
 def write_picture(path: Path, pixels: Array) -> None:
     """Write 8-bit grey, RGB or RGBA pixels in the format that the name asks for."""
-    image, kind = Image.fromarray(pixels), picture_format(path)
+    image, kind = Image.fromarray(pixels), Image.registered_extensions()[path.suffix.lower()]
     if kind == "JPEG" and image.mode == "RGBA":
         raise ValueError(f"cannot write {path}: JPEG would lose the transparency; use .png")
     with replacing(path) as file:
         image.save(file, kind, **_SETTINGS.get(kind, {}))
-
-
-def check_labels_name(path: Path | None) -> None:
-    if path and path.suffix.lower() not in (".png", ".npy"):
-        raise ValueError(f"cannot write {path}: labels go in a .png or .npy file")
 
 
 def write_labels(path: Path, labels: Labels, colours: Sequence[tuple[int, ...]]) -> None:
@@ -59,6 +40,13 @@ def write_labels(path: Path, labels: Labels, colours: Sequence[tuple[int, ...]])
             image.putpalette(bytes(chain(*colours)).ljust(768, b"\0"))
         unlabelled = 255 if len(colours) < 256 else 2**16 - 1
         image.save(file, "PNG", transparency=unlabelled if labels.min() < 0 else None)
+
+
+def pixel_range(images: Array) -> tuple[float, float]:
+    """Black and white in a set of images."""
+    if images.ndim == 4:
+        return 0, 255 if images.dtype == np.uint8 else float(images.max())
+    return float(images.min()), float(images.max())
 
 
 def contact_sheet(

@@ -1,19 +1,20 @@
 """What sets each cluster apart, in the columns' own units and in words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from covey._types import Array, Floats, Labels
-from covey.dataset import Column
+from covey.inputs.tables.column import Column
+from covey.model.record import LEAST_ROWS
 
 _MOST_TRAITS = 4
 # A trait's strength runs from 0 to 1. For a number it is how much more often a row of the cluster
 # lies above another row than below, or the reverse; for a level, the difference in its share.
 _WORTH_SAYING, _STRONG = 0.25, 0.85
 _RANKED = 200
-LEAST_ROWS = 5  # a value that describes fewer rows of a cluster may give one of them away
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,26 @@ def written(value: float, unit: str = "") -> str:
     )
 
 
-def find_profiles(columns: list[Column], labels: Labels, k: int) -> list[Profile]:
+def find_profiles(
+    columns: Sequence[Column], labels: Labels, sizes: Array, total: int
+) -> list[Profile]:
+    """The labelled rows may be a sample of the `total` that `sizes` counts."""
+    k = len(sizes)
     order = np.argsort(labels.astype(np.int16) if k < 2**15 else labels, kind="stable")
     members = np.split(order, np.searchsorted(labels[order], np.arange(k)))[1:]
-    total = len(labels)
     profiles = [
-        Profile(cluster, len(rows), len(rows) / total, "", (), {}, {}, {})
-        for cluster, rows in enumerate(members)
+        Profile(cluster, size, size / total, "", (), {}, {}, {})
+        for cluster, size in enumerate(sizes.tolist())
     ]
     traits: list[list[tuple[float, str, str]]] = [[] for _ in members]
     for column in columns:
         if column.codes is not None:
             found = _of_levels(column, column.codes, members, profiles)
-        elif column.values is not None and column.kind == "number" and "globe" not in column.use:
+        elif (
+            column.values is not None
+            and column.kind == "number"
+            and column.use not in ("latitude", "longitude")
+        ):
             found = _of_numbers(column, column.values, members, profiles)
         else:
             continue
@@ -65,15 +73,6 @@ def find_profiles(columns: list[Column], labels: Labels, k: int) -> list[Profile
     return [
         _described(p, sorted(own, reverse=True), k) for p, own in zip(profiles, traits, strict=True)
     ]
-
-
-def anonymised(profile: Profile) -> Profile:
-    """The profile as a model file may hold it: of a cluster of a few rows, only the size."""
-    if profile.size >= LEAST_ROWS:
-        return profile
-    return Profile(
-        profile.cluster, profile.size, profile.share, "too few rows to describe", (), {}, {}, {}
-    )
 
 
 def _described(profile: Profile, traits: list[tuple[float, str, str]], k: int) -> Profile:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covey._types import Array, Floats, Labels
-from covey.choose.decide import decide
-from covey.grouping import find_groups
-from covey.groups import Recipe, Reduction
+from covey.choose.problem import Problem
+from covey.methods import method_named
+from covey.model.fit import Fit
+from covey.model.projection import leading_scores
+from covey.options import FitParams
 from covey.rows.local import LocalRows
 
 _KEPT_SHARE = 0.8
@@ -27,51 +29,52 @@ class Stability:
     rounds: int
 
 
-def measure_stability(values: Array, labels: Labels, recipe: Recipe, rounds: int) -> Stability:
+def measure_stability(fit: Fit, rounds: int) -> Stability:
     if rounds < 1:
         raise ValueError(f"rounds must be at least 1, not {rounds}")
-    recipe = replace(recipe, on_sphere=False)  # the cloud that stands in is not on it
-    rng, k = np.random.default_rng(recipe.seed), int(labels.max()) + 1
-    if recipe.pca is not None:
-        values, recipe = Reduction.of(values, recipe.pca).scores, replace(recipe, pca=None)
-    # A density method's settings only suit the number of rows that they were made for.
-    by_density = recipe.method in ("dbscan", "hdbscan")
+    values, labels, k, params = fit.values, fit.labels, fit.k, fit.params
+    rng = np.random.default_rng(params.seed)
+    if params.pca is not None:
+        values = leading_scores(values, params.pca)
+    # The cloud that stands in has no directions; eps alone keeps its meaning.
+    params = replace(params, pca=None, metric=params.metric if params.eps else "euclidean")
+    by_density = method_named(params.method).is_by_density
     chosen = LocalRows(values).even_sample(
         len(values) if by_density else max(_MOST_ROWS, 20 * k), rng
     )
     values, labels = values[chosen], labels[chosen]
 
-    # The automatic method would not cut one cloud at all, so there a mixture stands in for it.
-    cutter = Recipe("gmm", k, recipe.seed) if recipe.method == "auto" else recipe
+    # A method that chooses k would not cut one cloud at all, so there a mixture stands in for it.
+    cutter = params if params.k or by_density else FitParams(method="gmm", k=k, seed=params.seed)
     cloud = _structureless(values, rng)
     sliced = _jaccards(
         cloud, slices := _labels(cloud, cutter), int(slices.max()) + 1, cutter, rounds, rng
     )
     return Stability(
-        _jaccards(values, labels, k, recipe, rounds, rng),
+        _jaccards(values, labels, k, params, rounds, rng),
         float(sliced.mean()) if len(sliced) else 0.0,
         rounds,
     )
 
 
-def _labels(values: Array, recipe: Recipe) -> Labels:
-    recipe = replace(recipe, k=recipe.k and min(recipe.k, len(values)))
-    if recipe.method == "auto":
-        return decide(values, recipe).groups.labels
+def _labels(values: Array, params: FitParams) -> Labels:
+    params = replace(params, k=params.k and min(params.k, len(values)))
+    problem = Problem(values, params.seed)
     try:
-        return find_groups(values, recipe).labels
+        params = method_named(params.method).resolve(problem, params)[0]
+        return method_named(params.method).fit(problem, params).labels
     except ValueError:  # these rows are too few for HDBSCAN, or no setting gives them k clusters
         return np.full(len(values), -1, np.int32)
 
 
 def _jaccards(
-    values: Array, labels: Labels, k: int, recipe: Recipe, rounds: int, rng: np.random.Generator
+    values: Array, labels: Labels, k: int, params: FitParams, rounds: int, rng: np.random.Generator
 ) -> Floats:
     totals, seen = np.zeros(k), np.zeros(k)
     for _ in range(rounds):
         kept = rng.permutation(len(values))[: max(1, round(_KEPT_SHARE * len(values)))]
         old = labels[kept] + 1
-        new = _labels(values[kept], replace(recipe, seed=int(rng.integers(2**31)))) + 1
+        new = _labels(values[kept], replace(params, seed=int(rng.integers(2**31)))) + 1
         keys, shared = np.unique(old.astype(np.int64) << 32 | new, return_counts=True)
         a, b = keys >> 32, keys & 0xFFFFFFFF
         sizes, best = np.bincount(old, minlength=k + 1), np.zeros(k + 1)
@@ -83,7 +86,7 @@ def _jaccards(
 
 def _structureless(values: Array, rng: np.random.Generator) -> Floats:
     """Uniform in a box along the principal axes, with the same variances."""
-    scores = Reduction.of(values, min(values.shape)).scores
+    scores = leading_scores(values, values.shape[1])
     largest = np.abs(scores).max() or 1
     return rng.uniform(-1, 1, scores.shape) * (
         np.sqrt(3) * largest * (scores / largest).std(axis=0)

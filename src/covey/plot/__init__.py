@@ -5,6 +5,7 @@ Of many rows, a sample is drawn, and the axis says so.
 
 from covey.plot.animation import Animation, animate_kmeans, animate_mixture
 from covey.plot.curves import criteria, elbow, explained_variance, k_distances, silhouettes
+from covey.plot.files import save
 from covey.plot.mixtures import bell_curves, density, ellipses, memberships, surface
 from covey.plot.pictures import images, reconstructions, segments
 from covey.plot.points import clusters, core_points
@@ -28,6 +29,7 @@ __all__ = [
     "memberships",
     "panels",
     "reconstructions",
+    "save",
     "segments",
     "silhouettes",
     "surface",

@@ -4,7 +4,6 @@ import io
 from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,12 +16,12 @@ from covey._cached import cached_property
 from covey._types import Floats
 from covey.drawing.inline import data_address
 from covey.drawing.palette import COLOURS
-from covey.models import NearestCentre
-from covey.outputs.files import replacing
+from covey.model.predictors import Centres
+from covey.outputs.files import checked_output, replacing
+from covey.plot.files import rendered
 from covey.plot.mixtures import draw_bells, draw_ellipses
 from covey.plot.points import Scene
 from covey.plot.regions import draw_centres, draw_regions
-from covey.plot.save import rendered
 from covey.plot.steps import Step, kmeans_steps, mixture_steps
 from covey.plot.style import INK, styled
 from covey.rows.checks import as_rows
@@ -39,9 +38,7 @@ class Animation:
         self._scene = Scene.of(X, names, most=_MOST_POINTS)
 
     def save(self, path: str | PathLike[str]) -> None:
-        path = Path(path).expanduser()
-        check_animation_name(path)
-        with replacing(path) as file:
+        with replacing(checked_output(path, kind="animation")) as file:
             file.write(self.gif)
 
     @cached_property
@@ -89,9 +86,7 @@ class Animation:
 
     def _draw_kmeans(self, ax: Axes, shared: Step, placed: Step) -> None:
         scene = self._scene
-        scene.scatter_clusters(
-            scene.axes(ax, ""), NearestCentre(shared.centres).label(scene.values)[0]
-        )
+        scene.scatter_clusters(scene.axes(ax, ""), Centres(shared.centres).predict(scene.values)[0])
         before, after = (scene.view.placed(step.centres) for step in (shared, placed))
         ax.plot(*np.stack([before.T, after.T], axis=1), color=INK, linewidth=1)
         draw_centres(ax, after)
@@ -109,7 +104,7 @@ class Animation:
         assert mixture is not None
         assert weights is not None
         assert spreads is not None
-        shares = mixture.probabilities(scene.values)
+        shares = mixture.responsibilities(scene.values)
         scene.axes(ax, "")
         if scene.values.shape[1] > 1:
             scene.scatter_shares(ax, shares)
@@ -155,11 +150,6 @@ def animate_mixture(
 ) -> Animation:
     """The E and M steps of a mixture with full covariances. `init` is a kind of start, or means."""
     return Animation(X, mixture_steps(as_rows(X), k, seed, _start(init)), names)
-
-
-def check_animation_name(path: Path) -> None:
-    if path.suffix.lower() != ".gif":
-        raise ValueError(f"cannot write {path}: an animation's name must end in .gif")
 
 
 def _start(init: str | ArrayLike) -> str | Floats:

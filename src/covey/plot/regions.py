@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from covey._types import Array, Floats
 from covey.drawing.palette import COLOURS
-from covey.models import NearestCentre
+from covey.model.predictors import Centres
 from covey.plot.points import Scene
 from covey.plot.style import INK, LEGEND_CLUSTERS, colours_of, side_legend
 from covey.rows.checks import as_rows
@@ -27,13 +27,13 @@ def voronoi(
     Only two columns have regions to draw. Otherwise the centres are shown alone.
     """
     points = as_rows(getattr(centres, "cluster_centers_", centres)).astype(np.float64)
-    scene, model = Scene.of(X, names), NearestCentre(points)
+    scene, model = Scene.of(X, names), Centres(points)
     if points.shape[1] != scene.values.shape[1]:
         raise ValueError(
             f"the centres have {points.shape[1]} columns, and X {scene.values.shape[1]}"
         )
     ax = scene.axes(ax, f"K-means with {len(points):,} centres")
-    scene.scatter_clusters(ax, model.label(scene.values)[0])
+    scene.scatter_clusters(ax, model.predict(scene.values)[0])
     if len(points) > LEGEND_CLUSTERS:
         for collection in ax.collections:
             collection.set_label("")
@@ -41,7 +41,7 @@ def voronoi(
     if new is not None:
         rows = as_rows(np.reshape(new, (-1, points.shape[1])))
         x, y = scene.view.placed(rows).T
-        colours = colours_of(labels := model.label(rows)[0])
+        colours = colours_of(labels := model.predict(rows)[0])
         _number(ax, x, y, labels, len(points))
         ax.scatter(x, y, 220, colours, marker="*", edgecolors=INK, label="new", zorder=4)
     if points.shape[1] == 2:

@@ -8,9 +8,11 @@ import numpy as np
 from covey._types import Array, Floats
 from covey.algorithms import lloyd
 from covey.algorithms.kmeans import Watcher, fit_kmeans
-from covey.grouping import kmeans_runs
-from covey.groups import Recipe, size_order
-from covey.models import LikeliestGroup
+from covey.methods.kmeans import METHOD as KMEANS
+from covey.methods.kmeans import run_count
+from covey.model.fit import size_order
+from covey.model.predictors import Mixture
+from covey.options import FitParams
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Gaussians
 
@@ -24,7 +26,7 @@ class Step:
 
     centres: Floats
     objective: float  # the inertia, or a mixture's mean log-likelihood
-    mixture: LikeliestGroup | None = None
+    mixture: Mixture | None = None
     weights: Floats | None = None
     covariances: Floats | None = None
 
@@ -86,7 +88,7 @@ def mixture_steps(values: Array, k: int, seed: int, init: str | Floats) -> list[
     order = size_order(fit.mixture.means, sizes)
 
     def step(state: State) -> Step:
-        model = LikeliestGroup.of(
+        model = Mixture.from_working(
             Gaussians(*(part[order] for part in state.mixture.gaussians)), units
         )
         return Step(
@@ -100,20 +102,21 @@ def mixture_steps(values: Array, k: int, seed: int, init: str | Floats) -> list[
     return list(map(step, states))
 
 
-def steps_to(values: Array, recipe: Recipe) -> list[Step]:
-    """The steps of a fit that ends at the recipe's result.
+def steps_to(values: Array, params: FitParams) -> list[Step]:
+    """The steps of a fit that ends at the params's result.
 
     A mixture's own start is so good that little is left to see, so EM from plain starts is
     preferred if it arrives at the same place.
     """
-    assert recipe.k is not None
-    if recipe.method == "kmeans":
-        runs = kmeans_runs(LocalRows(values), recipe.k)
+    if params.k is None or params.method not in ("kmeans", "gmm"):
+        raise ValueError("an animation shows the steps of `method='kmeans'` or `method='gmm'`")
+    if params.method == "kmeans":
+        runs = run_count(LocalRows(values), params.k)
         return kmeans_steps(
-            values, recipe.k, recipe.seed, "k-means++", True, runs, recipe.on_sphere
+            values, params.k, params.seed, "k-means++", True, runs, KMEANS.is_spherical(params)
         )
-    own = mixture_steps(values, recipe.k, recipe.seed, "auto")
-    plain = (mixture_steps(values, recipe.k, seed, "k-means++") for seed in range(_PLAIN_STARTS))
+    own = mixture_steps(values, params.k, params.seed, "auto")
+    plain = (mixture_steps(values, params.k, seed, "k-means++") for seed in range(_PLAIN_STARTS))
     return next((s for s in plain if abs(s[-1].objective - own[-1].objective) < _SAME_SCORE), own)
 
 

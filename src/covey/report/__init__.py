@@ -1,6 +1,5 @@
 """HTML pages. They hold no script and fetch nothing, and the templates escape all text."""
 
-from covey.report.images import images_page
 from covey.report.page import notebook_summary, report_page
 
-__all__ = ["images_page", "notebook_summary", "report_page"]
+__all__ = ["notebook_summary", "report_page"]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey._types import Array, Floats, Labels
-from covey.drawing.flat import FlatView
+from covey.drawing.flat import FlatView, rows_to_draw
+from covey.inputs.dataset import Dataset
+from covey.model.fit import Fit
 from covey.pipeline.profiles import written
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 16, 14, 46
-_TAGGED_CLUSTERS = 24
+_TAGGED_CLUSTERS, _MOST_POINTS = 24, 5000
 
 Mark = tuple[float, float, str]
 
@@ -93,6 +95,17 @@ def curve(
         at = float(x.place(chosen))
         marks.append((at, float(np.interp(at, *line.T)), "used"))
     return Chart(title, *size, x, y, line.tolist(), {}, marks)
+
+
+def map_of(dataset: Dataset, fit: Fit) -> Chart:
+    drawn = rows_to_draw(fit.labels, _MOST_POINTS)
+    view = FlatView.of(*dataset.preprocessor.for_map(fit.values[drawn]))
+    logged = {column.name for column in dataset.columns if column.use == "log"}
+    x_log, y_log = (
+        name in logged and bool(values.min() > 0)
+        for name, values in zip((view.x_name, view.y_name), view.points.T, strict=True)
+    )
+    return point_map(view, fit.labels[drawn], (x_log, y_log))
 
 
 def point_map(view: FlatView, labels: Labels, logs: tuple[bool, bool]) -> Chart:

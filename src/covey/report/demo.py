@@ -11,10 +11,10 @@ from typing import Any
 from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
+from covey._types import Progress, StrPath, no_progress
 from covey.drawing.inline import data_address
-from covey.groups import Progress
-from covey.outputs.files import replacing
-from covey.report.page import render
+from covey.outputs.files import checked_output, replacing
+from covey.report.render import render
 
 _NOTEBOOKS = Path(__file__).parents[1] / "examples"
 _CODE = re.compile(r"^```python\n(.*?)^```\n", re.DOTALL | re.MULTILINE)
@@ -30,8 +30,11 @@ class Cell:
     pictures: list[str] = field(default_factory=list)
 
 
-def write_demo(path: Path, parameters: dict[str, Any], progress: Progress) -> dict[str, str]:
-    """Returns each chapter's title, and what it printed."""
+def write_demo(
+    path: StrPath, *, mnist: StrPath | None = None, seed: int = 0, progress: Progress = no_progress
+) -> dict[str, str]:
+    """Run the tour into one HTML page. Returns each chapter's title, and what it printed."""
+    path, parameters = checked_output(path, kind="page"), {"seed": seed, "mnist": mnist}
     pyplot.switch_backend("agg")
     pyplot.close("all")
     notebooks, chapters = sorted(_NOTEBOOKS.glob("[0-9]*.md")), {}

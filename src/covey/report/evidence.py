@@ -4,9 +4,10 @@ import numpy as np
 
 from covey._types import Array
 from covey.choose import choose_eps, kmeans_sweep, mixture_sweep
-from covey.grouping import DEFAULT_MIN_SAMPLES
-from covey.groups import Reduction
-from covey.outcome import Study
+from covey.methods.dbscan import DEFAULT_MIN_SAMPLES, from_chords
+from covey.model.fit import Fit
+from covey.model.predictors import Mixture
+from covey.model.projection import leading_scores
 from covey.report.charts import Chart, curve
 from covey.rows.local import LocalRows
 
@@ -17,29 +18,28 @@ _FEWEST_ROWS = 12
 _K = "number of clusters"
 
 
-def evidence_for_k(study: Study) -> tuple[list[tuple[Chart, str]], int]:
+def evidence_for_k(fit: Fit) -> tuple[list[tuple[Chart, str]], int]:
     """The charts with their captions, and how many rows they rest on."""
-    values, k, recipe = study.dataset.values, len(study.groups.centres), study.decision.recipe
+    values, k, params = fit.values, fit.k, fit.params
     rows = LocalRows(values)
     if rows.count < _FEWEST_ROWS or (rows.low == rows.high).all():
         return [], 0
-    if recipe.method != "dbscan":
-        by_density = study.method in ("hdbscan", "density")
-        size = _SAMPLE_ROWS * (10 if by_density else 1)
-        values = values[rows.even_sample(size, np.random.default_rng(recipe.seed))]
-    if recipe.pca:
-        values = Reduction.of(values, min(recipe.pca, len(values))).scores
-    if study.method in ("dbscan", "hdbscan", "density"):
-        return _by_distance(study, values), len(values)
-    return (_by_count(study, values, k) if k <= _MOST_K else []), len(values)
+    if not params.eps:
+        size = _SAMPLE_ROWS * (10 if fit.follows_density else 1)
+        values = values[rows.even_sample(size, np.random.default_rng(params.seed))]
+    if params.pca:
+        values = leading_scores(values, params.pca)
+    if fit.follows_density:
+        return _by_distance(fit, values), len(values)
+    return (_by_count(fit, values, k) if k <= _MOST_K else []), len(values)
 
 
-def _by_count(study: Study, values: Array, k: int) -> list[tuple[Chart, str]]:
-    most, seed = min(max(k + 4, 8), len(values) // 3), study.asked.seed
+def _by_count(fit: Fit, values: Array, k: int) -> list[tuple[Chart, str]]:
+    most, seed = min(max(k + 4, 8), len(values) // 3), fit.params.seed
     sweep = kmeans_sweep(values, most, seed=seed)
-    if study.method == "gmm":
+    if isinstance(fit.model.predictor, Mixture):
         if values.shape[1] > _MIXTURE_COLUMNS:
-            values = Reduction.of(values, min(_MIXTURE_COLUMNS, len(values))).scores
+            values = leading_scores(values, _MIXTURE_COLUMNS)
         mixtures = mixture_sweep(values, most, seed=seed)
         misfit = mixtures.bics - mixtures.bics.min()
         first = (
@@ -64,17 +64,17 @@ def _by_count(study: Study, values: Array, k: int) -> list[tuple[Chart, str]]:
     return [first, second]
 
 
-def _by_distance(study: Study, values: Array) -> list[tuple[Chart, str]]:
-    recipe = study.decision.recipe
-    needed = min(recipe.min_samples or DEFAULT_MIN_SAMPLES, len(values) - 1)
+def _by_distance(fit: Fit, values: Array) -> list[tuple[Chart, str]]:
+    params = fit.params
+    needed = min(params.min_samples or DEFAULT_MIN_SAMPLES, len(values) - 1)
     choice = choose_eps(values, needed)
-    ends = np.append(choice.steps[choice.steps > 0], recipe.eps or choice.eps)
+    steps = from_chords(np.append(choice.steps, choice.eps), params)
+    ends = np.append(steps[steps > 0], params.eps or steps[-1])
     distances = np.geomspace(max(ends.min(), ends.max() / 1e4) / 1.5, ends.max() * 1.5, 150)
-    counts = np.append(0, choice.counts)[np.searchsorted(choice.steps, distances, "right")]
-    names = ("how near neighbours must be" + " (km)" * study.is_on_globe, "large clusters")
+    counts = np.append(0, choice.counts)[np.searchsorted(steps[:-1], distances, "right")]
+    names = (f"how near neighbours must be{' (km)' if params.on_globe else ''}", "large clusters")
     caption = (
         "Rows join up as neighbours are allowed further apart. A long flat stretch is a number of "
         "clusters that does not depend on the setting. Only those with 1% of the rows count here."
     )
-    distances, chosen = recipe.spoken(distances), recipe.eps and recipe.spoken(recipe.eps)
-    return [(curve("Clusters by distance", names, distances, counts, chosen, True), caption)]
+    return [(curve("Clusters by distance", names, distances, counts, params.eps, True), caption)]

@@ -4,32 +4,33 @@ import numpy as np
 
 from covey._types import Array, Floats
 from covey.drawing.flat import rows_to_draw
-from covey.outcome import Study
+from covey.inputs.dataset import Dataset
+from covey.model.fit import Fit
 
 _BLOCK_VALUES = 1 << 16
 
 
-def example_rows(study: Study, clusters: int, each: int, odd: int) -> tuple[list[Array], Array]:
+def example_rows(
+    dataset: Dataset, fit: Fit, clusters: int, each: int, odd: int
+) -> tuple[list[Array], Array]:
     """The typical rows of the first clusters, and the outliers, by their place in the input."""
-    dataset, labels = study.dataset, study.groups.labels
-    distances = _distances(study)
+    labels, distances = fit.labels, _distances(fit)
     sizes = np.maximum(np.bincount(labels + 1), 1)
     oddness = distances / np.maximum(np.bincount(labels + 1, distances) / sizes, 1e-300)[labels + 1]
-    if study.method in ("dbscan", "hdbscan", "density"):  # the middle of a ring is not typical
-        oddness = oddness / (1 + oddness.max()) / 100 + 1 - study.groups.confidence
+    if fit.follows_density:  # the middle of a ring is not typical
+        oddness = oddness / (1 + oddness.max()) / 100 + 1 - fit.row_confidence()
     oddness[labels < 0] += oddness.max()
     outliers = _least(-oddness, min(odd, len(labels) // 10))
-    if dataset.gapped is not None:
-        oddness[dataset.gapped] += oddness.max()
+    oddness[dataset.incomplete_rows] += oddness.max()
     members = (np.flatnonzero(labels == cluster) for cluster in range(clusters))
     typical = [rows[_least(oddness[rows], each)] for rows in members]
-    given = np.arange(len(labels)) if dataset.usable is None else np.flatnonzero(dataset.usable)
+    given = dataset.usable_rows
     return [given[rows] for rows in typical], given[outliers]
 
 
-def _distances(study: Study) -> Floats:
+def _distances(fit: Fit) -> Floats:
     """Squared, from each row to its cluster's centre, in that cluster's spread in each column."""
-    values, labels, centres = study.dataset.values, study.groups.labels, study.groups.centres
+    values, labels, centres = fit.values, fit.labels, fit.centres
     centres = np.vstack([centres, centres.mean(axis=0) if len(centres) else values[0]])
     few = rows_to_draw(labels, _BLOCK_VALUES // values.shape[1] + 1000)
     offsets = np.abs(values[few] - centres[labels[few]])

@@ -22,6 +22,10 @@ class RowError(ValueError):
     def __str__(self) -> str:
         return self.args[0].format(self.args[1])
 
+    @property
+    def row(self) -> int:
+        return int(self.args[1])
+
     def after(self, rows: int) -> "RowError":
         """The same fault in a whole, where so many rows come before the part that had it."""
         return RowError(self.args[0], self.args[1] + rows)

@@ -37,8 +37,13 @@ class Chunk:
     """`values` may be a function that loads them. A copy has no caches."""
 
     def __init__(
-        self, index: int, values: Array | Callable[[], Array], weights: Array | None = None
+        self,
+        index: int,
+        values: Array | Callable[[], Array],
+        weights: Array | None = None,
+        after_pass: Callable[[Array], None] | None = None,
     ) -> None:
+        self._after_pass = after_pass
         self.index, self._values, self._weights = index, values, weights
         self._lock = threading.Lock()
         self._rows: LocalRows | None = None
@@ -90,6 +95,8 @@ class Chunk:
             try:
                 return work(self, self._rows, *arguments)
             finally:
+                if self._after_pass:
+                    self._after_pass(self._rows.values)
                 self._trim(self._rows, setting.bytes_per_row * self._rows.count)
 
     def partition(self, rows: LocalRows, centres: Floats) -> LocalPartition:

@@ -130,11 +130,10 @@ class DaskChunks:
         return 0 if self._spill.is_used else count * per_row
 
 
-def from_loaders(loaders: list[Callable[[], Array]], columns: int) -> Any:
-    """An array whose chunks these functions load on the workers."""
-    name = f"covey-load-{uuid4().hex}"
-    tasks = {(name, at, 0): Task((name, at, 0), load) for at, load in enumerate(loaders)}
-    return da.Array(tasks, name, ((np.nan,) * len(loaders), (columns,)), meta=np.empty((0, 0)))
+def from_delayed(blocks: list[Any], columns: int) -> Any:
+    """An array of these blocks of rows, whose lengths are not known yet."""
+    arrays = [da.from_delayed(block, (np.nan, columns), np.float64) for block in blocks]
+    return da.concatenate(arrays, allow_unknown_chunksizes=True)
 
 
 def _delayed_chunks(make: Callable[..., Chunk], *arguments: Any) -> list[Any]:

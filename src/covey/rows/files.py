@@ -1,7 +1,8 @@
 """Chunks that are windows on .npy files, which together may be far larger than memory."""
 
+import mmap
 import resource
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -12,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from covey._types import Array
 from covey.rows.chunk import Chunk
+from covey.rows.homes import map_under
 from covey.rows.local import MEMORY_FLOOR
 
 T = TypeVar("T")
@@ -29,6 +31,11 @@ class Window:
     offset: int
     shape: tuple[int, int]
     column_step: int = 0  # in bytes, if the file is stored by columns
+    first: int = 0  # the rows before these in the file
+
+    @property
+    def nbytes(self) -> int:
+        return self.shape[0] * self.shape[1] * self.dtype.itemsize
 
     def __call__(self) -> Array:
         if not self.column_step:
@@ -65,25 +72,41 @@ def windows_of(path: Path) -> list[Window]:
             dtype,
             start + first * row_step,
             (min(step, count - first), columns),
-            by_columns * count * dtype.itemsize,
+            count * dtype.itemsize if by_columns else 0,
+            first,
         )
         for first in range(0, count, step)
     ]
 
 
+def appended(path: Path, values: Array) -> Window:
+    """Adds rows to the end of a file of our own."""
+    with path.open("ab") as file:
+        offset = file.tell()
+        file.write(np.ascontiguousarray(values).data)
+    return Window(path, values.dtype, offset, (len(values), values.shape[1]))
+
+
+def release(values: Array) -> None:
+    """Lets the pages of a shared map leave this process. The file and its cache keep them."""
+    if (mapped := map_under(values)) is not None:
+        mapped.madvise(mmap.MADV_DONTNEED)
+
+
 class FileChunks:
-    def __init__(self, windows: list[Window]) -> None:
-        self._windows = windows
-        self._chunks = [Chunk(index, window) for index, window in enumerate(windows)]
+    """Windows on files, or slices of the user's own map."""
+
+    def __init__(self, parts: Sequence[Window | Array]) -> None:
+        self._windows = [part for part in parts if isinstance(part, Window)]
+        is_large = sum(window.nbytes for window in self._windows) > MEMORY_FLOOR
+        after = release if is_large else None
+        self._chunks = [Chunk(index, part, after_pass=after) for index, part in enumerate(parts)]
 
     def gather(self, function: Callable[[Chunk], T | None], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, (part for part in map(function, self._chunks) if part is not None))
 
-    def per_row(self, function: Callable[[Array], Array], dtype: DTypeLike) -> Array:
-        out, first = np.empty(sum(window.shape[0] for window in self._windows), dtype), 0
-        for window in self._windows:
-            out[first : (first := first + window.shape[0])] = function(window())
-        return out
+    def per_row(self, function: Callable[[Array], Array], dtype: DTypeLike) -> None:
+        """The rows of files are labelled piece by piece, by the fitted model."""
 
     def cache_bytes(self, count: int, columns: int) -> float:
         """A cache keeps its window mapped."""

@@ -32,10 +32,14 @@ def refuse_remote(data: Any, user: str) -> None:
         raise TypeError(f"{user} works in this process's memory, and {_FETCHING[home]}")
 
 
-def is_mapped(values: Any) -> bool:
+def map_under(values: Any) -> mmap.mmap | None:
     while values is not None and not isinstance(values, mmap.mmap):
         values = getattr(values, "obj" if isinstance(values, memoryview) else "base", None)
-    return values is not None
+    return values
+
+
+def is_mapped(values: Any) -> bool:
+    return map_under(values) is not None
 
 
 def on_host(data: Any) -> Any:

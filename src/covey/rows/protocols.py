@@ -30,6 +30,11 @@ class Gaussians(NamedTuple):
     whiteners: Floats
     log_peaks: Floats  # the log of weight times density at the mean
 
+    def subset(self, components: Any) -> "Gaussians":
+        is_shared = len(self.whiteners) < len(self.means)
+        whiteners = self.whiteners if is_shared else self.whiteners[components]
+        return Gaussians(self.means[components], whiteners, self.log_peaks[components])
+
 
 class Moments(NamedTuple):
     """Each component's sums over its shares of the rows, about a point near its mean."""

@@ -12,7 +12,7 @@ from covey.inputs.images.deep import WHITE_16
 from covey.inputs.images.read import Picture
 
 
-class Census:
+class ColourHistogram:
     def __init__(self, picture: Picture) -> None:
         self._shape = picture.rgb.shape[:2]
         self._alpha = None if picture.alpha is None else picture.alpha.ravel()

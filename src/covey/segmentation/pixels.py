@@ -6,12 +6,15 @@ from numbers import Real
 
 import numpy as np
 
-from covey._types import Array, Floats, Labels
+from covey._types import Array, Floats, Labels, Progress
 from covey.algorithms.kmeans import fit_kmeans
-from covey.grouping import find_groups, kmeans_groups
-from covey.groups import Groups, Progress, Recipe
+from covey.choose.problem import Problem
+from covey.methods.kmeans import as_fit
+from covey.model.fit import Fit
+from covey.options import FitParams
+from covey.pipeline.fitting import run_method
 from covey.rows.local import LocalRows
-from covey.segmentation.histogram import Census
+from covey.segmentation.histogram import ColourHistogram
 
 METHODS = ("kmeans", "gmm", "dbscan")
 
@@ -26,82 +29,88 @@ _DENSE_SHARE = 0.002
 
 
 @dataclass(frozen=True)
-class PixelGroups:
-    """`groups` is of the `rows`: the distinct colours, or the pixels with their positions."""
+class PixelFit:
+    """`fit` is of the `rows`: the distinct colours, or the pixels with their positions."""
 
-    census: Census
+    histogram: ColourHistogram
     rows: Array
-    groups: Groups
+    fit: Fit
     visible: Array | None = None  # where the rows are, if they are pixels
 
     def painted(self, values: Array) -> Array:
         """Each pixel's value, from one per row."""
         if self.visible is None:
-            return self.census.painted(values)
+            return self.histogram.painted(values)
         pixels = np.full(self.visible.shape, -(values.dtype.kind == "i"), values.dtype)
         pixels[self.visible] = values
         return pixels
 
     @property
     def labels(self) -> Labels:
-        return self.painted(self.groups.labels)
+        return self.painted(self.fit.labels)
 
 
-def group_pixels(census: Census, recipe: Recipe, spatial: float, progress: Progress) -> PixelGroups:
+def fit_pixels(
+    histogram: ColourHistogram, params: FitParams, spatial: float, progress: Progress
+) -> PixelFit:
     """Samples and coarse cells only suggest k, eps and a start. The fit is on every pixel."""
-    if recipe.method not in METHODS:
-        raise ValueError(f"method must be one of {', '.join(METHODS)}, not {recipe.method!r}")
+    if params.method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(METHODS)}, not {params.method!r}")
     if not (isinstance(spatial, Real) and 0 <= spatial < math.inf):
         raise ValueError(f"spatial must be a number from 0 up, not {spatial!r}")
-    rows, weights, visible = census.lab, census.counts, None
+    rows, weights, visible = histogram.lab, histogram.counts, None
     if spatial:
-        visible = census.painted(np.zeros(len(rows), np.int32)) == 0
-        rows = _with_positions(census, visible, spatial)
-    rng = np.random.default_rng(recipe.seed)
+        visible = histogram.painted(np.zeros(len(rows), np.int32)) == 0
+        rows = _with_positions(histogram, visible, spatial)
+    rng = np.random.default_rng(params.seed)
 
     def sample(size: int) -> Array:
         if not spatial:
-            return census.even_sample(size)
+            return histogram.even_sample(size)
         return rows[rng.choice(len(rows), min(size, len(rows)), replace=False)]
 
-    if recipe.method == "dbscan":
-        recipe = _with_density(recipe, sample(_CHOICE_PIXELS), weights.sum())
+    if params.method == "dbscan":
+        params = _with_density(params, sample(_CHOICE_PIXELS), weights.sum())
     else:
         progress("Choosing k", 0, None)
-        recipe = replace(recipe, k=min(recipe.k or _colour_count(census, recipe.seed), len(rows)))
+        params = replace(
+            params, k=min(params.k or _colour_count(histogram, params.seed), len(rows))
+        )
     counts = None if spatial else weights
-    if recipe.method == "kmeans":
-        assert recipe.k is not None
+    if params.method == "kmeans":
+        assert params.k is not None
         progress("Clustering", 0, None)
-        few = LocalRows(sample(_STARTING_PIXELS)) if spatial else LocalRows(*census.coarse)
-        if _CELLS_PER_CLUSTER * recipe.k <= few.count < len(rows):
-            start, every = fit_kmeans(few, recipe.k, rng).centres, LocalRows(rows, counts)
-            fit = fit_kmeans(every, recipe.k, rng, start=lambda: start, refine=False)
-            groups = replace(kmeans_groups(every, fit), weights=counts).by_size()
-            return PixelGroups(census, rows, groups, visible)
-    return PixelGroups(census, rows, find_groups(rows, recipe, counts, progress), visible)
+        few = LocalRows(sample(_STARTING_PIXELS)) if spatial else LocalRows(*histogram.coarse)
+        if _CELLS_PER_CLUSTER * params.k <= few.count < len(rows):
+            start, every = fit_kmeans(few, params.k, rng).centres, LocalRows(rows, counts)
+            fit = fit_kmeans(every, params.k, rng, start=lambda: start, refine=False)
+            groups = replace(as_fit(every, fit), weights=counts).by_size()
+            return PixelFit(histogram, rows, groups, visible)
+    return PixelFit(
+        histogram, rows, run_method(Problem(rows, params.seed, progress, counts), params), visible
+    )
 
 
-def _with_positions(census: Census, visible: Array, spatial: float) -> Array:
+def _with_positions(histogram: ColourHistogram, visible: Array, spatial: float) -> Array:
     """At `spatial` 1, the picture's longer side counts as much as black against white."""
     step = 100 * spatial / max(visible.shape)
     rows = np.empty((np.count_nonzero(visible), 5), np.float32)
-    for column, channel in enumerate(census.lab.T):
-        rows[:, column] = census.painted(channel)[visible]
+    for column, channel in enumerate(histogram.lab.T):
+        rows[:, column] = histogram.painted(channel)[visible]
     for column, places in enumerate(np.ogrid[: visible.shape[0], : visible.shape[1]], 3):
         rows[:, column] = np.broadcast_to((places * step).astype("f"), visible.shape)[visible]
     return rows
 
 
-def _colour_count(census: Census, seed: int) -> int:
+def _colour_count(histogram: ColourHistogram, seed: int) -> int:
     """Flat colours each count, and so do clear groups. A photo gets enough to resemble itself."""
     from covey.choose import kmeans_sweep
 
-    if len(lab := census.lab) <= 2 * _MOST_AUTO_K:
+    if len(lab := histogram.lab) <= 2 * _MOST_AUTO_K:
         gaps = np.linalg.norm(lab[:, None] - lab, axis=2)
         if np.count_nonzero(gaps < _DISTINCT) == len(lab):
             return len(lab)
-    colours = census.even_sample(_CHOICE_PIXELS)
+    colours = histogram.even_sample(_CHOICE_PIXELS)
     squares = kmeans_sweep(colours, _MOST_AUTO_K + 2, seed=seed).inertias / len(colours)
     falls = np.append(-np.diff(np.log(squares + 1)), [0, 0])
     sharp = falls[:-2] > _SHARP * np.maximum(falls[1:-1], falls[2:]) + _LEAST_FALL
@@ -110,13 +119,13 @@ def _colour_count(census: Census, seed: int) -> int:
     return int(np.clip(1 + np.count_nonzero(squares > _NEAR**2), 2, _MOST_AUTO_K))
 
 
-def _with_density(recipe: Recipe, sample: Floats, pixels: float) -> Recipe:
+def _with_density(params: FitParams, sample: Floats, pixels: float) -> FitParams:
     """eps is read off a sample, in which a place is dense with the same share of the pixels."""
     from covey.choose import choose_eps
 
-    least = recipe.min_samples or max(round(_DENSE_SHARE * pixels), 1)
-    if recipe.eps or len(sample) < 3:
-        return replace(recipe, min_samples=least, eps=recipe.eps or 1.0)
+    least = params.min_samples or max(round(_DENSE_SHARE * pixels), 1)
+    if params.eps or len(sample) < 3:
+        return replace(params, min_samples=least, eps=params.eps or 1.0)
     needed = int(np.clip(round(least * len(sample) / pixels), 1, len(sample) - 1))
-    eps = choose_eps(sample, needed, k=recipe.k).eps
-    return replace(recipe, min_samples=least, eps=eps, k=None)
+    eps = choose_eps(sample, needed, k=params.k).eps
+    return replace(params, min_samples=least, eps=eps, k=None)

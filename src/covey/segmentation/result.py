@@ -1,22 +1,30 @@
 """covey.segment, and its result."""
 
+import json
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from numbers import Integral
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from covey._cached import cached_property
-from covey._types import Array, Labels, Mask
-from covey.choose.decide import checked
-from covey.groups import Progress, Recipe, no_progress
+from covey._types import Array, Labels, Mask, Progress, StrPath, no_progress
+from covey.inputs.images.arrays import as_bytes
 from covey.inputs.images.colour import rgb_from_lab
 from covey.inputs.images.masks import read_mask
 from covey.inputs.images.read import Picture, as_picture
-from covey.models import LikeliestGroup, Model, Renumbered
-from covey.segmentation.histogram import Census
-from covey.segmentation.pixels import PixelGroups, group_pixels
+from covey.model.model import Model
+from covey.model.predictors import Mixture
+from covey.options import FitParams
+from covey.outputs.files import checked_output, input_path, replacing
+from covey.outputs.pictures import write_labels, write_picture
+from covey.pipeline.fitting import with_implied_method
+from covey.segmentation.histogram import ColourHistogram
+from covey.segmentation.pixels import PixelFit, fit_pixels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,35 +73,37 @@ class Segmentation:
     def __init__(
         self,
         picture: Picture,
-        recipe: Recipe,
+        params: FitParams,
         spatial: float = 0,
         min_area: int = 0,
         progress: Progress = no_progress,
+        inputs: Sequence[Path] = (),
     ) -> None:
+        self._inputs = inputs
         if not isinstance(min_area, Integral) or min_area < 0:
             raise ValueError(f"min_area must be a whole number of pixels, not {min_area!r}")
-        recipe, census = checked(recipe), Census(picture)
+        params, histogram = with_implied_method(params), ColourHistogram(picture)
         self._picture: Picture = picture
-        self._found: PixelGroups = group_pixels(census, recipe, spatial, progress)
-        groups = self._found.groups
+        self._found: PixelFit = fit_pixels(histogram, params, spatial, progress)
+        fit = self._found.fit
         self.labels: Labels = self._found.labels
-        if min_area > 1 and len(groups.centres) > 1:
+        if min_area > 1 and len(fit.centres) > 1:
             from covey.segmentation.fragments import without_fragments
 
             progress("Folding fragments", 0, None)
-            whole = without_fragments(self.labels, groups.centres[:, :3], min_area)
-            groups = replace(groups, labels=whole.ravel(), weights=None).by_size()
-            self.labels = groups.labels.reshape(whole.shape)
-        self._model: Model = groups.model
-        self.method: str = recipe.method
-        self.facts: dict[str, float] = groups.facts
+            whole = without_fragments(self.labels, fit.centres[:, :3], min_area)
+            fit = replace(fit, labels=whole.ravel(), weights=None).by_size()
+            self.labels = fit.labels.reshape(whole.shape)
+        self._model: Model = fit.model
+        self.method: str = params.method
+        self.facts: dict[str, float] = fit.facts
         self.notes: list[str] = picture.notes
-        self.k: int = len(groups.centres)
-        self.sizes: Array = groups.sizes
-        self.visible: int = int(census.counts.sum())
+        self.k: int = len(fit.centres)
+        self.sizes: Array = fit.sizes
+        self.visible: int = int(histogram.counts.sum())
         self.palette: list[Swatch] = [
             Swatch.of(lab, size / self.visible)
-            for lab, size in zip(groups.centres[:, :3], self.sizes.tolist(), strict=True)
+            for lab, size in zip(fit.centres[:, :3], self.sizes.tolist(), strict=True)
         ]
 
     @cached_property
@@ -123,18 +133,15 @@ class Segmentation:
 
     def soft_mask(self, cluster: int) -> Array:
         """Each pixel's probability of being in the cluster, as float32. It needs a mixture."""
-        model, components = self._model, np.arange(self.k)
-        while isinstance(model, Renumbered):
-            components = np.array([model.numbers.tolist().index(c) for c in components])
-            model = model.model
-        if not isinstance(model, LikeliestGroup):
-            raise ValueError('soft masks need method="gmm"')
+        if not isinstance(mixture := self._model.predictor, Mixture):
+            raise ValueError("soft masks need `method='gmm'`")
+        components = np.array([self._model.label_map.tolist().index(c) for c in range(self.k)])
 
         def shares(chosen: Array) -> Array:
-            return self._found.painted(model.probability(self._found.rows, chosen).astype("f"))
+            return self._found.painted(mixture.probability(self._found.rows, chosen).astype("f"))
 
         # The share of a component that was left with no pixels goes where the pixel went.
-        own, gone = shares(components[[cluster]]), np.setdiff1d(model.groups, components)
+        own, gone = shares(components[[cluster]]), np.setdiff1d(mixture.clusters, components)
         return own + shares(gone) * self.mask(cluster) if len(gone) else own
 
     @property
@@ -156,6 +163,24 @@ class Segmentation:
         alpha = self._picture.alpha
         shown = np.s_[:] if alpha is None else alpha > 0
         return scores_against(classes[shown].ravel(), self.labels[shown].ravel())
+
+    def write(self, path: StrPath) -> None:
+        """Write the recoloured picture: PNG, WebP, TIFF or JPEG."""
+        write_picture(checked_output(path, self._inputs, "picture"), self.image)
+
+    def write_labels(self, path: StrPath) -> None:
+        """Write each pixel's cluster, as .png or .npy."""
+        colours = [swatch.rgb for swatch in self.palette]
+        write_labels(checked_output(path, self._inputs, "labels"), self.labels, colours)
+
+    def write_mask(self, cluster: int, path: StrPath) -> None:
+        """Write a cluster's mask as a picture. A mixture's is soft."""
+        mask = self.soft_mask if isinstance(self._model.predictor, Mixture) else self.mask
+        write_picture(checked_output(path, self._inputs, "picture"), as_bytes(mask(cluster)))
+
+    def write_palette(self, path: StrPath) -> None:
+        with replacing(checked_output(path, self._inputs)) as file:
+            file.write(json.dumps(list(map(asdict, self.palette)), indent=2).encode())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the recoloured picture above its palette."""
@@ -180,6 +205,7 @@ def segment(
     min_samples: int | None = None,
     seed: int = 0,
     page: int | None = None,
+    progress: Progress = no_progress,
 ) -> Segmentation:
     """Cluster every pixel of a picture by its colour in CIELAB.
 
@@ -194,9 +220,12 @@ def segment(
     >>> [(colour.hex, round(colour.share, 2)) for colour in covey.segment(flag).palette]
     [('#000000', 0.67), ('#c87828', 0.33)]
     """
-    recipe = Recipe(method, None if k == "auto" else k, seed, None, eps, min_samples)
-    picture = as_picture(image, page)
+    params = FitParams.among(locals())
+    picture, inputs = (
+        as_picture(image, page),
+        [input_path(image)] if isinstance(image, str | PathLike) else [],
+    )
     if picture.page_count > 1 and page is None:
-        message = f"only the first of {picture.page_count:,} pages is segmented; choose with page="
+        message = f"only the first of {picture.page_count:,} pages is segmented; choose with `page`"
         warnings.warn(message, stacklevel=2)
-    return Segmentation(picture, recipe, spatial, min_area)
+    return Segmentation(picture, params, spatial, min_area, progress, inputs)

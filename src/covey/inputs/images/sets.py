@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from covey._types import Array, Labels
-from covey.dataset import Origin
+from covey._types import Array
 from covey.inputs.formats import NPY_MAGIC, magic_of, mapped
 from covey.inputs.images.arrays import as_bytes
 from covey.inputs.images.deep import inferred_white
@@ -17,6 +16,7 @@ from covey.inputs.images.folders import has_picture_suffix, input_files
 from covey.inputs.images.idx import check_bytes, is_idx, read_idx
 from covey.inputs.images.resize import Shape, fitted, flattened
 from covey.inputs.images.thumbnails import (
+    Origin,
     Thumbnail,
     common_shape,
     common_white,
@@ -72,8 +72,8 @@ def reshaped(pixels: Array, shape: Shape | None) -> Array:
     return np.stack([fitted(image, shape) for image in pixels])
 
 
-def read_truth(truth: Any, images: ImageSet) -> tuple[Labels, tuple[str, ...]]:
-    """Each image's class and the classes' names: from "folders", label files or a list."""
+def read_truth(truth: Any, images: ImageSet) -> Array:
+    """Each image's class: from "folders", label files or a list."""
     named = list(truth) if isinstance(truth, list | tuple) else [truth]
     if len(named) == 1 and isinstance(named[0], str) and named[0].lower() == "folders":
         if not images.origins:
@@ -93,8 +93,7 @@ def read_truth(truth: Any, images: ImageSet) -> tuple[Labels, tuple[str, ...]]:
         classes = truth
     if np.shape(classes) != (images.count,):
         raise ValueError(f"there are {images.count:,} images, but {np.size(classes):,} true labels")
-    names, numbers = np.unique(classes, return_inverse=True)
-    return numbers.astype(np.int32), tuple(map(str, names))
+    return np.asarray(classes)
 
 
 def _of_array(pixels: Array, shape: Shape | None, counts: tuple[int, ...] = ()) -> ImageSet:

@@ -6,20 +6,33 @@ from dataclasses import replace
 from itertools import chain, repeat, takewhile
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from covey import _core
 from covey._types import Array
-from covey.dataset import Origin
 from covey.inputs.images.decode import open_pages, quiet_pillow, reason_for, stored_in
 from covey.inputs.images.deep import WHITE_16, DeepPicture
 from covey.inputs.images.icc import srgb_levels
 from covey.inputs.images.page import Page, Stored
 from covey.inputs.images.read import Picture, as_picture, as_shown
 from covey.inputs.images.resize import Shape, fitted, flattened, shrunk
+
+
+class Origin(NamedTuple):
+    """The file and page, from 1, that an image came from. `error` says why it is unreadable."""
+
+    file: Path
+    page: int
+    error: str | None = None
+
+    @property
+    def failure(self) -> str:
+        page = f"page {self.page:,} of " if self.page > 1 else ""
+        return f"cannot read {page}{self.file}: {self.error}"
+
 
 LONGEST_SIDE = 64
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from covey.inputs.tables.arrow_types import ordinary
 from covey.inputs.tables.metadata import SPARK, index_places
-from covey.inputs.tables.table import Hints, Table
+from covey.inputs.tables.table import Table
+from covey.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def opened_parquet(
-    file: Path | pa.NativeFile, source: str, **options: Any
+    file: Path | pa.NativeFile, source: str, **settings: Any
 ) -> Iterator["ParquetFile"]:
     """An open Parquet file, whose faults are raised as a ValueError that names `source`."""
     from pyarrow import parquet
@@ -27,7 +28,7 @@ def opened_parquet(
         # Spark's times are whole microseconds, and as nanoseconds the year 9999 would wrap round.
         unit = "us" if SPARK in (metadata.metadata or {}) else None
         with parquet.ParquetFile(
-            file, metadata=metadata, coerce_int96_timestamp_unit=unit, **options
+            file, metadata=metadata, coerce_int96_timestamp_unit=unit, **settings
         ) as opened:
             yield opened
     except (pa.ArrowException, OSError) as error:
@@ -41,13 +42,13 @@ def schema_of(file: "ParquetFile") -> pa.Schema:
     return schema.with_metadata(pairs | (schema.metadata or {}))
 
 
-def read_parquet(file: Path | pa.NativeFile, source: str, hints: Hints) -> Table:
+def read_parquet(file: Path | pa.NativeFile, source: str, options: ReadOptions) -> Table:
     with opened_parquet(file, source) as opened:
         table = opened.read().replace_schema_metadata(schema_of(opened).metadata)
-    return of_arrow(table, source, hints)
+    return of_arrow(table, source, options)
 
 
-def of_frame(frame: Any, hints: Hints) -> Table:
+def of_frame(frame: Any, options: ReadOptions) -> Table:
     if hasattr(type(frame), "collect"):
         frame = frame.collect()
     if hasattr(type(frame), "to_frame"):  # a series
@@ -55,7 +56,7 @@ def of_frame(frame: Any, hints: Hints) -> Table:
     if type(frame).__module__.startswith("polars."):  # Arrow has no 128-bit integers
         frame = frame.cast({n: str for n, kind in frame.schema.items() if "Int128" in str(kind)})
     if not hasattr(frame, "iloc"):
-        return of_arrow(pa.table(frame), "the table", hints)
+        return of_arrow(pa.table(frame), "the table", options)
     # pandas allows repeated names and columns of mixed types, which Arrow does not.
     columns = []
     for _, series in frame.items():
@@ -63,10 +64,10 @@ def of_frame(frame: Any, hints: Hints) -> Table:
             columns.append(pa.Array.from_pandas(series))
         except (pa.ArrowException, TypeError, OverflowError):
             columns.append(pa.Array.from_pandas(series.astype(object).map(str, na_action="ignore")))
-    return of_arrow(pa.table(columns, list(map(str, frame.columns))), "the table", hints)
+    return of_arrow(pa.table(columns, list(map(str, frame.columns))), "the table", options)
 
 
-def of_arrow(table: pa.Table, source: str, hints: Hints) -> Table:
+def of_arrow(table: pa.Table, source: str, options: ReadOptions) -> Table:
     columns = list(map(ordinary, table.columns, table.schema))
     places = index_places(table.schema)
-    return Table(source, table.column_names, columns, hints, arrow=table, index_places=places)
+    return Table(source, table.column_names, columns, options, arrow=table, index_places=places)

@@ -1,6 +1,6 @@
-"""Reads a folder of Parquet parts as one table."""
+"""Makes one table of several Parquet files, such as the parts in a folder."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from urllib.parse import unquote
@@ -8,9 +8,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from covey.inputs.parquet_folder import part_files
-from covey.inputs.tables.arrow import of_arrow, opened_parquet, schema_of
+from covey.inputs.tables.arrow import opened_parquet, schema_of
 from covey.inputs.tables.metadata import RangeIndex, index_places, with_fields, without_range_index
-from covey.inputs.tables.table import Hints, Table
 from covey.inputs.tables.text_numbers import as_numbers
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -20,15 +19,18 @@ _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.js
 
 @dataclass(frozen=True)
 class PartFile:
-    """One file of a folder, and what its rows lack to be rows of the whole table."""
+    """One file, and what its rows lack to be rows of the whole table."""
 
     path: Path
+    source: str  # as messages name it
     schema: pa.Schema  # of the whole table
     keys: dict[str, pa.Scalar]  # from the names of its folders, such as year=2020
     index: RangeIndex | None
 
     def completed(self, rows: pa.Table, first: int = 0) -> pa.Table:
         """Rows of this file, from row `first` on, with the columns of the whole table."""
+        if not self.index and rows.schema.equals(self.schema):
+            return rows.replace_schema_metadata(self.schema.metadata)
         columns = dict(zip(rows.column_names, rows.columns, strict=True))
         if self.index:
             columns[self.index.heading(rows.column_names)] = self.index.column(first, len(rows))
@@ -42,41 +44,43 @@ class PartFile:
         return pa.table(columns, schema=self.schema)
 
 
-def read_folder(folder: Path, hints: Hints) -> Table:
-    tables = []
-    for part in (parts := parts_in(folder)):
-        with opened_parquet(part.path, str(part.path)) as file:
-            rows = file.read()
-        tables.append(part.completed(rows))
-    table = of_arrow(pa.concat_tables(tables), str(folder), hints)
-    return replace(table, notes=[f"Parquet parts read as one table: {len(parts):,}."])
-
-
-def parts_in(folder: Path) -> list[PartFile]:
-    """The parts in order. The table has every column that any of them has."""
-    for log, kind in _TABLE_LOGS.items():
-        if any(folder.glob(log)):
-            raise ValueError(f"{folder} is a table in {kind}'s format; export it as plain Parquet")
-    if not (paths := part_files(folder)):
-        raise ValueError(f"{folder} is a folder with no Parquet files in it")
+def parquet_files(names: list[Path]) -> list[PartFile]:
+    """The named files and the parts in the named folders, with every column that any has."""
+    found = [
+        (name, path) for name in names for path in (_parts_in(name) if name.is_dir() else [name])
+    ]
+    paths = [path for _, path in found]
     schemas, counts = [], []
     for path in paths:
         with opened_parquet(path, str(path)) as file:
             schemas.append(schema_of(file))
             counts.append(file.metadata.num_rows)
+    if names == paths[:1]:
+        return [PartFile(paths[0].absolute(), str(paths[0]), schemas[0], {}, None)]
     indexes = _range_indexes(schemas, counts)
     schemas = [
         index.stored_in(schema) if index else without_range_index(schema)
         for schema, index in zip(schemas, indexes, strict=True)
     ]
     schema = _unified(schemas, paths)
-    keys = _partition_keys([path.relative_to(folder) for path in paths])
+    keys = _partition_keys([path.relative_to(name) for name, path in found])
     keys = {name: values for name, values in keys.items() if name not in schema.names}
     schema = with_fields(schema, [pa.field(name, values.type) for name, values in keys.items()])
     return [
-        PartFile(path.absolute(), schema, {name: keys[name][at] for name in keys}, indexes[at])
+        PartFile(
+            path.absolute(), str(path), schema, {name: keys[name][at] for name in keys}, indexes[at]
+        )
         for at, path in enumerate(paths)
     ]
+
+
+def _parts_in(folder: Path) -> list[Path]:
+    for log, kind in _TABLE_LOGS.items():
+        if any(folder.glob(log)):
+            raise ValueError(f"{folder} is a table in {kind}'s format; export it as plain Parquet")
+    if not (paths := part_files(folder)):
+        raise ValueError(f"{folder} is a folder with no Parquet files in it")
+    return paths
 
 
 def _range_indexes(schemas: list[pa.Schema], counts: list[int]) -> list[RangeIndex | None]:

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covey._types import Floats, Labels
-from covey.dataset import Column, Kind
 from covey.inputs.tables.as_text import as_text
 from covey.inputs.tables.cells import is_number, number
+from covey.inputs.tables.column import Column, Kind
 from covey.inputs.tables.identifiers import (
     are_ids,
     are_names,
@@ -81,7 +81,7 @@ def categories(table: Table, place: int) -> tuple[Labels, tuple[str, ...]]:
     """Each row's level or -1, and the levels. 1 and 1.0 are one level, as are Red and RED."""
     encoded = as_text(table.columns[place]).combine_chunks().dictionary_encode()
     spellings = encoded.dictionary
-    filled = filled_text(pa.chunked_array([spellings]), table.hints.missing).to_pylist()
+    filled = filled_text(pa.chunked_array([spellings]), table.options.missing).to_pylist()
     keys = []
     levels: dict[str, str] = {}
     for spelling, text in zip(spellings.to_pylist(), filled, strict=True):
@@ -105,7 +105,7 @@ def _kind_of_cells(table: Table, place: int, is_asked: bool) -> Kind:
         return "category" if pa.types.is_boolean(column.type) else "number"
     if pa.types.is_temporal(column.type):
         return "date"
-    missing = table.hints.missing
+    missing = table.options.missing
     cells = filled_text(sample_of(column), missing).drop_null().to_pylist()
     if len(cells) < _ROWS_TO_TELL:
         cells = sample_of(filled_text(column, missing).drop_null()).to_pylist()

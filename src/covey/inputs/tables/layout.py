@@ -13,7 +13,8 @@ from covey.inputs.tables.flags import find_flagged
 from covey.inputs.tables.headings import find_headings
 from covey.inputs.tables.numbers import read_numbers
 from covey.inputs.tables.split import SAMPLE_ROWS, Grid, Line
-from covey.inputs.tables.table import Hints, Table, listed
+from covey.inputs.tables.table import Table, listed
+from covey.options import ReadOptions
 
 _REMARK = re.compile(
     r"\s*[*#(\u00a9]|.*:|(\S+ ){6}|(?=.*\d)(\S+ ){3}"
@@ -27,11 +28,11 @@ _SUMMARY = re.compile(
 )
 
 
-def table_of(grid: Grid, source: str, hints: Hints, separator: str) -> Table:
+def table_of(grid: Grid, source: str, options: ReadOptions, separator: str) -> Table:
     if not (count := len(grid.lines)):
         raise ValueError(f"{source} is empty")
     head = [cells for _, cells in grid.rows(slice(SAMPLE_ROWS))]
-    found = find_headings(_with_gaps(head, hints.missing), hints.header)
+    found = find_headings(_with_gaps(head, options.missing), options.header)
     start, width = found.stop, len(grid.columns)
     header, *further = head[found.start : start] or [[]]
     if separator == " " and header[:1] == ["#"]:  # as NumPy writes it
@@ -47,7 +48,7 @@ def table_of(grid: Grid, source: str, hints: Hints, separator: str) -> Table:
             source,
             headings,
             [column[start:end] for column in grid.columns],
-            hints,
+            options,
             grid.lines[start:end],
             has_header=bool(header),
             separator=separator,
@@ -63,8 +64,8 @@ def table_of(grid: Grid, source: str, hints: Hints, separator: str) -> Table:
     table = table_to(end)
     _refuse_ragged(table, grid.odd, header)
     flagged, notes = find_flagged(headings, table.columns, head[start:end]), []
-    if not header and hints.header is None:
-        notes.append("Took the first row for data; if it is a header, add --header.")
+    if not header and options.header is None:
+        notes.append("Took the first row for data; if it is a header, give `header=True`.")
     if subheadings:
         lines = listed(list(map(str, grid.lines[found.start : start])))
         notes.append(f"Took as headings: line {lines}.")

@@ -19,9 +19,9 @@ _STRAY_SHARE = 0.1  # so few whole numbers may have been typed in by hand
 _TELLING_SHARE = 0.02  # and fewer may be chance
 _ASSUMED = {
     ".": "Took the point in the likes of 1.234 for a decimal point, as nothing in the file shows "
-    "otherwise; if it marks thousands, add --decimal ,",
+    "otherwise; if it marks thousands, give `decimal=','`",
     ",": "Took the comma in the likes of 1,234 for a thousands mark, as nothing in the file shows "
-    "otherwise; if it is a decimal comma, add --decimal ,",
+    "otherwise; if it is a decimal comma, give `decimal=','`",
 }
 
 

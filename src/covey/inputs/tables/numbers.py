@@ -73,7 +73,7 @@ def _plain_numbers(table: Table, place: int) -> Floats | None:
     """A column that is typed as numbers, or spells them in the one way that leaves no doubt."""
     if holds_numbers(column := table.columns[place]):
         return column.cast(pa.float64(), safe=False).to_numpy()
-    if table.separator != "," or table.hints.decimal == "," or column.type != pa.string():
+    if table.separator != "," or table.options.decimal == "," or column.type != pa.string():
         return None
     first = list(filter(None, column[:_FIRST_CELLS].to_pylist()))
     if table.stored or not all(map(_is_bare, first)) or reads_two_ways(first):
@@ -105,7 +105,7 @@ def read_numbers(table: Table, places: Sequence[int]) -> dict[int, Numbers]:
 
 def _without_missing(table: Table, place: int, values: Floats) -> Floats:
     """Numbers that needed no reading, with NaN for those that the user calls missing."""
-    stand_ins = [x for word in table.hints.missing if (x := number(word, ".")) is not None]
+    stand_ins = [x for word in table.options.missing if (x := number(word, ".")) is not None]
     values = np.where(np.isin(values, stand_ins), np.nan, values) if stand_ins else values
     if (infinite := np.isinf(values)).any():
         raise ValueError(f"{table.where(int(infinite.argmax()), place)}: the value is infinite")
@@ -116,7 +116,7 @@ def _text_cells(table: Table, place: int, column: pa.ChunkedArray) -> pa.Chunked
     """The column with null for missing values, and for a workbook's numeric cells."""
     if table.stored:
         column = pc.if_else(table.stored[place].holds(float), None, column)
-    return filled_text(column, table.hints.missing)
+    return filled_text(column, table.options.missing)
 
 
 def _signs_of(table: Table) -> FileSigns:
@@ -147,7 +147,7 @@ class _TextColumn:
 
         first = sample[:_FIRST_CELLS]
         likely = min(".,", key=lambda mark: sum(number(cell, mark) is None for cell in first))
-        self._likely = table.hints.decimal or likely
+        self._likely = table.options.decimal or likely
         self._reading(self._likely)
         self._spelt_mark: str | None = None
         self._is_doubtful = False
@@ -155,7 +155,7 @@ class _TextColumn:
             any("." in cell or "," in cell for cell in sample)
             or pc.any(pc.match_substring_regex(self._text, "[.,]")).as_py()
         )
-        if table.hints.decimal or self._is_markless:
+        if table.options.decimal or self._is_markless:
             return
         other = OTHER_MARK[likely]
         if self._fits(likely) and any(number(cell, other) is None for cell in sample):
@@ -172,7 +172,7 @@ class _TextColumn:
             cell, name = self._text[row].as_py(), self._table.names[self._place]
             raise ValueError(
                 f"{self._table.where(row, self._place)}: {cell[:60]!r} is not a number; mend it, "
-                f"call it a gap with --missing, or use --ignore {name!r}"
+                f"add it to `missing`, or give `ignore={name!r}`"
             )
         if self._is_doubtful:
             mark, note = self._settled_mark(signs())
@@ -195,7 +195,7 @@ class _TextColumn:
             return settled
         raise ValueError(
             f"{table.where(row, self._place)}: {cell!r} may be {point[row]:g} or "
-            f"{comma[row]:g}; say which with --decimal . or --decimal ,"
+            f"{comma[row]:g}; say which with `decimal='.'` or `decimal=','`"
         )
 
     def _with_typed(self, values: Floats, amounts: Floats, units: Array) -> Numbers:
@@ -249,7 +249,7 @@ class _TextColumn:
     def _unit_error(self, row: int, cell: str, unit: str) -> ValueError:
         return ValueError(
             f"{self._table.where(row, self._place)}: {cell!r} is not in {unit} as other cells "
-            "are; bring the column to one unit, or --ignore it"
+            "are; bring the column to one unit, or leave it out with `ignore`"
         )
 
 

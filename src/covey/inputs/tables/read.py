@@ -6,22 +6,20 @@ import sys
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 
-from covey._types import Array
-from covey.inputs.formats import NPY_MAGIC, mapped
-from covey.inputs.parquet_folder import PARQUET_MAGIC
+from covey.inputs.formats import NPY_MAGIC, PARQUET_MAGIC, mapped
 from covey.inputs.tables.arrow import of_frame, read_parquet
+from covey.inputs.tables.block import Block, Source
 from covey.inputs.tables.compressed import (
     UNPACKING_ERRORS,
     ZIP_MAGIC,
     is_compressed,
     open_compressed,
 )
-from covey.inputs.tables.folder import read_folder
-from covey.inputs.tables.table import Hints, Table
+from covey.inputs.tables.table import Table
 from covey.inputs.tables.text import HEAD_BYTES, MOST_COLUMNS, check_head, read_text
+from covey.options import ReadOptions
 from covey.rows.checks import as_rows
 from covey.rows.homes import refuse_remote
 
@@ -38,15 +36,13 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def read_source(data: Any, hints: Hints) -> Table | Array:
+def read_source(data: Any, options: ReadOptions) -> Source:
     """A table, or the bare rows of an array or .npy file."""
     refuse_remote(data, "covey.cluster, unlike the estimators,")
-    if isinstance(data, Table):
-        return data
     if is_path(data):
-        source = _read_file(Path(data).expanduser(), hints)
+        source = _read_file(Path(data).expanduser(), options)
     else:
-        source = of_frame(data, hints) if is_frame(data) else as_rows(data)
+        source = of_frame(data, options) if is_frame(data) else Block(as_rows(data))
     if isinstance(source, Table):
         if not source.columns or not len(source):
             raise ValueError(f"{source.source} is empty")
@@ -55,55 +51,48 @@ def read_source(data: Any, hints: Hints) -> Table | Array:
     return source
 
 
-def table_of_array(values: Array, source: str, hints: Hints) -> Table:
-    columns = [pa.chunked_array([np.ascontiguousarray(column)]) for column in values.T]
-    return Table(source, [""] * len(columns), columns, hints)
-
-
-def _read_file(path: Path, hints: Hints) -> Table | Array:
+def _read_file(path: Path, options: ReadOptions) -> Source:
     """The format goes by a file's first bytes, as its name may be anything."""
     source = "standard input" if str(path) == "-" else str(path)
-    if str(path) != "-" and path.is_dir():
-        return read_folder(path, hints)
     with open(
         sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=source == str(path)
     ) as file:
         magic, is_stored = file.peek(4)[:4], str(path) != "-" and path.is_file()
-        if is_stored and magic == NPY_MAGIC and hints.sheet is None:
+        if is_stored and magic == NPY_MAGIC and options.sheet is None:
             return _read_npy(path)
-        if is_stored and magic == PARQUET_MAGIC and hints.sheet is None:
-            return read_parquet(path, source, hints)
+        if is_stored and magic == PARQUET_MAGIC and options.sheet is None:
+            return read_parquet(path, source, options)
         _check_size(path.stat().st_size if is_stored else 0, source)
-        data = _contents(file, source, hints)
+        data = _contents(file, source, options)
     try:
         if (packed := open_compressed(data, source)) is not None:
             with packed:
-                data = _contents(packed, source, hints)
+                data = _contents(packed, source, options)
     except UNPACKING_ERRORS as error:
         kind = "a workbook or archive" if magic == ZIP_MAGIC else "a compressed file"
         raise ValueError(
             f"{source} is not {kind} that can be read; is it cut short or damaged? ({error})"
         ) from None
     magic = data[:4]
-    if hints.sheet is not None and magic not in _WORKBOOKS:
-        raise ValueError(f"--sheet is for workbooks, and {source} is not one")
+    if options.sheet is not None and magic not in _WORKBOOKS:
+        raise ValueError(f"`sheet` is for workbooks, and {source} is not one")
     if magic in _WORKBOOKS:
         from covey.inputs.tables.workbook.read import read_workbook
 
-        return read_workbook(data, source, hints)
+        return read_workbook(data, source, options)
     if magic == PARQUET_MAGIC:
-        return read_parquet(pa.BufferReader(data), source, hints)
+        return read_parquet(pa.BufferReader(data), source, options)
     if magic == NPY_MAGIC:
         raise ValueError("a .npy file cannot be compressed or come through a pipe; give its name")
-    return read_text(data, source, hints)
+    return read_text(data, source, options)
 
 
-def _contents(file: IO[bytes], source: str, hints: Hints) -> bytes:
+def _contents(file: IO[bytes], source: str, options: ReadOptions) -> bytes:
     """All that a file holds. It is refused as soon as it proves too wide or too large."""
     contents, block = io.BytesIO(), file.read(HEAD_BYTES)
     is_binary = block[:4] in (*_WORKBOOKS, PARQUET_MAGIC, NPY_MAGIC) or is_compressed(block)
     if len(block) == HEAD_BYTES and not is_binary:
-        check_head(block, source, hints)
+        check_head(block, source, options)
     while block:
         _check_size(contents.tell() + len(block), source)
         contents.write(block)
@@ -116,8 +105,8 @@ def _check_size(size: int, source: str) -> None:
         raise ValueError(f"{source} is over the limit of 2 GiB; save it as Parquet or .npy")
 
 
-def _read_npy(path: Path) -> Array:
+def _read_npy(path: Path) -> Block:
     values = mapped(path)
     if values.ndim not in (1, 2):
         raise ValueError(f"{path} has shape {values.shape}, but rows and columns are needed")
-    return as_rows(values)
+    return Block(as_rows(values), str(path), is_file=True)

@@ -1,12 +1,22 @@
 """How a column becomes coordinates, and what values it usually has."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from msgspec import structs
 
+from covey import _core
 from covey._types import Array, Floats, Labels
-from covey.inputs.tables.kinds import level_key
+from covey.inputs.tables.column import Column, Use
+from covey.inputs.tables.kinds import categories, level_key, stand_ins_beyond
+from covey.inputs.tables.numbers import read_numbers
+from covey.inputs.tables.table import Table
+from covey.model.record import LEAST_ROWS, Record
+
+T = TypeVar("T")
 
 _SAMPLE = 50_000
 _BLOCK_ROWS = 4096
@@ -21,8 +31,7 @@ def known_sample(values: Array) -> Floats:
     return values[~np.isnan(values)].astype(np.float64)
 
 
-@dataclass(frozen=True)
-class Usual:
+class ValueRange(Record, tag="range"):
     """The range of a column's values, and the small and middle sizes of those that are not 0."""
 
     low: float
@@ -31,7 +40,7 @@ class Usual:
     middle: float
 
     @classmethod
-    def of(cls, values: Array) -> "Usual":
+    def of(cls, values: Array) -> "ValueRange":
         known = np.sort(known_sample(values))
         if not known.any():
             return cls(0.0, 0.0, 0.0, 0.0)
@@ -66,12 +75,33 @@ class Usual:
         )
 
 
-@dataclass(frozen=True)
-class NumberScale:
+class _Scale(Record):
+    name: str
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    def inverse_transform(self, points: Floats) -> Floats:
+        return points
+
+    def doubt(self, column: Column) -> str | None:
+        """Why a new column seems not to be the fitted one, if it does."""
+        if len(column.known) >= _FEW_VALUES and not self._recognises(column):
+            return f"{self.name!r} is empty, or has none of the values that were fitted"
+        return None
+
+    def _recognises(self, column: Column) -> bool:
+        return bool(column.known.any())
+
+    def anonymised(self, column: Column, labels: Labels) -> Self:
+        return self
+
+
+class NumberScale(_Scale, tag="number"):
     """(asinh(x / knee) - centre) / spread: a logarithm that also takes 0 and less, if knee > 0."""
 
-    name: str
-    usual: Usual
+    range: ValueRange
     knee: float = 0.0
     centre: float = 0.0
     spread: float = 1.0
@@ -79,64 +109,119 @@ class NumberScale:
     unit: str = ""
 
     @classmethod
-    def of(
-        cls, name: str, values: Array, scale: str, stand_ins: tuple[float, ...]
-    ) -> "NumberScale":
-        usual = Usual.of(values)
-        if scale == "none":
-            return cls(name, usual, stand_ins=stand_ins)
-        known = known_sample(values)
-        # Rare values may be all that a column has, and a sample can miss them.
-        known = known if len(known) and np.ptp(known) else values[~np.isnan(values)]
-        knee = _knee(known) if scale == "auto" else 0.0
-        known = np.arcsinh(known / knee) if knee else known
-        size = np.abs(known).max() or 1.0
-        centre, spread = (known / size).mean() * size, (known / size).std() * size
-        return cls(name, usual, knee, float(centre), float(spread or 1), stand_ins)
+    def fit(cls, column: Column, scaling: str) -> "NumberScale":
+        values, knee, centre, spread = np.asarray(column.values), 0.0, 0.0, 1.0
+        if scaling != "none":
+            known = known_sample(values)
+            # Rare values may be all that a column has, and a sample can miss them.
+            known = known if len(known) and np.ptp(known) else values[~np.isnan(values)]
+            knee = _knee(known) if scaling == "auto" else 0.0
+            known = np.arcsinh(known / knee) if knee else known
+            size = np.abs(known).max() or 1.0
+            centre, spread = (
+                float((known / size).mean() * size),
+                float((known / size).std() * size or 1),
+            )
+        return cls(
+            column.name, ValueRange.of(values), knee, centre, spread, column.stand_ins, column.unit
+        )
 
     @property
-    def names(self) -> list[str]:
-        return [self.name]
+    def use(self) -> Use:
+        return (
+            "log" if self.knee else "plain" if (self.centre, self.spread) == (0, 1) else "standard"
+        )
 
-    def applied(self, values: Array) -> Floats:
+    def transform(self, column: Column) -> Floats:
+        values = np.asarray(column.values)
         return (
             (np.arcsinh(values / self.knee) if self.knee else values) - self.centre
         ) / self.spread
 
-    def original(self, points: Floats) -> Floats:
+    def inverse_transform(self, points: Floats) -> Floats:
         unscaled = points * self.spread + self.centre
         return np.sinh(unscaled) * self.knee if self.knee else unscaled
 
+    def doubt(self, column: Column) -> str | None:
+        if column.unit and self.unit not in ("", column.unit):
+            return f"{self.name!r} is in {column.unit} here, but was in {self.unit}"
+        return self.range.doubt(repr(self.name), np.asarray(column.values)) or super().doubt(column)
 
-@dataclass(frozen=True)
-class LevelScale:
+
+class LevelScale(_Scale, tag="levels"):
     """One coordinate for each level, 1 in a row's own. Scaling them would magnify rare levels."""
 
-    name: str
     levels: tuple[str, ...]
 
     @property
     def names(self) -> list[str]:
         return [f"{self.name}={level}" for level in self.levels]
 
-    def applied(self, codes: Labels, levels: tuple[str, ...]) -> Floats:
-        """A level that the fit never saw is a gap."""
+    @property
+    def use(self) -> Use:
+        return "flags"
+
+    def transform(self, column: Column) -> Floats:
+        """A level that the fit never saw is a missing value."""
         count = len(self.levels)
         own = {level_key(level): code for code, level in enumerate(self.levels)}
-        recoded = np.array([own.get(level_key(level), count) for level in levels] + [count])
-        return np.vstack([np.eye(count), np.full(count, np.nan)])[recoded[codes]]
+        recoded = np.array([own.get(level_key(level), count) for level in column.levels] + [count])
+        return np.vstack([np.eye(count), np.full(count, np.nan)])[recoded[column.codes]]
 
-    def original(self, points: Floats) -> Floats:
-        return points
+    def _recognises(self, column: Column) -> bool:
+        return not set(map(level_key, self.levels)).isdisjoint(map(level_key, column.levels))
+
+    def anonymised(self, column: Column, labels: Labels) -> Self:
+        """Blanks each level that no cluster has several rows of."""
+        pairs, counts = np.unique(
+            labels.astype(np.int64) << 32 | np.asarray(column.codes) + 1, return_counts=True
+        )
+        common = set(((pairs[counts >= LEAST_ROWS] & 0xFFFFFFFF) - 1).tolist())
+        if common >= set(range(len(self.levels))):
+            return self
+        return structs.replace(
+            self, levels=tuple(x if at in common else "" for at, x in enumerate(self.levels))
+        )
 
 
-def side_by_side(parts: list[Floats]) -> Floats:
-    """As `column_stack`, in blocks that stay in the cache."""
-    rows = np.empty((len(parts[0]), sum(part[:1].size for part in parts)))
-    for begin in range(0, len(rows), _BLOCK_ROWS):
+Scale = NumberScale | LevelScale
+
+
+def read_for_scales(table: Table, scales: Sequence[Scale], places: Sequence[int]) -> list[Column]:
+    """These columns of new rows, each read as the kind that its scale was fitted on."""
+    pairs = list(zip(scales, places, strict=True))
+    numbers = read_numbers(table, [at for scale, at in pairs if isinstance(scale, NumberScale)])
+
+    def read(scale: Scale, place: int) -> Column:
+        if not isinstance(scale, NumberScale):
+            return Column(scale.name, "category", None, *categories(table, place))
+        found = numbers[place]
+        stand_ins = [*scale.stand_ins, *stand_ins_beyond(scale.range.low, scale.range.high)]
+        values = np.where(np.isin(found.values, stand_ins), np.nan, found.values)
+        return Column(
+            scale.name, "number", values, unit=found.unit, has_decimal_comma=found.has_decimal_comma
+        )
+
+    return in_parallel(len(table), read, scales, places)
+
+
+def transform_columns(scales: Sequence[Scale], columns: Sequence[Column]) -> Floats:
+    """The columns on their scales, side by side."""
+    count = len(columns[0].known)
+    parts = in_parallel(count, lambda scale, column: scale.transform(column), scales, columns)
+    rows = np.empty((count, sum(len(scale.names) for scale in scales)))
+    for begin in range(0, count, _BLOCK_ROWS):  # in blocks that stay in the cache
         block = slice(begin, begin + _BLOCK_ROWS)
         rows[block] = np.column_stack([part[block] for part in parts])
     return rows
+
+
+def in_parallel(rows: int, work: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
+    """The work on each column, on threads if they have enough rows to pay for them."""
+    if rows <= _BLOCK_ROWS:
+        return list(map(work, *columns))
+    with ThreadPoolExecutor(_core.thread_count()) as pool:
+        return list(pool.map(work, *columns))
 
 
 def _knee(known: Floats) -> float:

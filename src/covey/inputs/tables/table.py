@@ -1,8 +1,8 @@
-"""A table's cells as they were given, and what the user may say about a file."""
+"""A table's cells as they were given."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,33 +10,9 @@ import pyarrow.compute as pc
 from covey._cached import cached_property
 from covey._types import Array
 from covey.inputs.tables.flags import without_flags
-from covey.inputs.tables.workbook.stored import Formula, StoredColumn
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says of a file. What is None is worked out from the file."""
-
-    separator: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
-    sheet: str | int | None = None  # a name, or a number from 1
-    encoding: str | None = None
-    missing: Sequence[str] = ()  # further spellings of a gap
-
-    def __post_init__(self) -> None:
-        if isinstance(self.missing, str):
-            object.__setattr__(self, "missing", (self.missing,))
-        if self.separator in ("tab", "\\t"):
-            object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise ValueError(f"--separator takes one character, or 'tab', not {self.separator!r}")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
-
-    def adding(self, missing: Sequence[str], decimal: str | None) -> "Hints":
-        """With what was said of the file that a model was fitted on."""
-        return replace(self, missing=(*self.missing, *missing), decimal=self.decimal or decimal)
+from covey.inputs.tables.place import RowPlaces, locate
+from covey.inputs.tables.stored import Formula, StoredColumn
+from covey.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -44,7 +20,7 @@ class Table:
     source: str  # how messages name it
     headings: list[str]  # "" where there is none
     columns: list[pa.ChunkedArray]
-    hints: Hints = field(default_factory=Hints)
+    options: ReadOptions = field(default_factory=ReadOptions)
     lines: Array | None = None  # where each row is in the file, if that has lines
     has_header: bool = True
     separator: str = ","
@@ -57,6 +33,8 @@ class Table:
     stored: Sequence[StoredColumn] = ()
     arrow: pa.Table | None = None  # typed columns as they were given, with their metadata
     index_places: Sequence[int] = ()  # the columns that hold pandas' index
+    row_places: RowPlaces | None = None  # if the rows are some of a file's, or of several files
+    names_files: bool = False  # its first column holds paths
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -116,8 +94,9 @@ class Table:
                 )
 
     def where(self, row: int, place: int) -> str:
-        line = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{self.source}, {line}, column {self.names[place]!r}"
+        source, number = locate(self.source, self.row_places, row)
+        line = f"row {number + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{source}, {line}, column {self.names[place]!r}"
 
 
 def listed(words: Sequence[str], most: int = 30) -> str:

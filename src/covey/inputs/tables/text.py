@@ -8,7 +8,8 @@ import charset_normalizer
 
 from covey.inputs.tables.layout import table_of
 from covey.inputs.tables.split import find_separator, first_rows, split
-from covey.inputs.tables.table import Hints, Table
+from covey.inputs.tables.table import Table
+from covey.options import ReadOptions
 
 MOST_COLUMNS = 100_000
 HEAD_BYTES = 2**24
@@ -16,26 +17,26 @@ HEAD_BYTES = 2**24
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[ ,;]*(?=[\r\n])')  # which tells Excel the separator
 
 
-def read_text(data: bytes, source: str, hints: Hints) -> Table:
-    text, encoding = _decoded(data, source, hints.encoding)
+def read_text(data: bytes, source: str, options: ReadOptions) -> Table:
+    text, encoding = _decoded(data, source, options.encoding)
     if declared := _SEPARATOR_LINE.match(text):
         text = text[declared.end() :]
-    separator = hints.separator or (declared[1] if declared else find_separator(text))
+    separator = options.separator or (declared[1] if declared else find_separator(text))
     _check_width(text, separator, source)
     is_unchanged = encoding == "utf_8" and len(text) == len(data)
     try:
         grid = split(text, separator, data if is_unchanged else None)
     except csv.Error as error:
         raise ValueError(f"{source} is not a table: {error}") from None
-    table = table_of(grid, source, hints, separator)
+    table = table_of(grid, source, options, separator)
     notes = list(table.notes)
-    if encoding == "cp1252" and not hints.encoding:
-        notes.append("Read the text as Windows-1252; if accents look wrong, give --encoding.")
+    if encoding == "cp1252" and not options.encoding:
+        notes.append("Read the text as Windows-1252; if accents look wrong, give `encoding`.")
     is_plain = text.isascii() or (encoding == "utf_8" and not data.startswith(b"\xef\xbb\xbf"))
     return replace(table, notes=notes, is_plain_utf8=is_plain)
 
 
-def check_head(head: bytes, source: str, hints: Hints) -> None:
+def check_head(head: bytes, source: str, options: ReadOptions) -> None:
     """Refuses a large file by its first `HEAD_BYTES` if its rows are too long."""
     if max(head.rfind(b"\n"), head.rfind(b"\r")) < HEAD_BYTES // 2:
         raise ValueError(
@@ -43,7 +44,7 @@ def check_head(head: bytes, source: str, hints: Hints) -> None:
             f"or {HEAD_BYTES // 2 >> 20} MiB"
         )
     text = head.replace(b"\0", b"").decode("latin-1")  # right for ASCII, which is all that counts
-    _check_width(text, hints.separator or find_separator(text), source)
+    _check_width(text, options.separator or find_separator(text), source)
 
 
 def _check_width(text: str, separator: str, source: str) -> None:
@@ -71,11 +72,11 @@ def _decoded(data: bytes, source: str, encoding: str | None) -> tuple[str, str]:
     if best is None or "\0" in text or (b"\0" in data and not re.search("[\r\n]", text)):
         raise ValueError(
             f"{source} is not a table: covey reads CSV, workbooks, Parquet and .npy; "
-            "if it is text, name its code page with --encoding"
+            "if it is text, name its code page with `encoding`"
         )
     if best.encoding == "cp1252" and re.search(r"[^\x00-\x7f]{4}", text):
         raise ValueError(
             f"{source} is neither Unicode nor Western European text; "
-            "name its code page with --encoding, such as cp1251 or cp932"
+            "name its code page with `encoding`, such as cp1251 or cp932"
         )
     return text, best.encoding

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from covey._types import Array
-from covey.dataset import Column
+from covey.inputs.tables.column import Column
 from covey.inputs.tables.table import Table
 
 _LABEL = r"(?i)total|summe|gesamt|ergebnis|somme|totaal"

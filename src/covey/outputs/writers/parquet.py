@@ -20,9 +20,20 @@ def write_parquet(file: BinaryIO, pieces: Iterable[Piece]) -> None:
     first = next(tables := map(_arrow_table, pieces))
     with parquet.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):
+            table = _cast(table, first.schema)
             step = max(_GROUP_BYTES * len(table) // max(table.get_total_buffer_size(), 1), 1)
             for start in range(0, len(table), step):
                 writer.write_table(table.slice(start, step))
+
+
+def _cast(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Pieces of text, or partitions of a frame, may each suggest other types."""
+    try:
+        return table if table.schema.equals(schema) else table.cast(schema)
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"a column changes its type part way; write .csv instead ({error})"
+        ) from None
 
 
 def _arrow_table(piece: Piece) -> pa.Table:

@@ -19,8 +19,7 @@ _BLOCK_CELLS, _BLOCK_BYTES = 1 << 19, 1 << 24
 class Piece:
     """A row whose confidence is NaN could not be labelled, and gets empty cells.
 
-    All pieces of one output have the same columns. A CSV file or a workbook comes in one piece, as
-    it takes a whole column to tell its type.
+    All pieces of one output have the same columns.
     """
 
     table: Table  # with no columns, if the results are written alone
@@ -65,7 +64,7 @@ class Piece:
             return [column.as_typed(may_mix) for column in table.stored]
         if table.lines is None:
             return table.columns
-        has_comma = self.has_decimal_comma or table.hints.decimal == ","
+        has_comma = self.has_decimal_comma or table.options.decimal == ","
         pairs = zip(table.columns, table.headings, strict=True)
         return [as_numbers(column, heading, has_comma) for column, heading in pairs]
 

@@ -18,15 +18,15 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from covey.inputs.tables.as_text import as_text
-from covey.inputs.tables.workbook.details import MOST_COLUMNS, MOST_ROWS
-from covey.inputs.tables.workbook.formats import GENERAL, NumberFormat
-from covey.inputs.tables.workbook.stored import (
+from covey.inputs.tables.number_formats import GENERAL, NumberFormat
+from covey.inputs.tables.stored import (
     EXACT_WHOLES,
     ErrorCell,
     Formula,
     StoredColumn,
     text_of,
 )
+from covey.inputs.tables.workbook.details import MOST_COLUMNS, MOST_ROWS
 
 _BATCH_ROWS = 256
 _MEASURED_ROWS = 50  # for the width of a column

@@ -3,8 +3,8 @@
 from array import array
 from dataclasses import dataclass, field
 
-from covey.inputs.tables.workbook.formats import GENERAL, NumberFormat
-from covey.inputs.tables.workbook.stored import Cell
+from covey.inputs.tables.number_formats import GENERAL, NumberFormat
+from covey.inputs.tables.stored import Cell
 
 MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name, xl_rowcol_to_cell
 
+from covey.inputs.tables.stored import Cell, Formula
 from covey.inputs.tables.workbook.details import MOST_ROWS, Address
-from covey.inputs.tables.workbook.stored import Cell, Formula
 
 _CORNER = re.compile(r"(\$?)([A-Za-z]{1,3})(?:(\$?)([0-9]+))?")
 _CELL, _COLUMN = r"\$?[A-Za-z]{1,3}\$?[0-9]+", r"\$?[A-Za-z]{1,3}"

@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
 from covey.inputs.tables.cells import UNIT
+from covey.inputs.tables.number_formats import number_format
+from covey.inputs.tables.stored import Cell, Formula
 from covey.inputs.tables.workbook.details import MOST_COLUMNS, MOST_ROWS, SheetDetails
-from covey.inputs.tables.workbook.formats import number_format
-from covey.inputs.tables.workbook.stored import Cell, Formula
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"

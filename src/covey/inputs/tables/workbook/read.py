@@ -9,22 +9,23 @@ import pyarrow as pa
 from covey._types import Array, Mask
 from covey.inputs.tables.layout import table_of
 from covey.inputs.tables.split import Grid
-from covey.inputs.tables.table import Hints, Table, listed
-from covey.inputs.tables.workbook.formulas import Move
-from covey.inputs.tables.workbook.sheets import Sheet, load_sheet
-from covey.inputs.tables.workbook.stored import (
+from covey.inputs.tables.stored import (
     ErrorCell,
     Formula,
     StoredColumn,
     are_of_type,
     text_of,
 )
+from covey.inputs.tables.table import Table, listed
+from covey.inputs.tables.workbook.formulas import Move
+from covey.inputs.tables.workbook.sheets import Sheet, load_sheet
+from covey.options import ReadOptions
 
 _MOST_HEADING_ROWS = 4  # a taller cell is a label beside the table
 
 
-def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
-    sheet = load_sheet(data, source, hints.sheet)
+def read_workbook(data: bytes, source: str, options: ReadOptions) -> Table:
+    sheet = load_sheet(data, source, options.sheet)
     texts = np.vectorize(text_of, otypes=[object])(sheet.cells, sheet.formats)
     is_formula = are_of_type(sheet.cells, Formula)
     known = np.where(is_formula | are_of_type(sheet.cells, ErrorCell), "", texts)
@@ -33,8 +34,8 @@ def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
     # Formulas fill a row of data, but say nothing of a row that has no number, such as a total.
     is_pending = is_formula & are_of_type(sheet.cells, float).any(axis=1, keepdims=True)
     grid = Grid(_as_columns(np.where(is_pending, "NA", known)), sheet.rows + 1, {})
-    # --decimal is about cells of text, which the layout cannot tell from the others.
-    table = table_of(grid, source, replace(hints, decimal=None), ",")
+    # `decimal` is about cells of text, which the layout cannot tell from the others.
+    table = table_of(grid, source, replace(options, decimal=None), ",")
     head, body = _head_and_body(table, sheet)
     kept = np.concatenate([head, body])
 
@@ -54,7 +55,7 @@ def read_workbook(data: bytes, source: str, hints: Hints) -> Table:
         headings=heading_rows[0],
         subheadings=heading_rows[1:],
         columns=_as_columns(known.ravel()[origins[body]]),
-        hints=hints,
+        options=options,
         lines=grid.lines[body],
         skipped=np.delete(grid.lines, kept).tolist(),
         stored=stored,

@@ -13,11 +13,11 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 from xlsxwriter.utility import xl_range
 
 from covey._types import Array
+from covey.inputs.tables.number_formats import GENERAL
+from covey.inputs.tables.stored import Cell, ErrorCell
 from covey.inputs.tables.table import listed
 from covey.inputs.tables.workbook.details import Address, SheetDetails
-from covey.inputs.tables.workbook.formats import GENERAL
 from covey.inputs.tables.workbook.ods import ods_details
-from covey.inputs.tables.workbook.stored import Cell, ErrorCell
 from covey.inputs.tables.workbook.xlsx import XlsxPackage
 
 _MOST_BYTES, _MOST_CELLS = 2**31, 100_000_000
@@ -55,7 +55,7 @@ def load_sheet(data: bytes, source: str, wanted: str | int | None) -> Sheet:
             sheets = [sheet for name in names if (sheet := _load(workbook, name, details_of(name)))]
             if len(sheets) > 1:
                 found = listed([repr(sheet.name) for sheet in sheets])
-                raise _Refusal(f"has the sheets {found}; say which with --sheet")
+                raise _Refusal(f"has the sheets {found}; say which with `sheet`")
             if sheets:
                 return sheets[0]
         raise _Refusal("is empty")

@@ -8,10 +8,10 @@ from zipfile import ZipFile
 
 from xlsxwriter.utility import xl_cell_to_rowcol
 
+from covey.inputs.tables.number_formats import GENERAL, NumberFormat, number_format
+from covey.inputs.tables.stored import Formula
 from covey.inputs.tables.workbook.details import Address, SheetDetails
-from covey.inputs.tables.workbook.formats import GENERAL, NumberFormat, number_format
 from covey.inputs.tables.workbook.formulas import copied
-from covey.inputs.tables.workbook.stored import Formula
 
 _TRUE = ("1", "true")
 

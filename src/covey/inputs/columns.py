@@ -1,0 +1,83 @@
+"""A table's columns, each on a scale of its own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from msgspec import structs
+
+from covey._types import Array, Floats, Labels
+from covey.inputs.dataset import Dataset, usable_rows
+from covey.inputs.named_columns import NamedColumns, read_columns, table_notes
+from covey.inputs.places import named_as_places
+from covey.inputs.tables.block import Block, Source
+from covey.inputs.tables.column import Column
+from covey.inputs.tables.kinds import study_columns
+from covey.inputs.tables.matching import matched
+from covey.inputs.tables.scales import Scale, read_for_scales, transform_columns
+from covey.inputs.tables.selection import fit_scales
+from covey.inputs.tables.table import Table
+from covey.inputs.tables.totals import find_totals
+from covey.options import Options, ReadOptions
+
+
+class Columns(NamedColumns, tag="columns", kw_only=True):
+    scales: tuple[Scale, ...]
+    amounts: tuple[str, ...] = ()  # all columns of numbers, by which rows of totals are known
+
+    @classmethod
+    def accepts(cls, source: Any, options: Options) -> bool:
+        return isinstance(source, Table | Block)
+
+    @classmethod
+    def fit_transform(cls, source: Source, options: Options) -> Dataset:
+        table = source.as_table(options.read) if isinstance(source, Block) else source
+        is_array = isinstance(source, Block) and not source.is_file
+        asked = table.places(options.columns.columns)
+        columns, notes = read_columns(table, asked, options.columns)
+        scales = fit_scales(
+            table, columns, asked, options.columns.scale or ("none" if is_array else "auto")
+        )
+        if not asked and named_as_places(table):
+            notes.append("To cluster by distance on the globe, give `lat` and `lon`.")
+        amounts = tuple(column.name for column in columns if column.values is not None)
+        fitted = cls(scales=tuple(scales.values()), amounts=amounts, **cls.fields_of(table))
+        dataset = fitted._dataset(source, table, [columns[place] for place in scales])
+        commas = any(column.has_decimal_comma for column in columns)
+        return replace(dataset, columns=columns, notes=notes, has_decimal_comma=commas)
+
+    def transform(self, source: Source, options: ReadOptions) -> Dataset:
+        table, places = matched(source, options, [s.name for s in self.scales], self.headings)
+        columns = read_for_scales(table, self.scales, places)
+        doubts = (scale.doubt(column) for scale, column in zip(self.scales, columns, strict=True))
+        return replace(
+            self._dataset(source, table, columns, find_totals(table, self._amounts_in(table))),
+            notes=table_notes(table),
+            doubt=next(filter(None, doubts), None),
+            has_decimal_comma=any(column.has_decimal_comma for column in columns),
+        )
+
+    def _dataset(
+        self, source: Source, table: Table, columns: list[Column], totals: Sequence[int] = ()
+    ) -> Dataset:
+        values = transform_columns(self.scales, columns)
+        values[list(totals)] = np.nan
+        return Dataset(values, self, source, table, usable_rows(values))
+
+    def _amounts_in(self, table: Table) -> Iterator[Array]:
+        others = set(range(len(table.columns))) - set(map(table.find, self.amounts))
+        yield from (c.values for c in study_columns(table, others, ()) if c.values is not None)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for scale in self.scales for name in scale.names]
+
+    def inverse_transform(self, points: Floats) -> Floats:
+        parts = np.split(points, np.cumsum([len(scale.names) for scale in self.scales])[:-1], 1)
+        return np.hstack([s.inverse_transform(p) for s, p in zip(self.scales, parts, strict=True)])
+
+    def anonymised(self, dataset: Dataset, labels: Labels) -> Self:
+        columns = {column.name: column for column in dataset.columns}
+        scales = tuple(scale.anonymised(columns[scale.name], labels) for scale in self.scales)
+        return self if scales == self.scales else structs.replace(self, scales=scales)

@@ -1,0 +1,60 @@
+"""What the preprocessors of a table's named columns share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from covey.inputs.dataset import Preprocessor
+from covey.inputs.tables.column import Column
+from covey.inputs.tables.kinds import study_columns
+from covey.inputs.tables.table import Table, listed
+from covey.inputs.tables.totals import find_totals, without_rows
+from covey.options import ColumnOptions, ReadOptions
+
+
+class NamedColumns(Preprocessor, kw_only=True):
+    takes_missing: ClassVar[bool] = True
+
+    headings: tuple[str, ...]  # of all the fitted table's columns
+    missing: tuple[str, ...] = ()  # as the user said of the fitted file
+    decimal: str | None = None
+
+    def open(self, data: Any, options: ReadOptions) -> tuple[Any, list[Path]]:
+        return super().open(data, options.adding(self.missing, self.decimal))
+
+    @staticmethod
+    def fields_of(table: Table) -> dict[str, Any]:
+        said = table.options
+        return {"headings": tuple(table.names), "missing": said.missing, "decimal": said.decimal}
+
+
+def read_columns(
+    table: Table, asked: Sequence[int], options: ColumnOptions
+) -> tuple[list[Column], list[str]]:
+    """Every column, with no values in rows of totals; and what was skipped or assumed."""
+    if len(table) < 2:
+        raise ValueError(f"{table.source} has only one row; clustering takes at least two")
+    unread = set(table.places(options.unread))
+    if both := unread.intersection(asked):
+        raise ValueError(f"{table.names[min(both)]!r} cannot be both used and left out")
+    table.refuse_uncalculated(asked)
+    columns, notes = study_columns(table, unread, asked), table_notes(table)
+    notes += dict.fromkeys(column.note for column in columns if column.note)
+    if hidden := table.hidden_places([*asked, *unread]):
+        names = listed([repr(table.names[place]) for place in hidden])
+        notes.append(f"Left out, as hidden in the workbook: {names}; `columns` can name them.")
+    totals = find_totals(table, [c.values for c in columns if c.values is not None])
+    if totals and table.lines is not None:
+        columns = [without_rows(column, totals) for column in columns]
+        notes.append(
+            f"Left unlabelled, as totals: line {listed(list(map(str, table.lines[totals])))}."
+        )
+    for place in table.places([options.truth]) if options.truth else ():
+        columns[place] = replace(columns[place], kind="truth")
+    return columns, notes
+
+
+def table_notes(table: Table) -> list[str]:
+    skipped = f"Skipped as titles or footers: line {listed(list(map(str, table.skipped)))}."
+    return [*table.notes, skipped] if table.skipped else list(table.notes)

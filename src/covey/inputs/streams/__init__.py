@@ -1,0 +1,1 @@
+"""Data in parts: several files, or more than memory holds."""

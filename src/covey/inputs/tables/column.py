@@ -1,0 +1,56 @@
+"""One column of a table, as covey understands it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from covey._types import Array, Labels, Mask
+
+Kind = Literal[
+    "number", "category", "id", "code", "text", "date", "constant", "empty", "ignored", "truth"
+]
+Use = Literal["plain", "standard", "log", "flags", "latitude", "longitude"]
+
+_USES = {
+    "plain": "as it is",
+    "standard": "standardised",
+    "log": "log scale, standardised",
+    "flags": "one flag for each level",
+    "latitude": "the latitude on the globe",
+    "longitude": "the longitude on the globe",
+}
+_UNUSED = {
+    "number": "describes the clusters",
+    "category": "describes the clusters",
+    "code": "left out: codes, not amounts",
+    "text": "left out: names or free text",
+    "truth": "left out, and scored against",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """In its own units: `values` with NaN where one is missing, or `codes` into `levels`."""
+
+    name: str
+    kind: Kind
+    values: Array | None = None
+    codes: Labels | None = None
+    levels: tuple[str, ...] = ()
+    unit: str = ""
+    stand_ins: tuple[float, ...] = ()  # the likes of -999
+    has_decimal_comma: bool = False
+    use: Use | None = None  # how it enters the fit, if it does
+    remark: str = ""
+    note: str = ""  # what was assumed in reading it, for the summary
+
+    @property
+    def known(self) -> Mask:
+        """The rows that have a value."""
+        return ~np.isnan(self.values) if self.values is not None else np.asarray(self.codes) >= 0
+
+    @property
+    def treatment(self) -> str:
+        done = _USES[self.use] if self.use else _UNUSED.get(self.kind, "left out")
+        return f"{done}; {self.remark}" if self.remark else done

@@ -1,0 +1,117 @@
+"""Rows of numbers that are all in one unit: an array, a wide .npy file, or a column of lists."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from covey._types import Array
+from covey.inputs.dataset import Dataset, Preprocessor
+from covey.inputs.tables.block import Block, Source
+from covey.inputs.tables.column import Column
+from covey.inputs.tables.kinds import study_columns
+from covey.inputs.tables.matching import check_width
+from covey.inputs.tables.scales import ValueRange
+from covey.inputs.tables.selection import MANY_COLUMNS, share_a_unit
+from covey.inputs.tables.table import Table
+from covey.options import Options, ReadOptions
+from covey.rows.checks import MOST_COLUMNS, as_rows
+
+_LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType
+_DESCRIBED_COLUMNS = 200
+
+
+class Vectors(Preprocessor, tag="vectors"):
+    """The rows as they are."""
+
+    length: int
+    range: ValueRange
+    column: str | None = None  # the name of a column of lists, if the user gave one
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.length <= MOST_COLUMNS:
+            raise ValueError(f"a vector cannot have {self.length} values")
+
+    @classmethod
+    def accepts(cls, source: Any, options: Options) -> bool:
+        asked = options.columns
+        if isinstance(source, Table):
+            return _list_place(source, asked.columns, asked.unread) is not None
+        if not isinstance(source, Block) or asked.columns or asked.unread:
+            return False
+        if source.is_file and source.values.shape[1] <= MANY_COLUMNS:
+            return False
+        scale, some = asked.scale or ("auto" if source.is_file else "none"), source.values
+        return scale == "none" or (
+            scale == "auto" and share_a_unit(some[:: len(some) // 2000 + 1].T)
+        )
+
+    @classmethod
+    def fit_transform(cls, source: Source, options: Options) -> Dataset:
+        asked, column, notes = options.columns, None, []
+        table = source if isinstance(source, Table) else None
+        if table and (place := _list_place(table, asked.columns, asked.unread)) is not None:
+            if asked.scale == "standard":
+                raise ValueError(f"{table.names[place]!r} holds lists, which cannot be scaled")
+            column = table.names[place] if asked.columns or asked.unread else None
+            if not asked.columns:
+                notes.append("Clustered the column of lists alone; to use others, give `columns`.")
+        values = _vectors_in(source, column)
+        fitted = cls(values.shape[1], ValueRange.of(_cells(values)), column)
+        names = fitted.names if fitted.length <= _DESCRIBED_COLUMNS else []
+        if not names:
+            notes.insert(
+                0,
+                f"All {fitted.length:,} columns were taken to be in one unit, and not scaled.",
+            )
+        columns = [
+            Column(name, "number", values[:, at], use="plain") for at, name in enumerate(names)
+        ]
+        return Dataset(values, fitted, source, table, columns=columns, notes=notes)
+
+    def transform(self, source: Source, options: ReadOptions) -> Dataset:
+        check_width(values := _vectors_in(source, self.column), self.length)
+        table = source if isinstance(source, Table) else None
+        return Dataset(
+            values, self, source, table, doubt=self.range.doubt("the data", _cells(values))
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [f"column {place + 1}" for place in range(self.length)]
+
+    @property
+    def width(self) -> int:
+        return self.length
+
+
+def _cells(values: Array) -> Array:
+    return values[:: values.size // 100_000 + 1].ravel()
+
+
+def _vectors_in(source: Source, column: str | None) -> Array:
+    if isinstance(source, Block):
+        return source.values
+    if (place := _list_place(source, [column] if column else [])) is None:
+        numbers = [c.values for c in study_columns(source, (), ()) if c.values is not None]
+        return np.column_stack(numbers) if numbers else np.empty((len(source), 0))
+    lists = source.columns[place].combine_chunks()
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    if len(odd := np.flatnonzero((lengths != lengths[0]) | (lengths == 0))):
+        fault = "the lists differ in length" if lengths[odd[0]] else "the list is empty or missing"
+        raise ValueError(f"{source.where(int(odd[0]), place)}: {fault}")
+    return as_rows(lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lists), -1))
+
+
+def _list_place(table: Table, asked: Sequence[str], unread: Sequence[str] = ()) -> int | None:
+    """The column of lists that is asked for, or else the only one that holds floats."""
+    left_out, named = table.places(unread), table.places(asked)
+    places = [at for at in named or range(len(table.columns)) if at not in left_out]
+    lists = [at for at in places if isinstance(table.columns[at].type, _LISTS)]
+    if lists and len(named) > 1:
+        raise ValueError(f"{table.names[lists[0]]!r} holds lists, which are clustered alone")
+    if not named:
+        lists = [at for at in lists if pa.types.is_floating(table.columns[at].type.value_type)]
+    return lists[0] if len(lists) == 1 else None

@@ -1,0 +1,19 @@
+"""The clustering methods. Each is a module with a `METHOD`, loaded when it is first needed."""
+
+from typing import Any
+
+from covey._fork import import_in_turn
+
+METHODS = {
+    "auto": "covey.methods.auto",
+    "kmeans": "covey.methods.kmeans",
+    "gmm": "covey.methods.gmm",
+    "dbscan": "covey.methods.dbscan",
+    "hdbscan": "covey.methods.hdbscan",
+    "spectral": "covey.methods.spectral",
+}
+
+
+def method_named(name: str) -> Any:
+    """The `Method` of that name."""
+    return import_in_turn(METHODS[name]).METHOD

@@ -1,0 +1,1 @@
+"""Fitted models: plain arrays that label rows, and that model files store."""

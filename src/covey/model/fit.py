@@ -1,0 +1,94 @@
+"""What every method gives back."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from covey._types import NOISE, Array, Floats, Labels
+from covey.model.model import Model
+from covey.model.predictors import Anchors
+from covey.options import FitParams
+
+Verdict = Literal["separated", "overlapping", "none"]
+
+_BLOCK_ROWS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Labels, with noise as -1, and the model behind them. `facts` are the method's own figures."""
+
+    labels: Labels
+    centres: Floats
+    model: Model
+    facts: dict[str, float] = field(default_factory=dict)
+    confidence: Floats | None = None  # None if it is left to the model to work out
+    weights: Array | None = None
+    method: str = ""
+    verdict: Verdict | None = None  # None until it is judged
+    reason: str = ""
+    params: FitParams = field(default_factory=FitParams)  # they repeat it, with nothing left open
+    values: Array = field(default_factory=lambda: np.zeros((0, 0)))  # the rows that `labels` are of
+    judged_rows: int = 0  # how many of them the choices and the verdict rest on
+    is_one_cloud: bool = False  # by the rows' own structure, whatever was asked for
+
+    @property
+    def k(self) -> int:
+        return len(self.centres)
+
+    @property
+    def sizes(self) -> Array:
+        return cluster_sizes(self.labels, self.k, self.weights)
+
+    @property
+    def follows_density(self) -> bool:
+        """Whether clusters end where the rows thin out, so a middle need not be typical."""
+        predictor = self.model.predictor
+        return isinstance(predictor, Anchors) and bool(np.isfinite(predictor.reaches).all())
+
+    def row_confidence(self) -> Floats:
+        known = self.confidence
+        return self.model.predict_complete(self.values)[1] if known is None else known
+
+    def by_size(self, sizes: Array | None = None) -> "Fit":
+        """Numbered largest first, without the empty. `sizes` may count more rows than are here."""
+        sizes = self.sizes if sizes is None else sizes
+        numbers = numbers_by_size(self.centres, sizes)
+        return replace(
+            self,
+            labels=numbers[self.labels],
+            centres=self.centres[size_order(self.centres, sizes)[: np.count_nonzero(sizes)]],
+            model=msgspec.structs.replace(self.model, label_map=numbers[self.model.label_map]),
+        )
+
+
+def cluster_sizes(labels: Labels, k: int, weights: Array | None = None) -> Array:
+    sizes = np.zeros(k + 1)
+    for first in range(0, len(labels), _BLOCK_ROWS):  # as bincount makes a wide copy
+        block = slice(first, first + _BLOCK_ROWS)
+        sizes += np.bincount(labels[block] + 1, None if weights is None else weights[block], k + 1)
+    return sizes[1:].astype(np.int64)
+
+
+def size_order(centres: Floats, sizes: Array) -> Array:
+    """Largest first. Equals go by their centres' values."""
+    return np.lexsort((*centres.T[:8][::-1], -sizes))
+
+
+def numbers_by_size(centres: Floats, sizes: Array) -> Labels:
+    """Each cluster's new number, or -1 if it is empty; and a last -1, so that noise stays noise."""
+    numbers = np.where(sizes > 0, np.argsort(size_order(centres, sizes)), NOISE)
+    return np.append(numbers, NOISE).astype(np.int32)
+
+
+def cluster_means(values: Array, labels: Array, weights: Floats | None = None) -> Floats:
+    """The mean of each label from 0 up; the first row where a label has none."""
+    bins, origin = labels + 1, values[0].astype(np.float64)
+    shares = (1 if weights is None else weights) / np.bincount(bins, weights).take(bins)
+    offsets = [
+        np.bincount(bins, (column - start) * shares)[1:]
+        for column, start in zip(values.T, origin, strict=True)
+    ]
+    return origin + np.column_stack(offsets)

@@ -1,0 +1,139 @@
+"""Missing values are filled from similar rows. One value for all would pile up into a cluster."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from covey._types import NOISE, Array, Floats, Labels
+from covey.algorithms.kmeans import fit_kmeans
+from covey.model.projection import unit_length
+from covey.model.record import LEAST_ROWS, Record, require
+from covey.rows.local import LocalRows
+
+Predict = Callable[[Array], tuple[Labels, Floats]]
+
+_DONORS = 1500
+_CIRCLE = 30  # the nearest rows, among which a donor looks for what it lacks itself
+_MOST_CELLS, _CELL_ROWS = 200, 8
+_VOTERS = 5
+_BLOCK_ROWS = 256
+
+
+def impute(values: Floats) -> Floats:
+    """A copy in which each row has taken what it lacks from the most similar donor."""
+    rng, incomplete = np.random.default_rng(0), np.flatnonzero(np.isnan(values).any(axis=1))
+    donors = _completed(values[_sampled(len(values), _DONORS, rng)], rng)
+    values = values.copy()
+    for block, distances in _distances(rows := values[incomplete], donors):
+        values[incomplete[block]] = np.where(
+            np.isnan(rows[block]), donors[distances.argmin(axis=1)], rows[block]
+        )
+    return values
+
+
+class Imputer(Record, tag="imputer"):
+    """Labels an incomplete row by the vote of the cells that it may be in, each filling it its way.
+
+    A cell is the mean of several similar rows, and `variance` is theirs about it in each column.
+    """
+
+    cells: Floats
+    sizes: Floats
+    variance: float
+
+    def __post_init__(self) -> None:
+        require(self.cells, "cells", None, None)
+        require(self.sizes, "sizes", len(self.cells))
+        if not (len(self.sizes) and self.sizes.min() > 0 and 0 <= self.variance < np.inf):
+            raise ValueError("the imputer needs cells that have rows, and a finite variance")
+
+    @classmethod
+    def fit(cls, complete: Array) -> "Imputer":
+        rng = np.random.default_rng(0)
+        rows = LocalRows(complete[_sampled(len(complete), 20 * _MOST_CELLS, rng)])
+        cells = fit_kmeans(rows, int(np.clip(rows.count // _CELL_ROWS, 1, _MOST_CELLS)), rng)
+        kept = cells.weights >= min(LEAST_ROWS, cells.weights.max())
+        variance = 2 * float(rows.units.inertia(cells.inertia)) / rows.values.size
+        return cls(rows.units.from_working(cells.centres[kept]), cells.weights[kept], variance)
+
+    def predict(self, values: Array, predict: Predict, by_cosine: bool) -> tuple[Labels, Floats]:
+        """`predict` labels complete rows. A row with no values gets -1, and a confidence of NaN."""
+        if not (missing := np.isnan(values)).any():
+            return predict(values)
+        labels, confidence = np.full(len(values), NOISE, np.int32), np.full(len(values), np.nan)
+        if (rows := ~missing.any(axis=1)).any():
+            labels[rows], confidence[rows] = predict(values[rows])
+        if (rows := ~rows & ~missing.all(axis=1)).any():
+            labels[rows], confidence[rows] = self._vote(values[rows], predict, by_cosine)
+        return labels, confidence
+
+    def _vote(self, rows: Floats, predict: Predict, by_cosine: bool) -> tuple[Labels, Floats]:
+        count, variance = min(_VOTERS, len(self.cells)), self.variance
+        voters, votes = np.empty((len(rows), count), int), np.empty((len(rows), count))
+        for block, costs in (_chords if by_cosine else _distances)(rows, self.cells):
+            costs -= 2 * variance * np.log(self.sizes)
+            for turn in range(count):
+                voters[block, turn] = best = costs.argmin(axis=1)
+                votes[block, turn] = costs[own := (np.arange(len(costs)), best)]
+                costs[own] = np.inf
+        votes = np.exp(np.maximum(votes[:, :1] - votes, -100 * variance) / (2 * variance or 1))
+        votes /= votes.sum(axis=1, keepdims=True)
+        found = [predict(_filled(rows, self.cells[cells], by_cosine)) for cells in voters.T]
+        labels, sure = (np.column_stack(part) for part in zip(*found, strict=True))
+        backing = np.column_stack([(votes * (labels == own[:, None])).sum(1) for own in labels.T])
+        chosen = labels[np.arange(len(rows)), backing.argmax(axis=1)]
+        return chosen, np.minimum((votes * sure * (labels == chosen[:, None])).sum(axis=1), 1)
+
+
+def _filled(rows: Floats, cells: Floats, by_cosine: bool) -> Floats:
+    missing = np.isnan(rows)
+    if not by_cosine:
+        return np.where(missing, cells, rows)
+    shared = np.linalg.norm(cells * ~missing, axis=1, keepdims=True)
+    return unit_length(np.where(missing, cells, rows * shared))
+
+
+def _chords(rows: Floats, points: Floats) -> Iterator[tuple[slice, Floats]]:
+    """As `_distances`, between directions in the columns that each unit row has."""
+    for begin in range(0, len(rows), _BLOCK_ROWS):
+        part = rows[block := slice(begin, begin + _BLOCK_ROWS)]
+        lengths = np.sqrt(~np.isnan(part) @ np.square(points).T).clip(1e-300)
+        yield block, -2 * np.nan_to_num(part) @ points.T / lengths
+
+
+def _sampled(count: int, most: int, rng: np.random.Generator) -> Array:
+    return np.sort(rng.choice(count, min(count, most), replace=False))
+
+
+def _distances(rows: Floats, points: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Squared distances over the columns that each row has, less a constant for the row."""
+    middle = np.median(points, axis=0)
+    terms = np.vstack([np.square(points - middle).T, -2 * (points - middle).T])
+    for begin in range(0, len(rows), _BLOCK_ROWS):
+        part = rows[block := slice(begin, begin + _BLOCK_ROWS)] - middle
+        yield block, np.hstack([~np.isnan(part), np.nan_to_num(part)]) @ terms
+
+
+def _completed(donors: Floats, rng: np.random.Generator) -> Floats:
+    known = ~np.isnan(donors)
+    wanting = np.flatnonzero(~known.all(axis=1))
+    seen = np.ma.masked_array(donors, ~known)
+    middle, spread = seen.mean(axis=0).filled(0), seen.std(axis=0).filled(0)
+    centred, has = np.where(known, donors - middle, 0), known.astype(float)
+    squares = np.square(centred)
+    # A column that the other row lacks counts as the mean squared difference in it.
+    distances = (
+        squares[wanting] @ has.T + has[wanting] @ squares.T - 2 * centred[wanting] @ centred.T
+    )
+    distances += (has[wanting] * 2 * spread**2) @ (1 - has).T
+    circles = np.zeros((len(donors), min(len(donors), _CIRCLE + 1)), int)
+    circles[wanting] = np.argsort(distances, axis=1, kind="stable")[:, : _CIRCLE + 1]
+    completed = donors.copy()
+    for column in np.flatnonzero(~known.all(axis=0)):
+        lacking = np.flatnonzero(~known[:, column])
+        offers = known[circles[lacking], column]
+        nearest = circles[lacking, offers.argmax(axis=1)]
+        # Where a whole group lacks the column, one shapeless cloud keeps it in one piece.
+        guesses = middle[column] + spread[column] / 4 * rng.standard_normal(len(lacking))
+        completed[lacking, column] = np.where(offers.any(axis=1), donors[nearest, column], guesses)
+    return completed

@@ -1,0 +1,63 @@
+"""A model: the steps from a preprocessed row to its cluster."""
+
+import numpy as np
+
+from covey._types import NOISE, Array, Floats, Labels
+from covey.model.imputer import Imputer
+from covey.model.predictors import Anchors, Mixture, Predictor
+from covey.model.projection import Projection, unit_length
+from covey.model.record import Record, require
+from covey.rows.checks import RowError
+
+
+class Model(Record, tag="model", kw_only=True):
+    """The steps, in their order. `label_map` has the number of each of the predictor's clusters."""
+
+    unit_length: bool = False
+    imputer: Imputer | None = None  # without one, a missing value is an error
+    projections: tuple[Projection, ...] = ()
+    predictor: Predictor
+    label_map: Labels
+
+    def __post_init__(self) -> None:
+        require(self.label_map, "label_map", None, least=NOISE)
+        if self.predictor.k > len(self.label_map):
+            raise ValueError("the predictor has more clusters than the label map")
+
+    @classmethod
+    def of(cls, predictor: Predictor, *projections: Projection) -> "Model":
+        label_map = np.arange(predictor.k, dtype=np.int32)
+        return cls(projections=projections, predictor=predictor, label_map=label_map)
+
+    @property
+    def anchors(self) -> Anchors | None:
+        found = self.predictor.outside if isinstance(self.predictor, Mixture) else self.predictor
+        return found if isinstance(found, Anchors) else None
+
+    def predict(self, values: Array) -> tuple[Labels, Floats]:
+        """Each row's cluster and confidence."""
+        values = directions(values) if self.unit_length else values
+        if self.imputer is None:
+            return self.predict_complete(values)
+        return self.imputer.predict(values, self.predict_complete, self.unit_length)
+
+    def predict_complete(self, values: Array) -> tuple[Labels, Floats]:
+        """For rows that miss nothing, and have unit length if they should."""
+        labels, confidence = self.predictor.predict(self.project(values))
+        labels = np.append(self.label_map, NOISE).astype(np.int32)[labels]
+        return labels, np.where(labels == NOISE, 0, confidence)
+
+    def project(self, values: Array) -> Array:
+        for projection in self.projections:
+            values = projection.transform(values)
+        return values
+
+
+def directions(values: Array) -> Array:
+    """The rows at unit length, for the cosine metric."""
+    if not (is_nonzero := values.any(axis=1)).all():
+        raise RowError(
+            "row {} (counting from 0) is all zeros, so the cosine metric finds no direction in it",
+            int(is_nonzero.argmin()),
+        )
+    return unit_length(values)

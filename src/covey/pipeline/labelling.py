@@ -1,0 +1,189 @@
+"""Gives every row of the data its cluster, whether the rows are in memory or in a stream."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+
+from covey._cached import cached_property
+from covey._types import NOISE, Array, Floats, Labels
+from covey.inputs.dataset import Dataset, Preprocessor
+from covey.inputs.streams.parts import Part
+from covey.inputs.streams.stream import Stream
+from covey.inputs.tables.block import Block
+from covey.inputs.tables.place import locate
+from covey.inputs.tables.table import Table
+from covey.model.fit import cluster_sizes
+from covey.model.model import Model
+from covey.options import ReadOptions
+from covey.pipeline.truth import Confusion, classes_in, confusion_of
+from covey.rows.checks import RowError
+from covey.rows.files import release
+
+_BLOCK_ROWS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Each row's cluster and confidence, with their counts. Of Dask's data, the arrays are lazy."""
+
+    labels: Any
+    known_confidence: Any  # or a function that works it out, if that takes a pass
+    sizes: Array
+    rows: int
+    unlabelled: int
+    confusion: Confusion | None = None
+    doubt: str | None = None
+
+    @classmethod
+    def of(
+        cls, labels: Labels, confidence: Floats | Callable[[], Floats], k: int, unlabelled: int
+    ) -> "Assignment":
+        return cls(labels, confidence, cluster_sizes(labels, k), len(labels), unlabelled)
+
+    @cached_property
+    def confidence(self) -> Any:
+        known = self.known_confidence
+        return known() if callable(known) else known
+
+    def scored(self, truth: Any, dataset: Dataset) -> "Assignment":
+        """Counted against a column of the data, or against one class for each row."""
+        if truth is None or self.confusion is not None:
+            return self
+        labelled = ~np.isnan(np.asarray(self.confidence)) if self.unlabelled else slice(None)
+        codes, names = classes_in(dataset.table, truth, self.rows)
+        return replace(
+            self, confusion=confusion_of(codes[labelled], names, np.asarray(self.labels)[labelled])
+        )
+
+
+@contextmanager
+def naming_rows(dataset: Dataset) -> Iterator[None]:
+    """An error about one of the usable rows gives its place in the user's file."""
+    try:
+        yield
+    except RowError as error:
+        if not isinstance(source := dataset.source, Table | Block):
+            raise
+        name, row = locate(source.source, source.row_places, int(dataset.usable_rows[error.row]))
+        raise ValueError(f"in {name}, {error.after(row - error.row)}") from None
+
+
+def assign(model: Model, k: int, truth: Any, dataset: Dataset) -> Assignment:
+    labels: Labels = np.zeros(0, np.int32)
+    confidence: Floats = np.zeros(0)
+    if len(values := dataset.usable_values):
+        with naming_rows(dataset):
+            labels, confidence = model.predict(values)
+    labels, confidence = (
+        dataset.for_every_row(labels, NOISE),
+        dataset.for_every_row(confidence, np.nan),
+    )
+    found = Assignment.of(labels, confidence, k, int(np.isnan(confidence).sum()))
+    return replace(found, doubt=None if model.unit_length else dataset.doubt).scored(truth, dataset)
+
+
+def datasets_in(preprocessor: Preprocessor, options: ReadOptions, part: Part) -> Iterator[Dataset]:
+    return (preprocessor.transform(piece, options) for piece in part.pieces(options))
+
+
+def assign_stream(
+    stream: Stream,
+    preprocessor: Preprocessor,
+    model: Model,
+    k: int,
+    truth: Any,
+    transformed: Iterable[Dataset] | None = None,
+) -> Assignment:
+    """`transformed` has the stream's rows, if they were kept. Only a column is taken as truth."""
+    truth = None if np.ndim(truth) else truth
+    label = partial(assign, model, k, truth)
+    work = partial(_assign_part, partial(datasets_in, preprocessor, stream.options), label, k)
+    if stream.is_lazy:
+        counted = list(stream.map(partial(_counts_only, work)))
+        labels, confidence = _lazy_arrays(stream.delayed(work), [part.rows for part in counted])
+        return replace(_summed(counted), labels=labels, known_confidence=confidence)
+    with TemporaryFile() as labels, TemporaryFile() as confidence:
+        counted = []
+        for part in map(label, transformed) if transformed and truth is None else stream.map(work):
+            labels.write(part.labels.tobytes())
+            confidence.write(part.confidence.astype(np.float32).tobytes())
+            counted.append(replace(part, labels=None, known_confidence=None))
+        return replace(
+            _summed(counted),
+            labels=_mapped(labels, np.int32),
+            known_confidence=_mapped(confidence, np.float32),
+        )
+
+
+def renumbered(found: Assignment, numbers: Labels) -> Assignment:
+    """A stream's assignment, with each cluster under its new number. Files are changed in place."""
+    labels = found.labels
+    if isinstance(labels, np.ndarray):
+        for first in range(0, len(labels), _BLOCK_ROWS):
+            labels[first : first + _BLOCK_ROWS] = numbers[labels[first : first + _BLOCK_ROWS]]
+            release(labels)
+    else:
+        labels = labels.map_blocks(partial(np.take, numbers), dtype=np.int32)
+    confusion = found.confusion and Counter(
+        {(name, int(numbers[cluster])): count for (name, cluster), count in found.confusion.items()}
+    )
+    sizes = np.sort(found.sizes[found.sizes > 0])[::-1]
+    return replace(found, labels=labels, sizes=sizes, confusion=confusion)
+
+
+def _assign_part(
+    datasets: Callable[[Part], Iterator[Dataset]],
+    label: Callable[[Dataset], Assignment],
+    k: int,
+    part: Part,
+    index: int,
+) -> Assignment:
+    found = list(map(label, datasets(part))) or [
+        Assignment.of(np.zeros(0, np.int32), np.zeros(0), k, 0)
+    ]
+    return replace(
+        _summed(found),
+        labels=np.concatenate([piece.labels for piece in found]),
+        known_confidence=np.concatenate([piece.confidence for piece in found]),
+    )
+
+
+def _counts_only(work: Callable[[Part, int], Assignment], part: Part, index: int) -> Assignment:
+    return replace(work(part, index), labels=None, known_confidence=None)
+
+
+def _summed(parts: list[Assignment]) -> Assignment:
+    rows, doubted = sum(part.rows for part in parts), [part for part in parts if part.doubt]
+    confusions = [part.confusion for part in parts if part.confusion is not None]
+    return Assignment(
+        None,
+        None,
+        np.sum([part.sizes for part in parts], axis=0),
+        rows,
+        sum(part.unlabelled for part in parts),
+        sum(confusions, Counter()) if confusions else None,
+        # In sorted data, a few parts may be unusual by themselves.
+        doubted[0].doubt if 2 * sum(part.rows for part in doubted) > rows else None,
+    )
+
+
+def _lazy_arrays(assignments: list[Any], counts: list[int]) -> tuple[Any, Any]:
+    import dask.array as da
+
+    def joined(name: str, dtype: type) -> Any:
+        parts = zip(assignments, counts, strict=True)
+        return da.concatenate([da.from_delayed(getattr(a, name), (n,), dtype) for a, n in parts])
+
+    return joined("labels", np.int32), joined("confidence", np.float64)
+
+
+def _mapped(file: Any, dtype: type) -> Array:
+    """The map outlives the file's name and handle, and its pages need not stay in memory."""
+    file.flush()
+    return np.asarray(np.memmap(file, dtype, "r+"))

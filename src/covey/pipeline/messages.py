@@ -1,0 +1,51 @@
+"""What a result says of itself."""
+
+from covey.inputs.dataset import Dataset
+from covey.methods import method_named
+from covey.methods.base import ChunkedMethod
+from covey.model.fit import Fit
+from covey.pipeline.labelling import Assignment
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def describe_fit(dataset: Dataset, fit: Fit, found: Assignment) -> tuple[str, ...]:
+    noun, method = dataset.preprocessor.noun, method_named(fit.params.method)
+    rows, is_sample = counted(found.rows, noun), len(dataset.values) < found.rows
+    finding = f"{counted(fit.k, 'cluster')} in {rows}, by {fit.method}. Verdict: {fit.verdict}."
+    lines = [f"No groups found in {rows}." if fit.is_one_cloud else finding, fit.reason]
+    if is_sample and method.needs_every_row:
+        lines.append(
+            f"{method.title} needs its rows in memory, so it ran on a sample of "
+            f"{len(fit.values):,}, with any count of rows scaled to that. All are labelled."
+        )
+    elif is_sample or fit.judged_rows < len(fit.values):
+        done = (
+            "fitted and labelled" if isinstance(method, ChunkedMethod) and fit.k > 1 else "labelled"
+        )
+        lines.append(
+            f"The structure was judged on a sample of {fit.judged_rows:,}; every {noun} is {done}."
+        )
+    if kept := fit.facts.get("variance_kept"):
+        lines.append(f"The principal components keep {kept:.1%} of the variance.")
+    if not is_sample and (count := len(dataset.incomplete_rows)):
+        lines.append(f"Rows with missing values, placed by what they have: {count:,}.")
+    return (*lines, *_outside(found, noun))
+
+
+def describe_prediction(found: Assignment, noun: str) -> tuple[str, ...]:
+    placed = counted(int(found.sizes.sum()), noun)
+    return (f"Placed {placed} in {counted(len(found.sizes), 'cluster')}.", *_outside(found, noun))
+
+
+def _outside(found: Assignment, noun: str) -> list[str]:
+    lines = []
+    if noise := found.rows - int(found.sizes.sum()) - found.unlabelled:
+        lines.append(f"Noise, labelled -1: {noise:,} of the {noun}s ({noise / found.rows:.1%}).")
+    if found.unlabelled:
+        lines.append(
+            f"{noun.capitalize()}s with nothing usable, left without a label: {found.unlabelled:,}."
+        )
+    return lines
