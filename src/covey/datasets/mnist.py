@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from covey._extras import import_extra
 from covey._types import Array
 from covey.inputs.images.idx import read_idx
 
@@ -27,7 +28,7 @@ def load_mnist(
     """The images, as uint8 of 70,000 x 28 x 28, and their digits; the training set comes first.
 
     `folder` holds the four IDX files, gzipped or not. Without one they are downloaded once from
-    `url`, into `cache` or the user's cache folder.
+    `url`, into `cache` or the user's cache folder; that needs `covey[download]`.
     """
     parts = [
         _downloaded(name, url, cache) if folder is None else read_idx(_in(Path(folder), name))
@@ -54,8 +55,7 @@ def _in(folder: Path, name: str) -> Path:
 
 
 def _downloaded(name: str, url: str, cache: str | PathLike[str] | None) -> Array:
-    import pooch
-
+    pooch = import_extra("pooch")
     address, checksum = f"{url.rstrip('/')}/{name}", _CHECKSUMS[name] if url == MIRROR else None
     try:
         path = Path(pooch.retrieve(address, checksum, path=cache or pooch.os_cache("covey")))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-import array_api_compat
 import numpy as np
 
+from covey._extras import import_extra
 from covey._types import Array, Floats
 from covey.rows.checks import check_shape, checked_weights, not_finite
 from covey.rows.homes import on_host
@@ -18,9 +18,10 @@ class DeviceArray:
     """All products are in float64, which no setting such as TF32 makes less exact."""
 
     def __init__(self, values: Any, weights: Any, on_sphere: bool, points: Floats | None) -> None:
-        self.xp = xp = array_api_compat.array_namespace(values)
+        compat = import_extra("array_api_compat")
+        self.xp = xp = compat.array_namespace(values)
         self._values = values = values.detach() if hasattr(values, "detach") else values
-        self.device = array_api_compat.device(values)
+        self.device = compat.device(values)
         check_shape(tuple(values.shape))
         if xp.isdtype(values.dtype, "complex floating"):
             raise ValueError(f"the data must be real numbers, not {values.dtype}")

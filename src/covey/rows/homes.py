@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from covey._extras import import_extra
+
 Home = Literal["memory", "sparse", "dask", "device"]
 
 _FETCHING = {
@@ -58,6 +60,5 @@ def on_host(data: Any) -> Any:
             return np.asarray(tensor.float())
     if not is_on_device:
         return data
-    import array_api_compat as compat
-
-    return data.get() if compat.is_cupy_array(data) else np.from_dlpack(data, device="cpu").copy()
+    is_cupy = import_extra("array_api_compat").is_cupy_array(data)
+    return data.get() if is_cupy else np.from_dlpack(data, device="cpu").copy()

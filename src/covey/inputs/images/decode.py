@@ -12,6 +12,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image, ImageFile, JpegImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
+from covey._extras import import_extra
 from covey.inputs.images.deep import WHITE_16, DeepPicture, colours_and_alpha
 from covey.inputs.images.orientation import orientation_of, upright_array, upright_image
 from covey.inputs.images.page import CUT_SHORT, Page, Stored, check_size
@@ -83,12 +84,9 @@ def _opened(file: IO[bytes], start: bytes) -> ImageFile.ImageFile:
     except UnidentifiedImageError:
         if start[4:8] != b"ftyp" or start[8:] not in _HEIF_BRANDS:
             raise
-    try:
-        from pi_heif import HeifImageFile
-    except ImportError:
-        raise ValueError("HEIC needs an extra: pip install 'covey[heic]'") from None
     file.seek(0)
-    return HeifImageFile(file)  # registering it would displace a plugin of the caller's
+    # Registering it would displace a plugin of the caller's.
+    return import_extra("pi_heif").HeifImageFile(file)
 
 
 def _within_limit(pages: Iterable[Page]) -> list[Page]:

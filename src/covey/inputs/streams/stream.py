@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from covey._extras import import_extra
 from covey.inputs.streams.parts import Part, file_parts, format_of, map_parts, part_of_chunk
 from covey.inputs.streams.sample import Draw, concatenated, draw, merged, width_of
 from covey.inputs.tables.block import Source
@@ -108,11 +109,7 @@ def connected(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ValueError("`scheduler` needs Dask: install covey[dask]") from None
-    with Client(address, timeout=10) as client:
+    with import_extra("distributed").Client(address, timeout=10) as client:
         try:
             client.wait_for_workers(1, timeout=60)
         except TimeoutError:

@@ -1,0 +1,28 @@
+"""Imports the optional dependencies, which pyproject.toml lists as extras."""
+
+from typing import Any
+
+from covey._fork import import_in_turn
+
+# For each module: the extra that installs it, and what needs it.
+EXTRAS = {
+    "array_api_compat": ("gpu", "an array on a device"),
+    "distributed": ("dask", "`scheduler`"),
+    "pi_heif": ("heic", "HEIC"),
+    "pooch": ("download", "downloading MNIST"),
+}
+
+
+class MissingExtraError(ImportError, ValueError):
+    """An extra is not installed. As a ValueError, it is reported like any input that is refused."""
+
+
+def import_extra(module: str) -> Any:
+    """The module, or an error that names the extra to install."""
+    try:
+        return import_in_turn(module)
+    except ModuleNotFoundError:
+        extra, purpose = EXTRAS[module]
+        raise MissingExtraError(
+            f"{purpose} needs an extra: pip install 'covey[{extra}]'", name=module
+        ) from None
