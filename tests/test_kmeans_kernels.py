@@ -34,7 +34,7 @@ def some_screen(rows, rng, sketched):
 )
 def test_any_centres_may_follow_any_others(table, k, sketched, bytes_per_row, weighted, is_long):
     X, rng = table
-    if is_long:  # for so few centres, rows are taken in row order, and with a ledger
+    if is_long:  # for so few centres, rows are taken in row order, with a bound for each centre
         X, k = np.tile(X, 130 // X.shape[1] + 1), k % 13 + 1
     weights = rng.choice([0, 1e-9, 1, 3, 1e4], len(X)) + (np.arange(len(X)) == 0)
     weights = weights if weighted else None

@@ -38,21 +38,23 @@ def test_one_pass(table, k, kind, weighted):
     rows = LocalRows(X, row_weights if weighted else None)
 
     joint = plain.log_joint(X, model.weights, model.means, np.broadcast_to(matrices, (k, d, d)))
-    shares, densities = softmax(joint, axis=1), logsumexp(joint, axis=1)
+    responsibilities, densities = softmax(joint, axis=1), logsumexp(joint, axis=1)
     np.testing.assert_allclose(rows.log_densities(model.gaussians), densities, rtol=1e-12)
-    np.testing.assert_allclose(rows.probabilities(model.gaussians), shares, rtol=1e-9, atol=1e-300)
+    np.testing.assert_allclose(
+        rows.probabilities(model.gaussians), responsibilities, rtol=1e-9, atol=1e-300
+    )
     labels, best = rows.likeliest(model.gaussians)
-    np.testing.assert_allclose(best, shares.max(axis=1))
-    np.testing.assert_allclose(best, shares[np.arange(n), labels])
+    np.testing.assert_allclose(best, responsibilities.max(axis=1))
+    np.testing.assert_allclose(best, responsibilities[np.arange(n), labels])
 
-    parts = shares * row_weights[:, None]
+    parts = responsibilities * row_weights[:, None]
     offsets = X[:, None].astype(float) - model.means
     seconds = np.einsum("nk,nka,nkb->kab", parts, offsets, offsets)
     seconds = seconds.sum(axis=0, keepdims=True) if kind == "tied" else seconds
     expected = (
         row_weights @ densities,
         parts.sum(axis=0),
-        shares[row_weights > 0].sum(axis=0),
+        responsibilities[row_weights > 0].sum(axis=0),
         np.einsum("nk,nka->ka", parts, offsets),
         np.einsum("kii->ki", seconds) if kind == "diag" else seconds,
     )

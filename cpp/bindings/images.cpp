@@ -20,10 +20,11 @@ void bind_images(nb::module_& module) {
   module.def(
       "count_colours",
       [](Colours rgb, Alpha alpha) {
-        const Census census = without_gil([&] { return count_colours(pixels_of(rgb, alpha)); });
-        return std::tuple(copy_array(census.colours.data(), census.counts.size(), 3),
-                          copy_array(census.counts.data(), census.counts.size()),
-                          copy_array(census.cell_starts.data(), census.cell_starts.size()));
+        const ColourHistogram histogram =
+            without_gil([&] { return count_colours(pixels_of(rgb, alpha)); });
+        return std::tuple(copy_array(histogram.colours.data(), histogram.counts.size(), 3),
+                          copy_array(histogram.counts.data(), histogram.counts.size()),
+                          copy_array(histogram.cell_starts.data(), histogram.cell_starts.size()));
       },
       "rgb"_a, "alpha"_a.none());
 

@@ -11,13 +11,13 @@ void bind_assigner(nb::module_& module) {
       .def(
           "__init__",
           [](Assigner* self, const Screen& screen, Index clusters, InOut<Label> labels,
-             bool keep_bounds, bool keep_tally, bool keep_ledger) {
+             bool keep_bounds, bool keep_sums, bool keep_lower_bounds) {
             require(clusters > 0, "there must be a cluster");
             new (self) Assigner(screen, clusters, shaped(labels, screen.matrix().rows), keep_bounds,
-                                keep_tally, keep_ledger);
+                                keep_sums, keep_lower_bounds);
           },
-          "screen"_a, "clusters"_a, "labels"_a.noconvert(), "keep_bounds"_a, "keep_tally"_a,
-          "keep_ledger"_a = true, nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
+          "screen"_a, "clusters"_a, "labels"_a.noconvert(), "keep_bounds"_a, "keep_sums"_a,
+          "keep_lower_bounds"_a = true, nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
       .def("assign",
            [](Assigner& self, In<double, 2> centres) {
              without_gil(
@@ -25,12 +25,12 @@ void bind_assigner(nb::module_& module) {
            })
       .def("totals",
            [](Assigner& self) {
-             const Tally& tally = self.tally();
+             const RunningSums& running_sums = self.running_sums();
              const Index clusters = self.clusters(), columns = self.matrix().columns;
              auto means = new_array<double>(clusters, columns);
              const double inertia = without_gil([&] { return self.summarise(means.data()); });
-             return std::tuple(copy_array(tally.weights.data(), clusters), means,
-                               copy_array(tally.scatters.data(), clusters), inertia);
+             return std::tuple(copy_array(running_sums.weights.data(), clusters), means,
+                               copy_array(running_sums.scatters.data(), clusters), inertia);
            })
       .def("profile",
            [](const Assigner& self, In<std::uint8_t> chosen, In<double, 2> means,

@@ -52,7 +52,7 @@ COVEY_INLINE double cube_root(double x) {
 
 }  // namespace
 
-Census count_colours(Pixels pixels) {
+ColourHistogram count_colours(Pixels pixels) {
   const Index parts = std::clamp<Index>(pixels.count >> 19, 1, std::min(thread_count(), 4));
   std::vector<ColourTable> tables(parts);
   parallel_for(parts, 8.0 * pixels.count, [&](Index part) {
@@ -63,7 +63,7 @@ Census count_colours(Pixels pixels) {
     }
   });
 
-  Census census;
+  ColourHistogram histogram;
   for (Index cell = 0; cell < kCells; ++cell) {
     Label totals[kCellColours];
     bool is_used = false;
@@ -77,19 +77,19 @@ Census count_colours(Pixels pixels) {
     std::uint16_t places[kCellColours];
     Index found = 0;
     for (Index i = 0; i < kCellColours; ++i) places[found] = i, found += totals[i] != 0;
-    const Index first = census.counts.size();
-    census.cell_starts.push_back(first);
-    census.counts.resize(first + found);
-    census.colours.resize(3 * (first + found));
+    const Index first = histogram.counts.size();
+    histogram.cell_starts.push_back(first);
+    histogram.counts.resize(first + found);
+    histogram.colours.resize(3 * (first + found));
     for (Index i = 0; i < found; ++i) {
-      std::uint8_t* rgb = &census.colours[3 * (first + i)];
+      std::uint8_t* rgb = &histogram.colours[3 * (first + i)];
       rgb[0] = (cell >> 10) << 3 | places[i] >> 6;
       rgb[1] = (cell >> 5 & 31) << 3 | (places[i] >> 3 & 7);
       rgb[2] = (cell & 31) << 3 | (places[i] & 7);
-      census.counts[first + i] = totals[places[i]];
+      histogram.counts[first + i] = totals[places[i]];
     }
   }
-  return census;
+  return histogram;
 }
 
 void paint(Pixels pixels, const std::uint8_t* colours, const Label* values, Index count,

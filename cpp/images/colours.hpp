@@ -13,14 +13,14 @@ struct Pixels {
   Index count;
 };
 
-struct Census {
+struct ColourHistogram {
   std::vector<std::uint8_t> colours;
   std::vector<double> counts;
   // Colours come grouped by cell, a cube of 8 levels a side. Each cell's first colour:
   std::vector<std::int64_t> cell_starts;
 };
 
-Census count_colours(Pixels pixels);
+ColourHistogram count_colours(Pixels pixels);
 
 // Gives each pixel the value of its colour, which must be listed, or `absent` if it has none.
 void paint(Pixels pixels, const std::uint8_t* colours, const Label* values, Index count,

@@ -9,25 +9,25 @@ namespace {
 
 // Centres within this many root-mean-square radii of a cluster count as nearby. Any value is safe.
 constexpr double kNearbyRadii = 4.5;
-// Past this many moves, or a third of the rows, the tally is rebuilt instead of updated.
+// Past this many moves, or a third of the rows, the sums are rebuilt instead of updated.
 constexpr Index kMostMoves = 1 << 20;
 
 }  // namespace
 
 Assigner::Assigner(const Screen& screen, Index clusters, Label* labels, bool keep_bounds,
-                   bool keep_tally, bool keep_ledger)
+                   bool keep_sums, bool keep_lower_bounds)
     : screen_(screen),
       clusters_(clusters),
       labels_(labels),
-      bounds_(keep_bounds && keep_tally ? screen.matrix().rows : 0),
+      bounds_(keep_bounds && keep_sums ? screen.matrix().rows : 0),
       centres_(clusters * screen.matrix().columns),
       inertias_(clusters, 0),
       points_(screen, clusters),
       outlooks_(clusters),
       all_(all_of(clusters)) {
-  if (keep_tally) tally_.emplace(screen.matrix(), clusters);
-  if (keep_ledger && bounds_ && clusters > 2 && screen.suits_row_order(clusters))
-    ledger_ = Ledger(screen.matrix().rows, clusters);
+  if (keep_sums) running_sums_.emplace(screen.matrix(), clusters);
+  if (keep_lower_bounds && bounds_ && clusters > 2 && screen.suits_row_order(clusters))
+    lower_bounds_ = LowerBounds(screen.matrix().rows, clusters);
 }
 
 void Assigner::take_centres(const double* centres) {
@@ -48,8 +48,8 @@ void Assigner::take_centres(const double* centres) {
   for (Label j : all_) {
     if (outlooks_[j].own_drift == 0) continue;
     moved_.push_back(j);
-    if (tally_) tally_->changed[j] = true;
-    if (ledger_) ledger_.add_travel(j, outlooks_[j].own_drift);
+    if (running_sums_) running_sums_->changed[j] = true;
+    if (lower_bounds_) lower_bounds_.add_travel(j, outlooks_[j].own_drift);
   }
   points_.set(centres_.data(), moved_);
 }
@@ -73,9 +73,10 @@ void Assigner::survey() {
       std::fill_n(far, kScreenRows, kInfinity<float>);
       std::fill_n(nearest, kScreenRows, kInfinity<float>);
       for (int lane = 0; lane < size; ++lane) {
-        const double weight = tally_->weights[first + lane];
+        const double weight = running_sums_->weights[first + lane];
         const double radius =
-            weight > 0 ? std::sqrt(tally_->scatters[first + lane] / weight) * screen_.scale() : 0;
+            weight > 0 ? std::sqrt(running_sums_->scatters[first + lane] / weight) * screen_.scale()
+                       : 0;
         reach[lane] = float(radius * radius * kNearbyRadii * kNearbyRadii) - tile.offset(lane);
       }
       const Floats infinity = splat(kInfinity<float>);
@@ -142,7 +143,7 @@ Index Assigner::list_unsure(Index begin, Index end, RowId* __restrict unsure) {
 }
 
 bool Assigner::have_few_moved() const {
-  return started_ && bounds_ && !ledger_ && matrix().columns > kNarrow &&
+  return started_ && bounds_ && !lower_bounds_ && matrix().columns > kNarrow &&
          3 * Index(moved_.size()) < clusters_;
 }
 
@@ -153,10 +154,11 @@ void Assigner::assign_block(Index begin, Index end, std::vector<Move>* moves) {
   if (bounded) {
     count = list_unsure(begin, end, ids.data());
     auto is_cleared = [&](RowId row) {
-      bounds_[row].others = ledger_.least(row, labels_[row]);
+      bounds_[row].others = lower_bounds_.least(row, labels_[row]);
       return bounds_[row].own < lesser(bounds_[row].others, kTrusted);
     };
-    if (ledger_) count = std::remove_if(ids.data(), ids.data() + count, is_cleared) - ids.data();
+    if (lower_bounds_)
+      count = std::remove_if(ids.data(), ids.data() + count, is_cleared) - ids.data();
     if (count == 0) return;
   } else {
     std::iota(ids.data(), ids.data() + count, RowId(begin));
@@ -176,11 +178,11 @@ void Assigner::assign_block(Index begin, Index end, std::vector<Move>* moves) {
     if (screen_.is_sketched()) {
       search.search_listed(ids.data(), stayed - ids.data(), all_);
     } else {
-      search.search_all(ids.data(), stayed - ids.data(), ledger_);
+      search.search_all(ids.data(), stayed - ids.data(), lower_bounds_);
     }
     search.search_listed(stayed, ids.data() + count - stayed, moved_);
   } else {
-    search.search_all(ids.data(), count, ledger_);
+    search.search_all(ids.data(), count, lower_bounds_);
   }
   search.settle();
 
@@ -207,7 +209,7 @@ void Assigner::assign(const double* centres) {
     block = std::clamp<Index>(round_up(divide_up(rows, thread_count()), 48), block,
                               std::max<Index>(block, 528));
   std::vector<std::vector<Move>> block_moves(divide_up(rows, block));
-  std::atomic<Index> move_count = started_ && tally_ ? 0 : most_moves + 1;
+  std::atomic<Index> move_count = started_ && running_sums_ ? 0 : most_moves + 1;
   parallel_blocks(rows, block, cycles, [&](Index begin, Index end) {
     std::vector<Move>& moves = block_moves[begin / block];
     assign_block(begin, end, move_count > most_moves ? nullptr : &moves);
@@ -215,17 +217,17 @@ void Assigner::assign(const double* centres) {
   });
   started_ = true;
 
-  if (!tally_) return;
-  if (move_count > most_moves) return tally_->count_all(labels_);
+  if (!running_sums_) return;
+  if (move_count > most_moves) return running_sums_->count_all(labels_);
   std::vector<Move> moves;
   moves.reserve(move_count);
   for (const auto& some : block_moves) moves.insert(moves.end(), some.begin(), some.end());
-  tally_->apply(moves, labels_);
+  running_sums_->apply(moves, labels_);
 }
 
 double Assigner::summarise(double* means) {
   const Index columns = matrix().columns;
-  Tally& sums = tally_.value();
+  RunningSums& sums = running_sums_.value();
   parallel_blocks(clusters_, 2.0 * columns, [&](Index begin, Index end) {
     Buffer<double> offset(columns);
     for (Index j = begin; j < end; ++j) {

@@ -5,16 +5,16 @@
 #include <optional>
 
 #include "kmeans/nearest.hpp"
-#include "kmeans/tally.hpp"
+#include "kmeans/running_sums.hpp"
 
 namespace covey {
 
 class Assigner {
  public:
   // Without `keep_bounds` every pass reads every row, and a row costs 4 bytes instead of 12.
-  // A ledger, where one would help, takes 4 more for each cluster.
-  Assigner(const Screen& screen, Index clusters, Label* labels, bool keep_bounds, bool keep_tally,
-           bool keep_ledger);
+  // Lower bounds for each centre, where they help, take 4 more for each cluster.
+  Assigner(const Screen& screen, Index clusters, Label* labels, bool keep_bounds, bool keep_sums,
+           bool keep_lower_bounds);
 
   void assign(const double* centres);
 
@@ -22,7 +22,7 @@ class Assigner {
   Index clusters() const { return clusters_; }
   const Label* labels() const { return labels_; }
   const double* centres() const { return centres_.data(); }
-  const Tally& tally() const { return tally_.value(); }
+  const RunningSums& running_sums() const { return running_sums_.value(); }
   // Writes each cluster's mean, or its centre if it is empty. Returns the inertia about the
   // centres.
   double summarise(double* means);
@@ -46,8 +46,8 @@ class Assigner {
   Index clusters_;
   Label* labels_;
   Buffer<Bound> bounds_;
-  Ledger ledger_;
-  std::optional<Tally> tally_;
+  LowerBounds lower_bounds_;
+  std::optional<RunningSums> running_sums_;
   Buffer<double> centres_, inertias_;
   ScreenPoints points_;
   Buffer<Outlook> outlooks_;

@@ -15,15 +15,15 @@ NearestSearch::NearestSearch(const Screen& screen, const double* centres,
       bounds_(bounds),
       tile_(screen) {}
 
-void NearestSearch::search_all(const RowId* ids, Index count, const Ledger& ledger) {
+void NearestSearch::search_all(const RowId* ids, Index count, const LowerBounds& lower_bounds) {
   alignas(64) float sums[kFewPoints * kScreenRows];
   const bool in_row_order = screen_.suits_row_order(points_.count());
   if (in_row_order) std::fill_n(sums, points_.count() * kScreenRows, 0.0f);
   auto two_least = [&](Index first, int size) {
     if (!in_row_order) return tile_.load_rows(ids + first, count - first), tile_.two_least(points_);
     tile_.bound_in_row_order(ids + first, count - first, points_, sums);
-    for (int lane = 0; ledger && lane < size; ++lane)
-      ledger.record(ids[first + lane], sums + lane, kScreenRows, tile_.offset(lane));
+    for (int lane = 0; lower_bounds && lane < size; ++lane)
+      lower_bounds.record(ids[first + lane], sums + lane, kScreenRows, tile_.offset(lane));
     TwoLeast<float> found;
     for (Index j = 0; j < points_.count(); ++j) {
       const float* own = sums + j * kScreenRows;

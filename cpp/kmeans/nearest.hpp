@@ -2,7 +2,7 @@
 // float64.
 #pragma once
 
-#include "kmeans/ledger.hpp"
+#include "kmeans/lower_bounds.hpp"
 
 namespace covey {
 
@@ -20,7 +20,7 @@ class NearestSearch {
                 Index first_row, Label* labels, Bound* bounds);
 
   // Compares with all centres and all columns.
-  void search_all(const RowId* ids, Index count, const Ledger& ledger);
+  void search_all(const RowId* ids, Index count, const LowerBounds& lower_bounds);
 
   // Starts from each row's label and looks only at the listed centres that the screen lets through.
   // A list short of all centres must hold every centre that has moved, and none of these rows' own.

@@ -49,8 +49,8 @@ class Assigner:
         clusters: int,
         labels: Labels,
         keep_bounds: bool,
-        keep_tally: bool,
-        keep_ledger: bool = True,
+        keep_sums: bool,
+        keep_lower_bounds: bool = True,
     ) -> None: ...
     def assign(self, centres: Floats, /) -> None: ...
     def totals(self) -> tuple[Floats, Floats, Floats, float]: ...

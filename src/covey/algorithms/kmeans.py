@@ -14,7 +14,7 @@ from covey.algorithms.lloyd import Lloyd, State, mean_variance, shift
 from covey.algorithms.seeding import greedy_plus_plus, oversampled, random_rows
 from covey.algorithms.swaps import SwapPlanner
 from covey.rows.local import LocalRows
-from covey.rows.protocols import KMeansRows, Racing, Seeding
+from covey.rows.protocols import KMeansRows, Sampling, Seeding
 
 Start = Literal["k-means++", "random"] | Callable[[], Floats]
 
@@ -103,8 +103,8 @@ def _seeds(
     rows: KMeansRows, clusters: int, start: str, rng: np.random.Generator | None, watcher: Watcher
 ) -> Floats:
     assert rng is not None
-    if rows.is_far:
-        few = oversampled(cast(Racing, rows), clusters, rng)
+    if rows.is_remote:
+        few = oversampled(cast(Sampling, rows), clusters, rng)
         if start == "random" or few.count <= clusters:
             return few.units.from_working(_seeds(few, clusters, start, rng, watcher))
         return few.units.from_working(fit_kmeans(few, clusters, rng).centres)

@@ -69,16 +69,16 @@ class Averages:
         """
         units, k = batch.units, len(self.centres)
         weights, used = np.ldexp(totals.weights, -units.weight), np.flatnonzero(totals.weights)
-        gaps = units.from_working(totals.means[used])
-        gaps -= self.centres[used]
+        moves = units.from_working(totals.means[used])
+        moves -= self.centres[used]
         self.seen += (added := float(weights.sum()))
         fading = (1 - added / self.seen) ** _FADING
         self.weights = fading * self.weights + weights
         self.errors = fading * self.errors + units.inertia(totals.scatters)
-        shares = weights[used] / self.weights[used]
-        self.errors[used] += weights[used] * (1 - shares) * np.einsum("kd,kd->k", gaps, gaps)
-        gaps *= shares[:, None]
-        self.centres[used] += gaps
+        rates = weights[used] / self.weights[used]
+        self.errors[used] += weights[used] * (1 - rates) * np.einsum("kd,kd->k", moves, moves)
+        moves *= rates[:, None]
+        self.centres[used] += moves
 
         self.idle = np.where(weights > 0, 0, self.idle + batch.count)
         self.unreviewed += batch.count

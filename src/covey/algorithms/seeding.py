@@ -7,7 +7,7 @@ import numpy as np
 
 from covey._types import Floats
 from covey.rows.local import LocalRows
-from covey.rows.protocols import Racing, Seeding
+from covey.rows.protocols import Sampling, Seeding
 
 _MOST_CANDIDATES = 16
 _REDRAWS = 8
@@ -56,12 +56,12 @@ def random_rows(rows: Seeding, clusters: int, rng: np.random.Generator) -> Float
     return np.resize(np.array(list(seeds.values())), (clusters, rows.columns))
 
 
-def oversampled(rows: Racing, clusters: int, rng: np.random.Generator) -> LocalRows:
+def oversampled(rows: Sampling, clusters: int, rng: np.random.Generator) -> LocalRows:
     """k-means|| (Bahmani et al. 2012): in a few passes, weighted points that stand for the rows."""
     each = clusters + min(clusters, 200) + 16
-    points = rows.race(None, each, rng).points
+    points = rows.weighted_sample(None, each, rng).points
     for _ in range(_ROUNDS):
-        points = np.vstack([points, rows.race(points, each, rng).points])
+        points = np.vstack([points, rows.weighted_sample(points, each, rng).points])
     totals = rows.partition(len(points)).assign(points)
     used = totals.weights > 0
     return LocalRows(

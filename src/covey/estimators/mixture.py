@@ -306,11 +306,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
 
 def _against(model: Fitted, values: Any, weights: Any = None) -> tuple[Any, Gaussians]:
-    shares, means, whiteners = model
-    rows = rows_of(values, weights, points=means)
-    return rows, as_gaussians(
-        shares, rows.units.to_working(means), rows.units.from_working(whiteners)
-    )
+    rows = rows_of(values, weights, points=model.means)
+    means, whiteners = rows.units.to_working(model.means), rows.units.from_working(model.whiteners)
+    return rows, as_gaussians(model.weights, means, whiteners)
 
 
 def _scored(model: Fitted, method: str, values: Any) -> Any:

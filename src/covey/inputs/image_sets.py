@@ -105,11 +105,11 @@ class ImageFeatures(_Images, tag="image_features", kw_only=True):
         images = replace(source, pixels=reshaped(source.pixels, shape))
         are_figures = has_plain_background(images.pixels)
         features = describe(images.pixels, are_figures)
-        plain, _, shares = principal_components(
+        plain, _, ratios = principal_components(
             features, min(options.fit.pca or _COMPONENTS, *features.shape)
         )
         # Half whitened: finer components count for more, but their noise does not take over.
-        weights = (shares + 1e-4 * shares[0] + 1e-30) ** -0.25
+        weights = (ratios + 1e-4 * ratios[0] + 1e-30) ** -0.25
         projection = Projection(plain.mean, plain.axes * weights[:, None])
         fitted = cls(
             shape=shape, white=images.white, are_figures=are_figures, projection=projection

@@ -58,13 +58,13 @@ def criteria(sweep: MixtureSweep, ax: Axes | None = None) -> Axes:
 
 def explained_variance(pca: Any, ax: Axes | None = None) -> Axes:
     """A fitted PCA's share of the variance in each component, and in all up to it."""
-    ax, shares = styled(ax, "component", "share of the variance"), pca.explained_variance_ratio_
-    numbers = np.arange(1, len(shares) + 1)
-    ax.stairs(shares, np.append(0, numbers) + 0.5, fill=True, color=COLOURS[0], label="each")
+    ax, fractions = styled(ax, "component", "share of the variance"), pca.explained_variance_ratio_
+    numbers = np.arange(1, len(fractions) + 1)
+    ax.stairs(fractions, np.append(0, numbers) + 0.5, fill=True, color=COLOURS[0], label="each")
     ax.plot(
         numbers,
-        shares.cumsum(),
-        ".-" if len(shares) < 40 else "-",
+        fractions.cumsum(),
+        ".-" if len(fractions) < 40 else "-",
         color=COLOURS[1],
         label="so far",
     )
@@ -78,8 +78,8 @@ def explained_variance(pca: Any, ax: Axes | None = None) -> Axes:
 def k_distances(choice: EpsChoice, ax: Axes | None = None) -> Axes:
     """The sorted distances that make rows core, with the plateau and the eps chosen in it."""
     ax = styled(ax, "share of the rows", f"distance that takes in {choice.min_samples} rows")
-    shares = np.linspace(0, 1, min(len(choice.k_distances), 2000))
-    ax.plot(shares, np.quantile(choice.k_distances, shares), color=COLOURS[0])
+    fractions = np.linspace(0, 1, min(len(choice.k_distances), 2000))
+    ax.plot(fractions, np.quantile(choice.k_distances, fractions), color=COLOURS[0])
     if choice.plateau[1] < math.inf:
         ax.axhspan(
             *choice.plateau,

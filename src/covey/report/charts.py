@@ -34,8 +34,8 @@ class Axis:
         return cls(name, low - margin, high + margin, start, end, log)
 
     def place(self, values: Array | float) -> Floats:
-        shares = ((np.log10(values) if self.is_log else values) - self.low) / (self.high - self.low)
-        return np.round(self.start + shares * (self.end - self.start), 1)
+        along = ((np.log10(values) if self.is_log else values) - self.low) / (self.high - self.low)
+        return np.round(self.start + along * (self.end - self.start), 1)
 
     @property
     def ticks(self) -> list[tuple[float, str]]:

@@ -16,7 +16,7 @@ from covey.rows.blocks import Precision
 from covey.rows.checks import RowError, check_shape
 from covey.rows.chunk import Chunk, Setting
 from covey.rows.local import LocalRows
-from covey.rows.protocols import Drawn, Gaussians, Moments, Totals, farther
+from covey.rows.protocols import Gaussians, Moments, Sample, Totals, farther
 from covey.rows.units import Extent, Units
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Chunks(Protocol):
 
 
 class ChunkedRows:
-    is_far = True
+    is_remote = True
 
     def __init__(self, chunks: Chunks, on_sphere: bool = False, points: Floats | None = None):
         self.chunks, self.on_sphere = chunks, on_sphere
@@ -74,8 +74,14 @@ class ChunkedRows:
     def nearest(self, centres: Floats) -> Any:
         return self.chunks.per_row(partial(_nearest, self._setting, centres), np.int32)
 
-    def race(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Drawn:
-        return self.gather(_race, partial(_earliest, count), seeds, count, int(rng.integers(2**63)))
+    def weighted_sample(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Sample:
+        return self.gather(
+            _weighted_sample,
+            partial(_merged_samples, count),
+            seeds,
+            count,
+            int(rng.integers(2**63)),
+        )
 
     def moments(
         self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
@@ -182,8 +188,10 @@ def _mixed(chunk: Chunk, rows: LocalRows, mean: Floats, mixes: Floats, starts: A
     return rows.centred(mean).mixed(mixes[:, starts[chunk.index] : starts[chunk.index + 1]])
 
 
-def _race(chunk: Chunk, rows: LocalRows, seeds: Floats | None, count: int, seed: int) -> Drawn:
-    return rows.race(seeds, count, np.random.default_rng([seed, chunk.index]))
+def _weighted_sample(
+    chunk: Chunk, rows: LocalRows, seeds: Floats | None, count: int, seed: int
+) -> Sample:
+    return rows.weighted_sample(seeds, count, np.random.default_rng([seed, chunk.index]))
 
 
 def _summary(chunk: Chunk, rows: LocalRows, share: float, seed: int) -> tuple[Floats, Floats]:
@@ -202,10 +210,10 @@ def _stacked(a: Any, b: Any) -> Any:
     return tuple(map(_stacked, a, b)) if isinstance(a, tuple) else np.concatenate([a, b])
 
 
-def _earliest(count: int, a: Drawn, b: Drawn) -> Drawn:
-    times, points = _stacked(a, b)
-    kept = np.argsort(times, kind="stable")[:count]
-    return Drawn(times[kept], points[kept])
+def _merged_samples(count: int, a: Sample, b: Sample) -> Sample:
+    keys, points = _stacked(a, b)
+    kept = np.argsort(keys, kind="stable")[:count]
+    return Sample(keys[kept], points[kept])
 
 
 def _pooled(a: Totals, b: Totals) -> Totals:

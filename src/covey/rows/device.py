@@ -11,11 +11,11 @@ from covey._types import Floats, Mask
 from covey.rows.blocks import Precision
 from covey.rows.device_array import DeviceArray
 from covey.rows.local import LocalRows
-from covey.rows.protocols import Drawn, Gaussians, Moments, Totals, farther
+from covey.rows.protocols import Gaussians, Moments, Sample, Totals, farther
 
 
 class DeviceRows(DeviceArray):
-    is_far = True
+    is_remote = True
 
     @cached_property
     def mean(self) -> Floats:
@@ -56,19 +56,19 @@ class DeviceRows(DeviceArray):
     def partition(self, clusters: int) -> "DevicePartition":
         return DevicePartition(self)
 
-    def race(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Drawn:
+    def weighted_sample(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Sample:
         xp, rates = self.xp, self.weights
         if seeds is not None:
             points = self.sent(seeds)
             gaps = (block - xp.take(points, own, axis=0) for _, block, own in self.assigned(seeds))
             rates = rates * xp.concat([xp.sum(gap * gap, axis=1) for gap in gaps])
-        speeds = rates / self.sent(rng.standard_exponential(self.count) + 1e-300)
-        winners = xp.argsort(-speeds)[: min(count, int(xp.count_nonzero(speeds)))]
+        priorities = rates / self.sent(rng.standard_exponential(self.count) + 1e-300)
+        drawn = xp.argsort(-priorities)[: min(count, int(xp.count_nonzero(priorities)))]
         with np.errstate(over="ignore"):
-            return Drawn(1 / self.fetched(xp.take(speeds, winners)), self.take(winners))
+            return Sample(1 / self.fetched(xp.take(priorities, drawn)), self.take(drawn))
 
     def _posteriors(self, gaussians: Gaussians) -> Iterator[tuple[slice, Any, Any, Any]]:
-        """Each block, with its rows' log densities and their shares of the components."""
+        """Each block, with its rows' log densities and the components' responsibilities."""
         xp, (means, whiteners, log_peaks) = self.xp, map(self.sent, gaussians)
         for span, block in self.blocks(len(gaussians.means)):
             squares = []
@@ -78,18 +78,18 @@ class DeviceRows(DeviceArray):
                 squares.append(xp.clip(xp.sum(white * white, axis=1), max=1e300))
             joint = log_peaks - xp.stack(squares, axis=1) / 2
             top = xp.max(joint, axis=1)
-            shares = xp.exp(joint - top[:, None])
-            totals = xp.sum(shares, axis=1)
-            yield span, block, top + xp.log(totals), shares / totals[:, None]
+            posterior = xp.exp(joint - top[:, None])
+            totals = xp.sum(posterior, axis=1)
+            yield span, block, top + xp.log(totals), posterior / totals[:, None]
 
     def moments(
         self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
     ) -> Moments:
         xp, origins = self.xp, self.sent(gaussians.means if about is None else about)
         sums: list[Any] = [0] * 5
-        for span, block, densities, shares in self._posteriors(gaussians):
+        for span, block, densities, posterior in self._posteriors(gaussians):
             own = self.weights[span]
-            parts, firsts, seconds = shares * own[:, None], [], []
+            parts, firsts, seconds = posterior * own[:, None], [], []
             for j in range(len(weights)):
                 offsets = block - origins[j, :]
                 weighted = offsets * parts[:, j, None]
@@ -98,7 +98,7 @@ class DeviceRows(DeviceArray):
                 seconds.append(
                     weighted.T @ offsets if is_full else xp.sum(weighted * offsets, axis=0)
                 )
-            supports = xp.astype(own > 0, xp.float64) @ shares
+            supports = xp.astype(own > 0, xp.float64) @ posterior
             found = (
                 own @ densities,
                 xp.sum(parts, axis=0),
@@ -114,8 +114,8 @@ class DeviceRows(DeviceArray):
     def evidence(self, gaussians: Gaussians, with_labels: bool) -> Floats:
         xp = self.xp
         sums = sum(
-            xp.stack([densities, xp.log(xp.max(shares, axis=1))]) @ self.weights[span]
-            for span, _, densities, shares in self._posteriors(gaussians)
+            xp.stack([densities, xp.log(xp.max(posterior, axis=1))]) @ self.weights[span]
+            for span, _, densities, posterior in self._posteriors(gaussians)
         )
         return self.fetched(sums)
 
@@ -123,10 +123,10 @@ class DeviceRows(DeviceArray):
         return self.joined([densities for _, _, densities, _ in self._posteriors(gaussians)])
 
     def probabilities(self, gaussians: Gaussians) -> Any:
-        return self.joined([shares for *_, shares in self._posteriors(gaussians)])
+        return self.joined([posterior for *_, posterior in self._posteriors(gaussians)])
 
     def likeliest(self, gaussians: Gaussians) -> tuple[Any, Any]:
-        xp, found = self.xp, (shares for *_, shares in self._posteriors(gaussians))
+        xp, found = self.xp, (posterior for *_, posterior in self._posteriors(gaussians))
         labels, best = zip(*((xp.argmax(s, axis=1), xp.max(s, axis=1)) for s in found), strict=True)
         return self.joined(list(labels), np.int32), self.joined(list(best))
 

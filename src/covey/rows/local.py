@@ -10,8 +10,8 @@ from covey.rows.blocks import CentredBlocks
 from covey.rows.checks import RowError, checked_weights, finite_ranges, matrix_of, readable
 from covey.rows.duplicates import merge_duplicates
 from covey.rows.homes import is_mapped
-from covey.rows.protocols import Drawn, Gaussians, Moments, Seeder, Totals
-from covey.rows.sampling import canonical_order, coreset, distinct_rows, race
+from covey.rows.protocols import Gaussians, Moments, Sample, Seeder, Totals
+from covey.rows.sampling import canonical_order, coreset, distinct_rows, weighted_sample
 from covey.rows.sketch import leading_axes, sketch_axes
 from covey.rows.units import Extent, Units, exponent
 
@@ -58,9 +58,9 @@ class LocalRows:
         if self.weights is not None and self.units.weight:
             self.weights = np.ldexp(self.weights, self.units.weight)
 
-        self.is_far = values.nbytes > MEMORY_FLOOR and is_mapped(values)
+        self.is_remote = values.nbytes > MEMORY_FLOOR and is_mapped(values)
         if budget is None:
-            budget = MEMORY_FLOOR if self.is_far else max(values.nbytes, MEMORY_FLOOR)
+            budget = MEMORY_FLOOR if self.is_remote else max(values.nbytes, MEMORY_FLOOR)
         # A tenth of the budget is left for centres, sums and scratch.
         self._spare_bytes = 0.9 * budget - 8 * on_sphere * self.count
         if self.values is not values:
@@ -133,9 +133,9 @@ class LocalRows:
 
     def likeliest(self, gaussians: Gaussians) -> tuple[Labels, Floats]:
         """Each row's likeliest component, and its probability."""
-        labels, shares = np.empty(self.count, np.int32), np.empty(self.count)
-        _core.score_rows(self.matrix, *gaussians, labels=labels, best_shares=shares)
-        return labels, shares
+        labels, best = np.empty(self.count, np.int32), np.empty(self.count)
+        _core.score_rows(self.matrix, *gaussians, labels=labels, best_shares=best)
+        return labels, best
 
     def probabilities(self, gaussians: Gaussians) -> Floats:
         out = np.empty((self.count, len(gaussians.means)))
@@ -143,7 +143,7 @@ class LocalRows:
         return out
 
     def compacted(self, shrink: float = 2) -> "LocalRows":
-        roomy = not self.is_far and _CACHE_BYTES * self.count <= self._spare_bytes
+        roomy = not self.is_remote and _CACHE_BYTES * self.count <= self._spare_bytes
         if not roomy or (merged := merge_duplicates(self.values, self.weights, shrink)) is None:
             return self
         working = Extent(self.low, self.high, 0)
@@ -158,7 +158,7 @@ class LocalRows:
         return distinct_rows(self)
 
     def summary(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        if not self.is_far or self.count <= _BLOCK_ROWS:
+        if not self.is_remote or self.count <= _BLOCK_ROWS:
             return coreset(self, size, rng)
         # A coreset takes 40 bytes a row, so a map's is put together from those of its blocks.
         found = []
@@ -171,8 +171,8 @@ class LocalRows:
                 found.append(coreset(rows, -(-size * rows.count // self.count), rng))
         return LocalRows(*map(np.concatenate, zip(*found, strict=True))).distinct()
 
-    def race(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Drawn:
-        return race(self, seeds, count, rng)
+    def weighted_sample(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Sample:
+        return weighted_sample(self, seeds, count, rng)
 
     def evidence(self, gaussians: Gaussians, with_labels: bool) -> Floats:
         parts = (
@@ -254,9 +254,9 @@ class LocalPartition:
     def __init__(self, screen: _core.Screen, rows: int, clusters: int, spare_bytes: float) -> None:
         self.clusters, self.labels = clusters, np.empty(rows, np.int32)
         keep_bounds = _CACHE_BYTES * rows <= spare_bytes
-        keep_ledger = (_CACHE_BYTES + 4 * (clusters + 3)) * rows <= spare_bytes / 2
+        keep_lower_bounds = (_CACHE_BYTES + 4 * (clusters + 3)) * rows <= spare_bytes / 2
         self._assigner = _core.Assigner(
-            screen, clusters, self.labels, keep_bounds, True, keep_ledger
+            screen, clusters, self.labels, keep_bounds, True, keep_lower_bounds
         )
 
     def move_to(self, centres: Floats) -> None:

@@ -37,7 +37,7 @@ class Gaussians(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Each component's sums over its shares of the rows, about a point near its mean."""
+    """Each component's sums of the rows by responsibility, about a point near its mean."""
 
     log_likelihood: float
     weights: Floats
@@ -46,10 +46,10 @@ class Moments(NamedTuple):
     seconds: Floats  # shaped like the whiteners
 
 
-class Drawn(NamedTuple):
-    """The first rows to finish a race in which each takes an exponential time at its own rate."""
+class Sample(NamedTuple):
+    """Rows drawn without replacement: those whose exponential keys, over weight, are least."""
 
-    times: Floats
+    keys: Floats
     points: Floats
 
 
@@ -103,7 +103,7 @@ class KMeansRows(Protocol):
     total_weight: float
     units: Units
     on_sphere: bool  # rows are read at unit length, and centres belong there too
-    is_far: bool  # a pass for each seed would cost too much, so they are `Racing`, not `Seeding`
+    is_remote: bool  # a pass for each seed would cost too much: they are `Sampling`, not `Seeding`
 
     def partition(self, clusters: int) -> Partition: ...
 
@@ -115,8 +115,8 @@ class Seeding(KMeansRows, Protocol):
     def seeder(self, clusters: int) -> Seeder: ...
 
 
-class Racing(KMeansRows, Protocol):
-    def race(self, seeds: Floats | None, count: int, rng: Generator) -> Drawn:
+class Sampling(KMeansRows, Protocol):
+    def weighted_sample(self, seeds: Floats | None, count: int, rng: Generator) -> Sample:
         """Draws rows by weight times squared distance to the nearest seed, without repeats."""
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey._types import Array, Floats
-from covey.rows.protocols import Drawn, Gaussians, RowsInMemory
+from covey.rows.protocols import Gaussians, RowsInMemory, Sample
 
 _BLOCK_ROWS = 1 << 20
 
@@ -58,9 +58,11 @@ def coreset(rows: RowsInMemory, size: int, rng: np.random.Generator) -> tuple[Fl
     return _merged(rows, order[drawn], running[-1] / size / chances[drawn])
 
 
-def race(rows: RowsInMemory, seeds: Floats | None, count: int, rng: np.random.Generator) -> Drawn:
+def weighted_sample(
+    rows: RowsInMemory, seeds: Floats | None, count: int, rng: np.random.Generator
+) -> Sample:
     labels = None if seeds is None else rows.nearest(seeds)
-    times, winners = np.zeros(0), np.zeros(0, np.intp)
+    keys, drawn = np.zeros(0), np.zeros(0, np.intp)
     for first in range(0, rows.count, _BLOCK_ROWS):
         block = slice(first, min(first + _BLOCK_ROWS, rows.count))
         rates = np.ones(block.stop - first) if rows.weights is None else rows.weights[block]
@@ -68,10 +70,10 @@ def race(rows: RowsInMemory, seeds: Floats | None, count: int, rng: np.random.Ge
             rates = rates * rows.matrix.squares_to(first, seeds, labels[block])
         with np.errstate(divide="ignore", over="ignore"):
             own = rng.standard_exponential(len(rates)) / rates
-        early = np.argpartition(own, min(count, len(own) - 1))[:count]
-        times, winners = np.append(times, own[early]), np.append(winners, first + early)
-    kept = np.argsort(times, kind="stable")[: min(count, np.count_nonzero(times < np.inf))]
-    return Drawn(times[kept], rows.take(winners[kept]))
+        least = np.argpartition(own, min(count, len(own) - 1))[:count]
+        keys, drawn = np.append(keys, own[least]), np.append(drawn, first + least)
+    kept = np.argsort(keys, kind="stable")[: min(count, np.count_nonzero(keys < np.inf))]
+    return Sample(keys[kept], rows.take(drawn[kept]))
 
 
 def _merged(rows: RowsInMemory, order: Array, weights: Floats) -> tuple[Floats, Floats]:

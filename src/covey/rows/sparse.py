@@ -22,7 +22,7 @@ _BLUR, _MEAN_BLUR = 1e-30, 1e-24
 
 
 class SparseRows:
-    is_far = False
+    is_remote = False
 
     def __init__(
         self, matrix: Any, weights: ArrayLike | None, on_sphere: bool, points: Floats | None

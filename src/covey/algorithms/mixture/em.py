@@ -10,7 +10,7 @@ from covey._types import Floats
 from covey.algorithms.mixture.model import Mixture, diagonals, per_component
 from covey.rows.protocols import Moments, Rows
 
-# Shares of rows under this much of the total weight are too little to estimate anything from.
+# A component with under this fraction of the total weight is too light to estimate anything from.
 _NO_WEIGHT = 1e-200
 _FIRST_LEAP_LIMIT = 4.0
 _SETTLED_CYCLES = 2

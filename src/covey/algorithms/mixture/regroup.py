@@ -43,13 +43,13 @@ def merged_down(mixture: Mixture, components: int) -> Mixture:
 
     def joined(a: int, others: Array) -> tuple[Floats, Floats, Floats]:
         totals = weights[a] + weights[others]
-        shares, gaps = weights[others] / totals, means[others] - means[a]
-        between = gaps[:, :, None] * gaps[:, None] if covariances.ndim == 3 else gaps**2
+        shares, offsets = weights[others] / totals, means[others] - means[a]
+        between = offsets[:, :, None] * offsets[:, None] if covariances.ndim == 3 else offsets**2
         if mixture.kind == "spherical":
             between[:] = between.mean(axis=1, keepdims=True)
         share = per_component(shares, covariances)
         spread = (1 - share) * (covariances[a] + share * between) + share * covariances[others]
-        return totals, means[a] + shares[:, None] * gaps, spread
+        return totals, means[a] + shares[:, None] * offsets, spread
 
     def entropies(weights: Floats, spreads: Floats) -> Floats:
         volumes = (

@@ -106,9 +106,9 @@ def partition_mixture(
     scatters = np.zeros((components, columns, columns)[: 3 if kind in ("full", "tied") else 2])
     weights = np.bincount(labels, row_weights, minlength=components).astype(np.float64)
     for j in np.flatnonzero(weights):
-        points, shares = all_points[labels == j], row_weights[labels == j]
-        means[j] = points[0] + shares @ (points - points[0]) / weights[j]
-        offsets = (points - means[j]) * np.sqrt(shares)[:, None]
+        points, own = all_points[labels == j], row_weights[labels == j]
+        means[j] = points[0] + own @ (points - points[0]) / weights[j]
+        offsets = (points - means[j]) * np.sqrt(own)[:, None]
         scatters[j] = offsets.T @ offsets if scatters.ndim == 3 else np.square(offsets).sum(axis=0)
     pooled = scatters.sum(axis=0, keepdims=True) / weights.sum()
     if kind == "tied":

@@ -7,10 +7,10 @@
 
 namespace covey {
 
-class Ledger {
+class LowerBounds {
  public:
-  Ledger() = default;
-  Ledger(Index rows, Index clusters)
+  LowerBounds() = default;
+  LowerBounds(Index rows, Index clusters)
       : clusters_(clusters),
         step_(round_up(clusters, 4)),
         travel_(step_, 0),

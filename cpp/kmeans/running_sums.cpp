@@ -1,4 +1,4 @@
-#include "kmeans/tally.hpp"
+#include "kmeans/running_sums.hpp"
 
 namespace covey {
 namespace {
@@ -9,7 +9,7 @@ constexpr double kCancellationLimit = 1e5;
 
 }  // namespace
 
-Tally::Tally(const Matrix& matrix, Index clusters)
+RunningSums::RunningSums(const Matrix& matrix, Index clusters)
     : weights(clusters, 0),
       means(clusters * matrix.columns, 0),
       residues(clusters * matrix.columns, 0),
@@ -22,7 +22,7 @@ Tally::Tally(const Matrix& matrix, Index clusters)
       records_(stripes_.count() * clusters * record_length_) {}
 
 template <class T>
-void Tally::move_anchor(Part& part, const T* anchor, Index width) {
+void RunningSums::move_anchor(Part& part, const T* anchor, Index width) {
   double *old = part.anchor(), *sum = old + width;
   if (part.rows == 0) {
     part = {};
@@ -39,7 +39,8 @@ void Tally::move_anchor(Part& part, const T* anchor, Index width) {
 
 // A negative weight takes the row out.
 template <class T, class Width>
-COVEY_INLINE void Tally::add(Part& part, const T* __restrict row, double weight, Width width) {
+COVEY_INLINE void RunningSums::add(Part& part, const T* __restrict row, double weight,
+                                   Width width) {
   // An anchor of next to no weight may lie far from the mean, so a much heavier row takes over.
   if (part.rows == 0 || weight > 1024 * part.weight) move_anchor(part, row, width);
   const double* __restrict const anchor = part.anchor();
@@ -75,8 +76,8 @@ COVEY_INLINE void Tally::add(Part& part, const T* __restrict row, double weight,
 }
 
 template <class Width>
-COVEY_INLINE void Tally::add_row(Part& part, Index row, double weight, Width width,
-                                 double* scratch) const {
+COVEY_INLINE void RunningSums::add_row(Part& part, Index row, double weight, Width width,
+                                       double* scratch) const {
   const void* const from = matrix_.address(row, 0);
   const bool is_plain = matrix_.is_plain();
   if (is_plain && matrix_.type == Matrix::Type::kFloat32)
@@ -85,7 +86,7 @@ COVEY_INLINE void Tally::add_row(Part& part, Index row, double weight, Width wid
   add(part, is_plain ? static_cast<const double*>(from) : scratch, weight, width);
 }
 
-void Tally::recount(const Label* labels, const Flags& chosen) {
+void RunningSums::recount(const Label* labels, const Flags& chosen) {
   stripes_.for_each_share(
       matrix_.rows * (matrix_.columns + 12.0), [&](const Stripes::Share& share) {
         for (Label j = share.first_cluster; j < share.end_cluster; ++j) {
@@ -102,9 +103,9 @@ void Tally::recount(const Label* labels, const Flags& chosen) {
   summarise(chosen);
 }
 
-void Tally::count_all(const Label* labels) { recount(labels, Flags(clusters_, 1)); }
+void RunningSums::count_all(const Label* labels) { recount(labels, Flags(clusters_, 1)); }
 
-void Tally::apply(const std::vector<Move>& moves, const Label* labels) {
+void RunningSums::apply(const std::vector<Move>& moves, const Label* labels) {
   if (moves.empty()) return;
   const Index ahead = matrix_.columns > 32 ? 8 : 24;
   stripes_.for_each_share(
@@ -136,7 +137,7 @@ void Tally::apply(const std::vector<Move>& moves, const Label* labels) {
 }
 
 // Merges a cluster's stripes, and says whether it needs a recount. `sum` is scratch.
-bool Tally::summarise(Index cluster, double* __restrict sum) {
+bool RunningSums::summarise(Index cluster, double* __restrict sum) {
   const Index width = matrix_.columns;
   Part* heaviest = nullptr;
   for (Index stripe = 0; stripe < stripes_.count(); ++stripe) {
@@ -184,7 +185,7 @@ bool Tally::summarise(Index cluster, double* __restrict sum) {
          total.squares + total.squares_removed > kCancellationLimit * scatters[cluster];
 }
 
-Tally::Flags Tally::summarise(const Flags& chosen) {
+RunningSums::Flags RunningSums::summarise(const Flags& chosen) {
   Flags worn(clusters_, 0);
   parallel_blocks(clusters_, stripes_.count() * (2.0 * matrix_.columns + 20),
                   [&](Index begin, Index end) {

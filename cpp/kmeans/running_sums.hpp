@@ -16,9 +16,9 @@ struct Move {
   Label from;
 };
 
-class Tally {
+class RunningSums {
  public:
-  Tally(const Matrix& matrix, Index clusters);
+  RunningSums(const Matrix& matrix, Index clusters);
 
   void count_all(const Label* labels);
   // `moves` are in row order; `labels` already has their destinations.
