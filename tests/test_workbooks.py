@@ -10,6 +10,7 @@ import zipfile
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pytest
@@ -20,12 +21,19 @@ from samples import run_python
 import covey
 from covey.inputs.tables.numbers import read_numbers
 from covey.inputs.tables.read import read_source
+from covey.inputs.tables.table import Table
 from covey.options import ReadOptions
+from covey.outputs.writers.piece import Piece
 from covey.outputs.writers.workbook import write_workbook
 
 KMEANS = ("-k", 2, "--method", "kmeans")
 ROWS = [[1.5, 10.25], [1.75, 11.5], [8.5, 30.25], [9.25, 31.5]]
 DAY, MOMENT = datetime.date(2020, 3, 1), datetime.datetime(2020, 3, 1, 12, 30, 5)
+
+
+def piece_of(heading, cells):
+    table = Table("t", [heading], [pa.chunked_array([cells])])
+    return Piece(table, np.zeros(len(table), np.int32), np.ones(len(table)))
 
 
 def save(rows, top=0, left=0, merged=(), hidden=()):
@@ -372,7 +380,7 @@ def test_damage_is_one_line(command, old, new):
     ],
 )
 def test_a_typed_column_is_written_whole(column, value):
-    write_workbook(file := io.BytesIO(), [["=x"]], iter([[pa.chunked_array([column])]]), 1)
+    write_workbook(file := io.BytesIO(), [piece_of("=x", column)], 1)
     heading, cell = openpyxl.load_workbook(file).active["A"]
     assert (heading.data_type, cell.value) == ("s", value)
     assert cell.data_type not in ("f", "e")
@@ -390,14 +398,16 @@ def test_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch, owner, step)
     monkeypatch.setattr(owner, step, interrupt)
     file = io.BytesIO()
     with pytest.raises(KeyboardInterrupt):
-        write_workbook(file, [["x"]], iter([[pa.chunked_array([[1.5]])]]), 1)
+        write_workbook(file, [piece_of("x", [1.5])], 1)
     gc.collect()  # whatever was left open would warn now
     assert (file.getvalue(), list(tmp_path.iterdir())) == (b"", [])
 
 
 FULL_DISK = """
 import errno, gc, io, os, resource, sys, tempfile, warnings
-import pyarrow as pa
+import numpy as np
+from covey.inputs.tables.table import Table
+from covey.outputs.writers.piece import Piece
 from covey.outputs.writers.workbook import write_workbook
 
 warnings.simplefilter("error")
@@ -405,7 +415,8 @@ tempfile.tempdir, sys.stderr = os.getcwd(), sys.stdout
 resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 for rows in (2, 60, 2000):
     try:
-        write_workbook(io.BytesIO(), [["x"]], iter([[pa.chunked_array([range(rows)])]]), rows)
+        piece = Piece(Table("t", [], []), np.arange(rows), np.ones(rows))
+        write_workbook(io.BytesIO(), [piece], rows)
     except OSError as error:
         print(errno.errorcode[error.errno], os.listdir())
     gc.collect()

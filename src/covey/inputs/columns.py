@@ -11,18 +11,18 @@ from covey._types import Array, Floats, Labels
 from covey.inputs.dataset import Dataset, usable_rows
 from covey.inputs.named_columns import NamedColumns, read_columns, table_notes
 from covey.inputs.places import named_as_places
-from covey.inputs.tables.block import Block, Source
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import study_columns
-from covey.inputs.tables.matching import matched
 from covey.inputs.tables.scales import Scale, read_for_scales, transform_columns
 from covey.inputs.tables.selection import fit_scales
-from covey.inputs.tables.table import Table
+from covey.inputs.tables.table import Block, Source, Table
 from covey.inputs.tables.totals import find_totals
 from covey.options import Options, ReadOptions
 
 
 class Columns(NamedColumns, tag="columns", kw_only=True):
+    """Scales each chosen column of numbers, and one-hot encodes each category."""
+
     scales: tuple[Scale, ...]
     amounts: tuple[str, ...] = ()  # all columns of numbers, by which rows of totals are known
 
@@ -36,9 +36,8 @@ class Columns(NamedColumns, tag="columns", kw_only=True):
         is_array = isinstance(source, Block) and not source.is_file
         asked = table.places(options.columns.columns)
         columns, notes = read_columns(table, asked, options.columns)
-        scales = fit_scales(
-            table, columns, asked, options.columns.scale or ("none" if is_array else "auto")
-        )
+        scaling = options.columns.scale or ("none" if is_array else "auto")
+        scales = fit_scales(table, columns, asked, scaling)
         if not asked and named_as_places(table):
             notes.append("To cluster by distance on the globe, give `lat` and `lon`.")
         amounts = tuple(column.name for column in columns if column.values is not None)
@@ -48,7 +47,7 @@ class Columns(NamedColumns, tag="columns", kw_only=True):
         return replace(dataset, columns=columns, notes=notes, has_decimal_comma=commas)
 
     def transform(self, source: Source, options: ReadOptions) -> Dataset:
-        table, places = matched(source, options, [s.name for s in self.scales], self.headings)
+        table, places = self.match_columns(source, options, [s.name for s in self.scales])
         columns = read_for_scales(table, self.scales, places)
         doubts = (scale.doubt(column) for scale, column in zip(self.scales, columns, strict=True))
         return replace(

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from covey.inputs.dataset import Preprocessor
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import study_columns
-from covey.inputs.tables.table import Table, listed
+from covey.inputs.tables.table import Block, Source, Table, check_width, listed
 from covey.inputs.tables.totals import find_totals, without_rows
 from covey.options import ColumnOptions, ReadOptions
 
@@ -23,6 +23,28 @@ class NamedColumns(Preprocessor, kw_only=True):
     def open(self, data: Any, options: ReadOptions) -> tuple[Any, list[Path]]:
         return super().open(data, options.adding(self.missing, self.decimal))
 
+    def match_columns(
+        self, source: Source, options: ReadOptions, names: Sequence[str]
+    ) -> tuple[Table, list[int]]:
+        """Finds fitted columns in new rows: by name, or by place if either has no names."""
+        if isinstance(source, Block) and source.values.shape[1] != len(self.headings):
+            check_width(source.values, len(names))
+        table = source.as_table(options) if isinstance(source, Block) else source
+        was_unnamed = all(name == f"column {at}" for at, name in enumerate(self.headings, 1))
+        if was_unnamed or not any(table.headings):
+            if len(table.columns) == len(self.headings):
+                return table, [self.headings.index(name) for name in names]
+            if len(table.columns) == len(names):
+                return table, list(range(len(names)))
+        places = [table.find(name) for name in names]
+        if absent := [repr(name) for name, at in zip(names, places, strict=True) if at is None]:
+            raise ValueError(
+                f"{table.source} has no column {listed(absent)}, which the clusters were found in"
+            )
+        found = [place for place in places if place is not None]
+        table.refuse_uncalculated(found)
+        return table, found
+
     @staticmethod
     def fields_of(table: Table) -> dict[str, Any]:
         said = table.options
@@ -32,7 +54,7 @@ class NamedColumns(Preprocessor, kw_only=True):
 def read_columns(
     table: Table, asked: Sequence[int], options: ColumnOptions
 ) -> tuple[list[Column], list[str]]:
-    """Every column, with no values in rows of totals; and what was skipped or assumed."""
+    """Parses every column, with totals as missing values, and notes what was assumed."""
     if len(table) < 2:
         raise ValueError(f"{table.source} has only one row; clustering takes at least two")
     unread = set(table.places(options.unread))
@@ -42,19 +64,17 @@ def read_columns(
     columns, notes = study_columns(table, unread, asked), table_notes(table)
     notes += dict.fromkeys(column.note for column in columns if column.note)
     if hidden := table.hidden_places([*asked, *unread]):
-        names = listed([repr(table.names[place]) for place in hidden])
+        names = table.quoted(hidden)
         notes.append(f"Left out, as hidden in the workbook: {names}; `columns` can name them.")
     totals = find_totals(table, [c.values for c in columns if c.values is not None])
     if totals and table.lines is not None:
         columns = [without_rows(column, totals) for column in columns]
-        notes.append(
-            f"Left unlabelled, as totals: line {listed(list(map(str, table.lines[totals])))}."
-        )
+        notes.append(f"Left unlabelled, as totals: line {listed(table.lines[totals])}.")
     for place in table.places([options.truth]) if options.truth else ():
         columns[place] = replace(columns[place], kind="truth")
     return columns, notes
 
 
 def table_notes(table: Table) -> list[str]:
-    skipped = f"Skipped as titles or footers: line {listed(list(map(str, table.skipped)))}."
+    skipped = f"Skipped as titles or footers: line {listed(table.skipped)}."
     return [*table.notes, skipped] if table.skipped else list(table.notes)

@@ -29,12 +29,12 @@ def would_be_part(path: Path, folder: Path) -> bool:
 
 
 def _is_hidden(name: str) -> bool:
-    """Such as _SUCCESS, _metadata and .part-0.crc, but not the partition _year=2020."""
+    """Whether a name is like _SUCCESS or .part-0.crc, and no partition like _year=2020."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def _is_parquet(path: Path) -> bool:
-    """Hive's parts have no suffix, and a damaged part may have nothing else."""
+    """Whether a file is Parquet by its name or, as Hive's parts have no suffix, its bytes."""
     return path.suffix.lower() == ".parquet" or (path.is_file() and magic_of(path) == PARQUET_MAGIC)
 
 

@@ -9,10 +9,8 @@ import numpy as np
 from covey._types import EARTH_KM, Array, Floats
 from covey.inputs.dataset import Dataset, usable_rows
 from covey.inputs.named_columns import NamedColumns, read_columns, table_notes
-from covey.inputs.tables.block import Block, Source
-from covey.inputs.tables.matching import matched
 from covey.inputs.tables.numbers import read_numbers
-from covey.inputs.tables.table import Table
+from covey.inputs.tables.table import Block, Source, Table
 from covey.options import FitParams, Options, ReadOptions
 
 _USUAL_NAMES = (("latitude", "lat"), ("longitude", "lon", "lng", "long"))
@@ -53,9 +51,9 @@ class Places(NamedColumns, tag="places", kw_only=True):
         return replace(fitted.transform(source, options.read), columns=columns, notes=notes)
 
     def transform(self, source: Source, options: ReadOptions) -> Dataset:
-        table, places = matched(source, options, self.names, self.headings)
+        table, places = self.match_columns(source, options, self.names)
         numbers = read_numbers(table, places)
-        degrees = np.column_stack([numbers[place].values for place in places])
+        degrees = np.column_stack([np.asarray(numbers[place].values) for place in places])
         for place, values, (name, low, high) in zip(places, degrees.T, _LIMITS, strict=True):
             if (wrong := (values < low) | (values > high)).any():
                 row, hint = int(wrong.argmax()), "; are the columns swapped?" if high == 90 else ""

@@ -9,13 +9,11 @@ import pyarrow.compute as pc
 
 from covey._types import Array
 from covey.inputs.dataset import Dataset, Preprocessor
-from covey.inputs.tables.block import Block, Source
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import study_columns
-from covey.inputs.tables.matching import check_width
 from covey.inputs.tables.scales import ValueRange
 from covey.inputs.tables.selection import MANY_COLUMNS, share_a_unit
-from covey.inputs.tables.table import Table
+from covey.inputs.tables.table import Block, Source, Table, check_width
 from covey.options import Options, ReadOptions
 from covey.rows.checks import MOST_COLUMNS, as_rows
 
@@ -62,10 +60,10 @@ class Vectors(Preprocessor, tag="vectors"):
         fitted = cls(values.shape[1], ValueRange.of(_cells(values)), column)
         names = fitted.names if fitted.length <= _DESCRIBED_COLUMNS else []
         if not names:
-            notes.insert(
-                0,
-                f"All {fitted.length:,} columns were taken to be in one unit, and not scaled.",
+            unscaled = (
+                f"All {fitted.length:,} columns were taken to be in one unit, and not scaled."
             )
+            notes.insert(0, unscaled)
         columns = [
             Column(name, "number", values[:, at], use="plain") for at, name in enumerate(names)
         ]
@@ -74,9 +72,8 @@ class Vectors(Preprocessor, tag="vectors"):
     def transform(self, source: Source, options: ReadOptions) -> Dataset:
         check_width(values := _vectors_in(source, self.column), self.length)
         table = source if isinstance(source, Table) else None
-        return Dataset(
-            values, self, source, table, doubt=self.range.doubt("the data", _cells(values))
-        )
+        doubt = self.range.doubt("the data", _cells(values))
+        return Dataset(values, self, source, table, doubt=doubt)
 
     @property
     def names(self) -> list[str]:

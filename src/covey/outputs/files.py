@@ -34,7 +34,10 @@ def input_path(name: StrPath) -> Path:
 
 def checked_output(name: StrPath, inputs: Iterable[Path] = (), kind: str | None = None) -> Path:
     path = Path(name).expanduser()
-    check_outputs(inputs, None if kind else path, **({kind: path} if kind else {}))
+    if kind:
+        check_outputs(inputs, **{kind: path})
+    else:
+        check_outputs(inputs, path)
     return path
 
 
@@ -94,7 +97,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 class _CheckedWriter(io.BufferedWriter):
-    """Hides its descriptor: NumPy and Pillow would write to that, and miss a short write."""
+    """A file that hides its descriptor, with which NumPy and Pillow would miss a short write."""
 
     def fileno(self) -> int:
         raise io.UnsupportedOperation("fileno")
@@ -110,6 +113,6 @@ def _input_stats(inputs: list[Path]) -> Iterator[os.stat_result]:
 
 
 def _refuse_read_only(path: Path) -> None:
-    """A rename would replace such a file, and root may write any, so the mode is asked too."""
+    """Refuses a read-only file, which a rename would replace. For root, only its mode tells."""
     if path.exists() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
         raise ValueError(f"cannot write {path}: it is read-only")

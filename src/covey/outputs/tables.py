@@ -12,7 +12,6 @@ from covey.outputs.writers.geojson import write_geojson
 from covey.outputs.writers.npy import write_npy
 from covey.outputs.writers.parquet import write_parquet
 from covey.outputs.writers.piece import Piece, with_range_index
-from covey.outputs.writers.xlsx import write_xlsx
 
 
 def write_pieces(
@@ -31,14 +30,16 @@ def write_pieces(
         elif suffix == ".geojson":
             write_geojson(file, with_range_index(pieces, count))
         elif suffix == ".xlsx":
-            write_xlsx(file, with_range_index(pieces, count), count)
+            from covey.outputs.writers.workbook import write_workbook
+
+            write_workbook(file, with_range_index(pieces, count), count)
         else:
             separator = "\t" if suffix == ".tsv" else None
             write_delimited(file, with_range_index(pieces, count), separator, verbatim)
 
 
 def _with_safe_paths(piece: Piece) -> Piece:
-    """A path that looks like a formula is led by its folder, and so still opens the file."""
+    """Puts ./ before paths that look like formulas, so that they still open their files."""
     if not piece.table.names_files:
         return piece
     paths, *others = piece.table.columns

@@ -15,9 +15,7 @@ from covey._types import NOISE, Array, Floats, Labels
 from covey.inputs.dataset import Dataset, Preprocessor
 from covey.inputs.streams.parts import Part
 from covey.inputs.streams.stream import Stream
-from covey.inputs.tables.block import Block
-from covey.inputs.tables.place import locate
-from covey.inputs.tables.table import Table
+from covey.inputs.tables.table import Block, Table, locate
 from covey.model.fit import cluster_sizes
 from covey.model.model import Model
 from covey.options import ReadOptions

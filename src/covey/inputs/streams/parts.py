@@ -10,10 +10,9 @@ import pyarrow as pa
 from covey._types import Array
 from covey.inputs.formats import NPY_MAGIC, PARQUET_MAGIC, magic_of
 from covey.inputs.tables.arrow import of_arrow, of_frame, opened_parquet
-from covey.inputs.tables.block import Block, Source
 from covey.inputs.tables.folder import PartFile, parquet_files
-from covey.inputs.tables.place import RowPlaces
 from covey.inputs.tables.read import is_frame, read_source
+from covey.inputs.tables.table import Block, RowPlaces, Source
 from covey.options import ReadOptions
 from covey.rows.checks import as_rows
 from covey.rows.files import Window, windows_of

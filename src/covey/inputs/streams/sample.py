@@ -11,9 +11,7 @@ from covey._types import Array, Floats
 from covey.inputs.streams.parts import Part
 from covey.inputs.tables.arrow import of_arrow
 from covey.inputs.tables.arrow_types import without_views
-from covey.inputs.tables.block import Block, Source
-from covey.inputs.tables.place import RowPlaces
-from covey.inputs.tables.table import Table, listed
+from covey.inputs.tables.table import Block, RowPlaces, Source, Table, listed
 from covey.options import ReadOptions
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from covey._extras import import_extra
 from covey.inputs.streams.parts import Part, file_parts, format_of, map_parts, part_of_chunk
 from covey.inputs.streams.sample import Draw, concatenated, draw, merged, width_of
-from covey.inputs.tables.block import Source
 from covey.inputs.tables.read import is_path, read_source
+from covey.inputs.tables.table import Source
 from covey.options import ReadOptions
 from covey.rows.homes import home_of, is_mapped
 

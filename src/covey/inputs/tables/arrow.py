@@ -36,7 +36,7 @@ def opened_parquet(
 
 
 def schema_of(file: "ParquetFile") -> pa.Schema:
-    """With all the file's metadata. Arrow leaves out what was added beside its own schema."""
+    """The schema with all the file's metadata, of which Arrow would keep only its own."""
     schema, pairs = file.schema_arrow, dict(file.metadata.metadata or {})
     pairs.pop(b"ARROW:schema", None)
     return schema.with_metadata(pairs | (schema.metadata or {}))

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from covey._types import Array
 from covey.inputs.tables.as_text import as_text, is_binary, is_list
+from covey.inputs.tables.cells import any_match
 
 _WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 # NumPy's unit for each of pandas' frequencies whose name differs, now or before pandas 2.2.
@@ -44,7 +45,7 @@ def ordinary(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
 
 
 def without_views(kind: pa.DataType) -> pa.DataType:
-    """The like of a type that Arrow can take rows from, as it cannot from Polars' views."""
+    """The type without Polars' string and binary views, from which Arrow cannot take rows."""
 
     def inner(field: pa.Field) -> pa.Field:
         return field.with_type(without_views(field.type))
@@ -61,12 +62,12 @@ def without_views(kind: pa.DataType) -> pa.DataType:
 
 
 def _text_if_it_is(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Hive and Impala store text as bytes."""
+    """Decodes bytes that are all text, which is how Hive and Impala store it."""
     try:
         text = column.cast(pa.string())
     except pa.ArrowInvalid:
         return column
-    return column if pc.any(pc.match_substring_regex(text, _CONTROL_CHARACTER)).as_py() else text
+    return column if any_match(text, _CONTROL_CHARACTER) else text
 
 
 def _periods(ordinals: pa.ChunkedArray, frequency: str) -> pa.ChunkedArray:
@@ -76,7 +77,7 @@ def _periods(ordinals: pa.ChunkedArray, frequency: str) -> pa.ChunkedArray:
 
 
 def _period_names(ordinals: Array, frequency: str) -> list[str]:
-    """As pandas prints them. It stores a period as the number of such periods since 1970."""
+    """Periods as pandas prints them, from their ordinals, which count from 1970."""
     unit, _, anchor = frequency.lstrip("0123456789").partition("-")
     if unit == "Q":
         return [f"{1970 + ordinal // 4}Q{ordinal % 4 + 1}" for ordinal in ordinals.tolist()]
@@ -91,7 +92,7 @@ def _period_names(ordinals: Array, frequency: str) -> list[str]:
 
 
 def _intervals(ends: pa.ChunkedArray, closed: str) -> pa.ChunkedArray:
-    """Such as (0, 5]."""
+    """Intervals as text, such as (0, 5]."""
     opening = "[" if closed in ("left", "both") else "("
     closing = "]" if closed in ("right", "both") else ")"
     left, right = map(as_text, ends.flatten())

@@ -2,15 +2,18 @@
 
 import json
 import math
+from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from covey.inputs.tables.cells import any_match
+
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_UUID_DASHES = (20, 16, 12, 8)
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -28,7 +31,7 @@ def json_values(cells: pa.Array) -> list[Any]:
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_union(kind):
         return cells.to_pylist()
     if pa.types.is_floating(kind):
-        values = _widened(cells).to_pylist()
+        values = widened(cells).to_pylist()
         return [x if x is None or math.isfinite(x) else str(x) if x == x else None for x in values]
     if pa.types.is_struct(kind):
         fields = dict(zip(kind.names, map(json_values, cells.flatten()), strict=True))
@@ -64,43 +67,35 @@ def _text(cells: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(kind):
         return _text(cells.dictionary_decode())
     if kind == pa.uuid():
-        text = _hexadecimal(cells.storage)
-        for place in _UUID_DASHES:
-            text = pc.binary_replace_slice(text, place, place, "-")
-        return text
+        return _each(cells.to_pylist(), str)
     if isinstance(kind, pa.BaseExtensionType):
         return _text(cells.storage)
     if is_binary(kind):
-        return pc.binary_join_element_wise("0x", _hexadecimal(cells), "")
+        return _each(cells.to_pylist(), lambda cell: f"0x{cell.hex()}")
     if pa.types.is_duration(kind):
         return _duration_text(cells)
     if pa.types.is_struct(kind) or pa.types.is_map(kind) or is_list(kind):
-        values = json_values(cells)
-        return _strings([None if v is None else json.dumps(v, ensure_ascii=False) for v in values])
+        return _each(json_values(cells), partial(json.dumps, ensure_ascii=False))
     try:
         text = cells.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # such as a zone that the system lacks
-        return _strings([None if cell is None else str(cell) for cell in cells.to_pylist()])
-    if pa.types.is_decimal(kind) and pc.any(pc.match_substring(text, "E")).as_py():
-        return _strings([cell and f"{Decimal(cell):f}" for cell in text.to_pylist()])
+        return _each(cells.to_pylist(), str)
+    if pa.types.is_decimal(kind) and any_match(text, "E"):
+        return _each(text.to_pylist(), lambda cell: f"{Decimal(cell):f}")
     return text
 
 
-def _widened(floats: pa.Array) -> pa.Array:
-    """As 64-bit floats that print the same: a narrow 1.1 is not 1.100000023841858."""
+def widened(floats: pa.Array) -> pa.Array:
+    """Casts to 64-bit floats that print the same: a narrow 1.1 is not 1.100000023841858."""
     return floats if floats.type == pa.float64() else floats.cast(pa.string()).cast(pa.float64())
 
 
-def _strings(cells: list[str | None]) -> pa.Array:
-    return pa.array(cells, pa.string())
-
-
-def _hexadecimal(cells: pa.Array) -> pa.Array:
-    return _strings([None if cell is None else cell.hex() for cell in cells.to_pylist()])
+def _each(cells: list[Any], spell: Callable[[Any], str]) -> pa.Array:
+    return pa.array([None if cell is None else spell(cell) for cell in cells], pa.string())
 
 
 def _duration_text(cells: pa.Array) -> pa.Array:
-    """Such as 26:01:30.5, which pandas and spreadsheets both read as a duration."""
+    """Durations as text such as 26:01:30.5, which pandas and spreadsheets both read."""
     ticks, per_second = cells.cast(pa.int64()), _TICKS_PER_SECOND[cells.type.unit]
     hours = pc.divide(size := pc.abs(ticks), 3600 * per_second)
     rest = pc.subtract(size, pc.multiply(hours, 3600 * per_second))

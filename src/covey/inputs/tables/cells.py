@@ -1,7 +1,10 @@
-"""What the text of a cell means: a gap, or a number in one of two spellings."""
+"""What the text of a cell means: a missing value, or a number in one of two spellings."""
 
 import re
 import unicodedata
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 GAPS = frozenset(
     {"", "?", ":", "-", "--", "---", ".", "..", "...", "\u2013", "\u2014", "\\n", "<na>"}
@@ -63,3 +66,12 @@ def is_timestamp(cell: str) -> bool:
 
 def count_filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
+
+
+def any_match(text: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
+    """Whether the regular expression is found in any cell."""
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def is_blank(text: pa.ChunkedArray) -> bool:
+    return not pc.any(pc.not_equal(text, "")).as_py()

@@ -10,13 +10,13 @@ from covey._types import Array, Labels, Mask
 Kind = Literal[
     "number", "category", "id", "code", "text", "date", "constant", "empty", "ignored", "truth"
 ]
-Use = Literal["plain", "standard", "log", "flags", "latitude", "longitude"]
+Use = Literal["plain", "standard", "log", "one_hot", "latitude", "longitude"]
 
 _USES = {
     "plain": "as it is",
     "standard": "standardised",
     "log": "log scale, standardised",
-    "flags": "one flag for each level",
+    "one_hot": "one flag for each level",
     "latitude": "the latitude on the globe",
     "longitude": "the longitude on the globe",
 }
@@ -31,15 +31,15 @@ _UNUSED = {
 
 @dataclass(frozen=True)
 class Column:
-    """In its own units: `values` with NaN where one is missing, or `codes` into `levels`."""
+    """A parsed column: `values` in its own units with NaN if missing, or `codes` into `levels`."""
 
     name: str
     kind: Kind
     values: Array | None = None
     codes: Labels | None = None
     levels: tuple[str, ...] = ()
-    unit: str = ""
-    stand_ins: tuple[float, ...] = ()  # the likes of -999
+    unit: str = ""  # the currency or per cent sign
+    stand_ins: tuple[float, ...] = ()  # the likes of -999, which mean a missing value
     has_decimal_comma: bool = False
     use: Use | None = None  # how it enters the fit, if it does
     remark: str = ""

@@ -33,7 +33,7 @@ def is_compressed(head: bytes) -> bool:
 
 
 def open_compressed(data: bytes, source: str) -> IO[bytes] | None:
-    """None if the data is not compressed, or is a workbook."""
+    """Opens the file inside. None if the data is not compressed, or is a workbook."""
     for magic, opener in _OPENERS.items():
         if re.match(magic, data):
             return opener(io.BytesIO(data))
@@ -45,6 +45,6 @@ def open_compressed(data: bytes, source: str) -> IO[bytes] | None:
     files = [member.filename for member in archive.infolist() if not member.is_dir()]
     names = [name for name in files if not PurePosixPath(name).name.startswith(".")]  # macOS's
     if len(names) != 1:
-        held = listed(list(map(repr, names))) or "no file"
+        held = listed(map(repr, names)) or "no file"
         raise ValueError(f"{source} holds {held}; covey reads an archive of one table")
     return archive.open(names[0])

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covey.inputs.tables.cells import is_number
+from covey.inputs.tables.cells import any_match, is_number
 
 # Eurostat's letters. The k and m of 5 k and 3 m are not among them; a colon may have any.
-FLAGGED = re.compile(
-    r"^\s*(?:([-+]?[0-9][0-9., ]*?) +[bcdefinprsuz]{1,4}|: *[@|a-zA-Z]{1,4})\s*$",
-)
+FLAGGED = re.compile(r"^\s*(?:([-+]?[0-9][0-9., ]*?) +[bcdefinprsuz]{1,4}|: *[@|a-zA-Z]{1,4})\s*$")
 _PERIOD = re.compile(r"\s*(19|20)\d\d(\W*[A-Z]?[\d-]+D?\d*)?\s*")
 
 
@@ -31,7 +29,7 @@ def find_flagged(
         place
         for place in sorted(places)
         if pc.any(pc.match_substring(columns[place], " ")).as_py()  # far quicker to rule out
-        and pc.any(pc.match_substring_regex(columns[place], FLAGGED.pattern)).as_py()
+        and any_match(columns[place], FLAGGED.pattern)
     ]
 
 

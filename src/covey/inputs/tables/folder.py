@@ -36,10 +36,9 @@ class PartFile:
             columns[self.index.heading(rows.column_names)] = self.index.column(first, len(rows))
         for field in self.schema:
             if field.name not in columns:
-                value = self.keys.get(field.name)
-                is_key = value is not None
+                key = self.keys.get(field.name)
                 columns[field.name] = (
-                    pa.repeat(value, len(rows)) if is_key else pa.nulls(len(rows), field.type)
+                    pa.nulls(len(rows), field.type) if key is None else pa.repeat(key, len(rows))
                 )
         return pa.table(columns, schema=self.schema)
 

@@ -43,7 +43,7 @@ def _likeness(cells: list[str], below: Rows) -> list[bool | None]:
 
 
 def _find_stacked(sample: Rows) -> range | None:
-    """Several heading rows, as survey tools write them."""
+    """Finds several heading rows, as survey tools write them."""
     for at, upper in enumerate(sample[:-2][:_MOST_TITLES]):
         if count_filled(upper) < 2:
             continue
@@ -105,7 +105,7 @@ def _find_above_numbers(sample: Rows, header: bool | None) -> range | None:
     usual = Counter(map(count_filled, sample[len(sample) // 2 :])).most_common(1)[0][0]
 
     def is_caption(index: int) -> bool:
-        """Such as "Year, 2026" above the header."""
+        """Whether this row is a caption above the header, such as "Year, 2026"."""
         cells = sample[index]
         if 2 * count_filled(cells) > usual + 1 or is_number(cells[0]) or is_gap(cells[0]):
             return False
@@ -120,9 +120,8 @@ def _find_above_numbers(sample: Rows, header: bool | None) -> range | None:
 
     def could_head(index: int) -> bool:
         # A title starts in the first column, which a header may leave empty.
-        return index >= 0 and 2 * count_filled(sample[index]) + (
-            not sample[index][0]
-        ) > count_filled(sample[first])
+        margin = 0 if sample[index][0] else 1
+        return index >= 0 and 2 * count_filled(sample[index]) + margin > count_filled(sample[first])
 
     above = first - 1
     while above > 0 and all(is_gap(c) or _NEARLY_A_NUMBER.match(c) for c in found[above]):

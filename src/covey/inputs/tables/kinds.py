@@ -21,13 +21,7 @@ from covey.inputs.tables.identifiers import (
     names_an_id,
     words_of,
 )
-from covey.inputs.tables.numbers import (
-    Numbers,
-    filled_text,
-    holds_numbers,
-    read_numbers,
-    sample_of,
-)
+from covey.inputs.tables.numbers import filled_text, holds_numbers, read_numbers, sample_of
 from covey.inputs.tables.table import Table
 
 MOST_LEVELS = 60
@@ -52,7 +46,7 @@ _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
 
 
 def study_columns(table: Table, unread: Collection[int], asked: Collection[int]) -> list[Column]:
-    """Every column with its kind, and the values of numbers and categories."""
+    """Infers every column's kind, and parses those of numbers and categories."""
     known: dict[int, Kind] = {place: "id" for place in table.index_places if place not in asked}
     known |= dict.fromkeys([*unread, *table.hidden_places(asked)], "ignored")
     kinds = {
@@ -63,7 +57,7 @@ def study_columns(table: Table, unread: Collection[int], asked: Collection[int])
     columns = []
     for place, (name, kind) in enumerate(zip(table.names, kinds.values(), strict=True)):
         if place in numbers:
-            columns.append(_of_numbers(name, table.headings[place], place, numbers[place], table))
+            columns.append(_of_numbers(numbers[place], table, place))
         elif kind in ("category", "code"):
             columns.append(_of_text(name, kind, table, place, place in asked))
         else:
@@ -121,19 +115,15 @@ def _kind_of_cells(table: Table, place: int, is_asked: bool) -> Kind:
             return "id"
         # An id is never clustered, so a stray letter in one must not stop the work.
         is_whole = not is_asked and not any(re.search("[.,]", cell) for cell in few)
-        return (
-            "id"
-            if is_whole and names_an_id(table.headings[place]) and len(set(cells)) > MOST_LEVELS
-            else "number"
-        )
+        is_id = is_whole and names_an_id(table.headings[place]) and len(set(cells)) > MOST_LEVELS
+        return "id" if is_id else "number"
     return "category" if len(set(cells)) <= 4 * MOST_LEVELS else "text"
 
 
 def _of_text(name: str, kind: Kind, table: Table, place: int, is_asked: bool) -> Column:
     refused: Kind = "text" if kind == "category" else kind
-    if (kind == "code" and not is_asked) or len(
-        pc.unique(as_text(sample_of(table.columns[place])))
-    ) > 4 * MOST_LEVELS:
+    is_varied = len(pc.unique(as_text(sample_of(table.columns[place])))) > 4 * MOST_LEVELS
+    if is_varied or (kind == "code" and not is_asked):
         return Column(name, refused)
     codes, levels = categories(table, place)
     if len(levels) == 1 and (codes >= 0).all():
@@ -148,38 +138,27 @@ def _of_text(name: str, kind: Kind, table: Table, place: int, is_asked: bool) ->
     return Column(name, kind, codes=codes, levels=levels)
 
 
-def _of_numbers(name: str, heading: str, place: int, numbers: Numbers, table: Table) -> Column:
-    values, stand_ins = without_stand_ins(numbers.values)
-    column = Column(
-        name,
-        "number",
-        values=values,
-        unit=numbers.unit,
-        stand_ins=stand_ins,
-        has_decimal_comma=numbers.has_decimal_comma,
-        note=numbers.note,
-    )
+def _of_numbers(column: Column, table: Table, place: int) -> Column:
+    values, stand_ins = _without_stand_ins(np.asarray(column.values))
+    column = replace(column, values=values, stand_ins=stand_ins)
     known = values[~np.isnan(values)]
     if not len(known) or known.min() == known.max():
         return replace(column, kind="constant" if len(known) else "empty")
     few = known[:: len(known) // 5000 + 1]
     is_flag = len(np.unique(few)) <= 2 and len(np.unique(known)) == 2
-    is_whole = not numbers.unit and (few == few.round()).all() and (known == known.round()).all()
-    if (
-        is_whole
-        and (kind := _kind_of_wholes(heading, place, known, few, table.has_header)) != "number"
-    ):
-        if kind != "category":
-            return replace(column, kind=kind)
-    elif not (is_flag and len(known) >= 2 * _ROWS_PER_CODE):
-        return column
+    is_whole = not column.unit and (few == few.round()).all() and (known == known.round()).all()
+    kind = _kind_of_wholes(table, place, known, few) if is_whole else "number"
+    if kind == "number" and is_flag and len(known) >= 2 * _ROWS_PER_CODE:
+        kind = "category"
+    if kind != "category":
+        return replace(column, kind=kind)
     levels = np.unique(known)
     codes = np.where(np.isnan(values), -1, np.searchsorted(levels, values)).astype(np.int32)
     return replace(column, kind="category", codes=codes, levels=tuple(f"{x:.15g}" for x in levels))
 
 
-def without_stand_ins(values: Floats) -> tuple[Floats, tuple[float, ...]]:
-    """Makes gaps of the likes of -999, where nothing else in the column comes near them."""
+def _without_stand_ins(values: Floats) -> tuple[Floats, tuple[float, ...]]:
+    """Puts NaN for the likes of -999, where nothing else in the column comes near them."""
     found: list[float] = []
     for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
         if extreme in _STAND_INS:
@@ -190,14 +169,19 @@ def without_stand_ins(values: Floats) -> tuple[Floats, tuple[float, ...]]:
 
 
 def stand_ins_beyond(low: float, high: float) -> list[float]:
-    """Those that cannot be taken for values of a column with this range. 999 may be a price."""
+    """The sentinels that cannot be values of a column with this range. 999 may be a price."""
     size = max(-low, high)
     return [x for x in _STAND_INS if x < 0 <= low or (4 if x < 0 else 8) * size < abs(x)]
 
 
-def _kind_of_wholes(heading: str, place: int, known: Floats, few: Floats, headed: bool) -> Kind:
-    """`few` is a sample of the `known` values."""
-    low, high, distinct = known.min(), known.max(), len(np.unique(few))
+def _kind_of_wholes(table: Table, place: int, known: Floats, few: Floats) -> Kind:
+    """Infers what a column of integers is. `few` is a sample of the `known` values."""
+    heading, low, high, distinct = (
+        table.headings[place],
+        known.min(),
+        known.max(),
+        len(np.unique(few)),
+    )
     words, is_recent = set(words_of(heading)), 1950 <= low <= high <= 2050
     if (names_an_id(heading) or names_a_person(heading)) and not 0 <= low < high <= 1:
         return "id"
@@ -218,7 +202,8 @@ def _kind_of_wholes(heading: str, place: int, known: Floats, few: Floats, headed
         return "id"
     if distinct < len(few):
         return "number"
-    if _ID_NAMES.fullmatch("".join(words_of(heading))) and (heading or (headed and place == 0)):
+    may_be_index = heading or (table.has_header and place == 0)
+    if may_be_index and _ID_NAMES.fullmatch("".join(words_of(heading))):
         return "id"
     return "id" if _looks_like_ids(heading, place == 0, known) else "number"
 

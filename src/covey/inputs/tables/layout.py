@@ -6,9 +6,15 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-import pyarrow.compute as pc
 
-from covey.inputs.tables.cells import count_filled, is_gap, is_number, is_timestamp, number
+from covey.inputs.tables.cells import (
+    count_filled,
+    is_blank,
+    is_gap,
+    is_number,
+    is_timestamp,
+    number,
+)
 from covey.inputs.tables.flags import find_flagged
 from covey.inputs.tables.headings import find_headings
 from covey.inputs.tables.numbers import read_numbers
@@ -67,8 +73,7 @@ def table_of(grid: Grid, source: str, options: ReadOptions, separator: str) -> T
     if not header and options.header is None:
         notes.append("Took the first row for data; if it is a header, give `header=True`.")
     if subheadings:
-        lines = listed(list(map(str, grid.lines[found.start : start])))
-        notes.append(f"Took as headings: line {lines}.")
+        notes.append(f"Took as headings: line {listed(grid.lines[found.start : start])}.")
     if flagged:
         notes.append("Took letters after numbers for status flags, and used the numbers.")
     return replace(table, flagged=flagged, notes=notes)
@@ -80,25 +85,27 @@ def _with_gaps(rows: list[list[str]], missing: Sequence[str]) -> list[list[str]]
 
 
 def _refuse_ragged(table: Table, odd: dict[int, list[str]], header: list[str]) -> None:
-    """A row may differ from the others only by empty cells beyond the last column in use."""
+    """Refuses rows of another width, unless by empty cells beyond the last column in use."""
     assert table.lines is not None
     first, last = table.lines[[0, -1]].tolist()
     width = needed = len(table.columns)
     if any(map(str.strip, header[width:])) and table.separator != " ":
         raise ValueError(
             f"{table.source} is ragged: it has {len(header)} headings, "
-            f"but most rows have {width} cell{'s' * (width != 1)}"
+            f"but most rows have {_cells(width)}"
         )
-    while odd and needed and not table.headings[needed - 1]:
-        if pc.any(pc.not_equal(table.columns[needed - 1], "")).as_py():
-            break
+    while odd and needed and not table.headings[needed - 1] and is_blank(table.columns[needed - 1]):
         needed -= 1
     for line, cells in odd.items():
         if first <= line <= last and (len(cells) < needed or "".join(cells[width:]).strip()):
             raise ValueError(
-                f"{table.source} is ragged: line {line} has {len(cells)} "
-                f"cell{'s' * (len(cells) != 1)}, but other rows have {width}"
+                f"{table.source} is ragged: line {line} has {_cells(len(cells))}, "
+                f"but other rows have {width}"
             )
+
+
+def _cells(count: int) -> str:
+    return "1 cell" if count == 1 else f"{count} cells"
 
 
 def _is_footnote(rows: list[Line]) -> bool:
@@ -148,7 +155,7 @@ def _is_summary(rows: list[Line], table: Table) -> bool:
         if len(words) > 1 or sizes[-1] <= 1.5 * max(sizes[:-1], default=0):
             return False
     try:
-        columns = [n.values for n in read_numbers(table, places).values()]
+        columns = [np.asarray(n.values) for n in read_numbers(table, places).values()]
     except ValueError:  # a label is proof enough where the columns cannot be added up
         return labelled
     sums = [np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-4, atol=0) for v in columns]

@@ -44,7 +44,7 @@ class FileSigns:
 
     @classmethod
     def of(cls, samples: Iterable[Sequence[str]], separator: str | None) -> "FileSigns":
-        """From some filled cells of each column of text."""
+        """Gathers the evidence from some filled cells of each column of text."""
         spelt, sized, has_dotted_dates = set(), set(), False
         for cells in filter(None, samples):
             has_dotted_dates |= all(map(_DOTTED_DATE.match, cells))
@@ -105,7 +105,7 @@ def _written_mark(text: str) -> str:
 
 
 def _weigh_wholes(cells: Sequence[str]) -> _Wholes:
-    """Goes by the sizes of cells that are numbers with either mark.
+    """Judges the mark by the sizes of cells that are numbers with either.
 
     Whatever writes 1.230 would write 987 as 987.000, unless the mark is for thousands. But 20
     beside 20.130 is more likely a round measurement, and 0 says nothing at all.

@@ -28,7 +28,7 @@ class RangeIndex:
 
     @classmethod
     def of(cls, schema: pa.Schema, count: int) -> "RangeIndex | None":
-        """That of a file of `count` rows. One of another length is left from a larger table."""
+        """The index of a file of `count` rows. One of another length is from a larger table."""
         levels = _record(schema, _PANDAS).get("index_columns", [])
         found = (cls(level) for level in levels if isinstance(level, dict))
         return next((index for index in found if len(index.numbers) == count), None)
@@ -93,7 +93,7 @@ def _pandas_column(field: pa.Field, heading_levels: int = 1) -> dict[str, Any]:
 
 
 def _record(schema: pa.Schema, key: bytes) -> dict[str, Any]:
-    """Empty if it is absent or damaged: the columns can be read without it."""
+    """Parses pandas' or Spark's JSON; empty if it is absent or damaged, as it is optional."""
     try:
         record = json.loads((schema.metadata or {}).get(key, b"{}"))
     except ValueError:

@@ -41,7 +41,7 @@ GENERAL = NumberFormat()
 
 @lru_cache(maxsize=1024)
 def number_format(code: str | int) -> NumberFormat:
-    """Goes by the format's first section, which is that of positive numbers."""
+    """Parses a format's first section, which is that of positive numbers."""
     pattern = code if isinstance(code, str) else _BUILT_IN.get(code, "")
     symbols, currency, literals = "", "", [""]  # a literal before each 0, and one after the last
     for token in _TOKEN.finditer(pattern):

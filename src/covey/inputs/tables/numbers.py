@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from covey import _core
 from covey._types import Array, Floats, Mask
 from covey.inputs.tables.as_text import as_text
-from covey.inputs.tables.cells import GAPS, SIGNS, SPACES, SPELLINGS, UNIT, number
+from covey.inputs.tables.cells import GAPS, SIGNS, SPACES, SPELLINGS, UNIT, any_match, number
+from covey.inputs.tables.column import Column
 from covey.inputs.tables.marks import (
     OTHER_MARK,
     FileSigns,
@@ -22,16 +23,19 @@ from covey.inputs.tables.marks import (
 )
 from covey.inputs.tables.table import Table
 
+T = TypeVar("T")
+
+_SERIAL_ROWS = 4096
 _SAMPLE_CELLS = 2000
 _FIRST_CELLS = 50
 
 
-@dataclass(frozen=True)
-class Numbers:
-    values: Floats  # NaN for a gap
-    unit: str = ""  # the currency or per cent sign
-    has_decimal_comma: bool = False
-    note: str = ""  # what was assumed
+def in_parallel(rows: int, work: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
+    """Maps `work` over columns, on threads if they have enough rows to pay for them."""
+    if rows <= _SERIAL_ROWS:
+        return list(map(work, *columns))
+    with ThreadPoolExecutor(_core.thread_count()) as pool:
+        return list(pool.map(work, *columns))
 
 
 def holds_numbers(column: pa.ChunkedArray) -> bool:
@@ -40,7 +44,7 @@ def holds_numbers(column: pa.ChunkedArray) -> bool:
 
 
 def filled_text(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
-    """Trimmed text, with null for each gap."""
+    """Trimmed text, with null for each missing value."""
     text = pc.utf8_trim_whitespace(as_text(column))
     spellings = pa.array(sorted(GAPS | {word.strip().lower() for word in missing}))
     gaps = pc.is_in(pc.ascii_lower(text) if not missing else pc.utf8_lower(text), spellings)
@@ -49,12 +53,6 @@ def filled_text(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedAr
 
 def _bytes_of(text: pa.ChunkedArray) -> list[bytes]:
     return [chunk.buffers()[2].to_pybytes() for chunk in text.chunks if chunk.buffers()[2]]
-
-
-def _among(text: pa.ChunkedArray, characters: str) -> list[str]:
-    """Those of the characters that the text may hold, by a quick look at its bytes."""
-    held = _bytes_of(text)
-    return [c for c in characters if any(c.encode() in letters for letters in held)]
 
 
 def sample_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -86,25 +84,23 @@ def _plain_numbers(table: Table, place: int) -> Floats | None:
         return None
 
 
-def read_numbers(table: Table, places: Sequence[int]) -> dict[int, Numbers]:
-    """These columns as numbers. The rest of the file settles those that read in two ways."""
+def read_numbers(table: Table, places: Sequence[int]) -> dict[int, Column]:
+    """Reads columns as numbers. The rest of the file settles those that read in two ways."""
 
-    def read(place: int) -> Numbers | _TextColumn:
+    def read(place: int) -> Column | _TextColumn:
         if (values := _plain_numbers(table, place)) is None:
             return _TextColumn(table, place)
-        return Numbers(_without_missing(table, place, values))
+        return Column(table.names[place], "number", _without_missing(table, place, values))
 
-    with ThreadPoolExecutor(_core.thread_count()) as pool:
-        columns = dict(zip(places, pool.map(read, places), strict=True))
     signs = cache(lambda: _signs_of(table))
     return {
         place: column.numbers(signs) if isinstance(column, _TextColumn) else column
-        for place, column in columns.items()
+        for place, column in zip(places, in_parallel(len(table), read, places), strict=True)
     }
 
 
 def _without_missing(table: Table, place: int, values: Floats) -> Floats:
-    """Numbers that needed no reading, with NaN for those that the user calls missing."""
+    """Puts NaN for the numbers that the user calls missing, and refuses infinite ones."""
     stand_ins = [x for word in table.options.missing if (x := number(word, ".")) is not None]
     values = np.where(np.isin(values, stand_ins), np.nan, values) if stand_ins else values
     if (infinite := np.isinf(values)).any():
@@ -120,7 +116,7 @@ def _text_cells(table: Table, place: int, column: pa.ChunkedArray) -> pa.Chunked
 
 
 def _signs_of(table: Table) -> FileSigns:
-    """Looks at every column of text, so that the choice of columns changes no number."""
+    """Gathers evidence from all columns of text, so the choice of columns changes no number."""
     texts = (
         _text_cells(table, place, column)
         for place, column in enumerate(table.columns)
@@ -147,45 +143,36 @@ class _TextColumn:
 
         first = sample[:_FIRST_CELLS]
         likely = min(".,", key=lambda mark: sum(number(cell, mark) is None for cell in first))
-        self._likely = table.options.decimal or likely
-        self._reading(self._likely)
-        self._spelt_mark: str | None = None
-        self._is_doubtful = False
-        self._is_markless = not (
-            any("." in cell or "," in cell for cell in sample)
-            or pc.any(pc.match_substring_regex(self._text, "[.,]")).as_py()
-        )
-        if table.options.decimal or self._is_markless:
-            return
-        other = OTHER_MARK[likely]
-        if self._fits(likely) and any(number(cell, other) is None for cell in sample):
-            self._spelt_mark = likely
-        elif self._fits(likely) != self._fits(other):
-            self._spelt_mark = likely if self._fits(likely) else other
-        else:
-            self._is_doubtful = self._fits(likely)
+        self._mark, self._is_ambiguous = table.options.decimal or likely, False
+        self._has_marks = any("." in c or "," in c for c in sample) or any_match(self._text, "[.,]")
+        fits, other = self._fits(self._mark), OTHER_MARK[likely]
+        if self._has_marks and not table.options.decimal:
+            other_fits = all(number(c, other) is not None for c in sample) and self._fits(other)
+            self._is_ambiguous = fits and other_fits
+            self._mark = other if other_fits and not fits else likely
 
-    def numbers(self, signs: Callable[[], FileSigns]) -> Numbers:
-        mark, note = self._spelt_mark or self._likely, ""
+    def numbers(self, signs: Callable[[], FileSigns]) -> Column:
+        mark, note, name = self._mark, "", self._table.names[self._place]
         if not self._fits(mark):
             row = int((self._filled & ~np.isfinite(self._reading(mark))).argmax())
-            cell, name = self._text[row].as_py(), self._table.names[self._place]
+            cell = self._text[row].as_py()
             raise ValueError(
                 f"{self._table.where(row, self._place)}: {cell[:60]!r} is not a number; mend it, "
                 f"add it to `missing`, or give `ignore={name!r}`"
             )
-        if self._is_doubtful:
+        if self._is_ambiguous:
             mark, note = self._settled_mark(signs())
         if self._typed:
-            return self._with_typed(self._reading(mark), *self._typed)
-        has_decimal_comma = mark == "," and not self._is_markless
-        return Numbers(self._reading(mark), self._unit(), has_decimal_comma, note)
+            values, unit = self._with_typed(self._reading(mark), *self._typed)
+            return Column(name, "number", values, unit=unit)
+        values, unit, has_comma = self._reading(mark), self._unit(), mark == "," and self._has_marks
+        return Column(name, "number", values, unit=unit, has_decimal_comma=has_comma, note=note)
 
     def _settled_mark(self, signs: FileSigns) -> tuple[str, str]:
         """The decimal mark of a column that reads in two ways, and a note if it is assumed."""
         table, point, comma = self._table, self._reading("."), self._reading(",")
         if not (differing := self._filled & (point != comma)).any():
-            return self._likely, ""
+            return self._mark, ""
         if self._typed:
             known = self._typed[0][~np.isnan(self._typed[0])]
             if mark := nearest_mark({".": point[differing], ",": comma[differing]}, known):
@@ -198,8 +185,8 @@ class _TextColumn:
             f"{comma[row]:g}; say which with `decimal='.'` or `decimal=','`"
         )
 
-    def _with_typed(self, values: Floats, amounts: Floats, units: Array) -> Numbers:
-        """The numbers in text, and among them a workbook's numeric cells."""
+    def _with_typed(self, values: Floats, amounts: Floats, units: Array) -> tuple[Floats, str]:
+        """Merges a workbook's numeric cells into the numbers in text, and gives their unit."""
         amounts = _without_missing(self._table, self._place, amounts)
         is_typed = ~np.isnan(amounts)
         unit = self._unit() or next(filter(None, units[is_typed]), "")
@@ -208,18 +195,20 @@ class _TextColumn:
         if odd.any():
             row = int(odd.argmax())
             raise self._unit_error(row, f"{amounts[row]:g} {units[row]}".strip(), unit)
-        return Numbers(np.where(is_typed, amounts, values), unit)
+        return np.where(is_typed, amounts, values), unit
 
     def _fits(self, mark: str) -> bool:
         return bool(np.array_equal(np.isfinite(self._reading(mark)), self._filled))
 
     def _read(self, mark: str) -> Floats:
-        """NaN where a cell is no number."""
+        """Parses the cells with this decimal mark; NaN where one is no number."""
         core = pc.utf8_trim(self._text, SIGNS + " \xa0")
         regular = pc.match_substring_regex(core, f"^(?:{SPELLINGS[mark].pattern})$")
         plain = pc.if_else(regular, core, None)
-        for grouping in _among(plain, SPACES + ("," if mark == "." else ".")):
-            plain = pc.replace_substring(plain, grouping, "")
+        held = _bytes_of(plain)  # a look at the bytes is quicker than replacing nothing
+        for grouping in SPACES + OTHER_MARK[mark]:
+            if any(grouping.encode() in letters for letters in held):
+                plain = pc.replace_substring(plain, grouping, "")
         plain = pc.replace_substring(plain, ",", ".") if mark == "," else plain
         values = plain.cast(pa.float64()).to_numpy().copy()
         if (rare := self._filled & np.isnan(values)).any():
@@ -228,7 +217,7 @@ class _TextColumn:
         return values
 
     def _unit(self) -> str:
-        """The column's one sign. Amounts in two currencies, or shares two ways, do not compare."""
+        """The column's one unit. Amounts in two currencies, or shares two ways, do not compare."""
         unit = next((found[0] for cell in self._sample if (found := UNIT.search(cell))), "")
         if not unit:
             return ""

@@ -10,14 +10,13 @@ import pyarrow as pa
 
 from covey.inputs.formats import NPY_MAGIC, PARQUET_MAGIC, mapped
 from covey.inputs.tables.arrow import of_frame, read_parquet
-from covey.inputs.tables.block import Block, Source
 from covey.inputs.tables.compressed import (
     UNPACKING_ERRORS,
     ZIP_MAGIC,
     is_compressed,
     open_compressed,
 )
-from covey.inputs.tables.table import Table
+from covey.inputs.tables.table import Block, Source, Table
 from covey.inputs.tables.text import HEAD_BYTES, MOST_COLUMNS, check_head, read_text
 from covey.options import ReadOptions
 from covey.rows.checks import as_rows
@@ -25,6 +24,7 @@ from covey.rows.homes import refuse_remote
 
 MOST_BYTES = 2**31
 
+_BLOCK_BYTES = 2**20
 _WORKBOOKS = (ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
 
 
@@ -37,7 +37,7 @@ def is_path(data: object) -> bool:
 
 
 def read_source(data: Any, options: ReadOptions) -> Source:
-    """A table, or the bare rows of an array or .npy file."""
+    """Reads a table, or the bare rows of an array or .npy file."""
     refuse_remote(data, "covey.cluster, unlike the estimators,")
     if is_path(data):
         source = _read_file(Path(data).expanduser(), options)
@@ -52,12 +52,11 @@ def read_source(data: Any, options: ReadOptions) -> Source:
 
 
 def _read_file(path: Path, options: ReadOptions) -> Source:
-    """The format goes by a file's first bytes, as its name may be anything."""
-    source = "standard input" if str(path) == "-" else str(path)
-    with open(
-        sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=source == str(path)
-    ) as file:
-        magic, is_stored = file.peek(4)[:4], str(path) != "-" and path.is_file()
+    """Reads a file in the format that its first bytes show, as its name may be anything."""
+    is_stdin = str(path) == "-"
+    source = "standard input" if is_stdin else str(path)
+    with open(sys.stdin.fileno() if is_stdin else path, "rb", closefd=not is_stdin) as file:
+        magic, is_stored = file.peek(4)[:4], not is_stdin and path.is_file()
         if is_stored and magic == NPY_MAGIC and options.sheet is None:
             return _read_npy(path)
         if is_stored and magic == PARQUET_MAGIC and options.sheet is None:
@@ -88,7 +87,7 @@ def _read_file(path: Path, options: ReadOptions) -> Source:
 
 
 def _contents(file: IO[bytes], source: str, options: ReadOptions) -> bytes:
-    """All that a file holds. It is refused as soon as it proves too wide or too large."""
+    """Reads a whole file, but refuses it as soon as it proves too wide or too large."""
     contents, block = io.BytesIO(), file.read(HEAD_BYTES)
     is_binary = block[:4] in (*_WORKBOOKS, PARQUET_MAGIC, NPY_MAGIC) or is_compressed(block)
     if len(block) == HEAD_BYTES and not is_binary:
@@ -96,7 +95,7 @@ def _contents(file: IO[bytes], source: str, options: ReadOptions) -> bytes:
     while block:
         _check_size(contents.tell() + len(block), source)
         contents.write(block)
-        block = file.read(HEAD_BYTES)
+        block = file.read(_BLOCK_BYTES)
     return contents.getvalue()
 
 

@@ -1,22 +1,19 @@
-"""How a column becomes coordinates, and what values it usually has."""
+"""Scalers and encoders for single columns, and the range of values that each was fitted on."""
 
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from msgspec import structs
 
-from covey import _core
 from covey._types import Array, Floats, Labels
 from covey.inputs.tables.column import Column, Use
 from covey.inputs.tables.kinds import categories, level_key, stand_ins_beyond
-from covey.inputs.tables.numbers import read_numbers
+from covey.inputs.tables.numbers import in_parallel, read_numbers
 from covey.inputs.tables.table import Table
 from covey.model.record import LEAST_ROWS, Record
-
-T = TypeVar("T")
 
 _SAMPLE = 50_000
 _BLOCK_ROWS = 4096
@@ -64,7 +61,8 @@ class ValueRange(Record, tag="range"):
         slack = 1 if len(known) >= _FEW_VALUES else 8
         margin = slack * (self.high / 2 - self.low / 2)
         outside = (known < self.low - margin) | (known > self.high + margin)
-        outside |= np.abs(known) < self.small / (3 * slack) * (slack == 1 or self.low > 0)
+        if slack == 1 or self.low > 0:
+            outside |= np.abs(known) < self.small / (3 * slack)
         middle = float(np.quantile(np.abs(known), 0.5, method="nearest"))
         is_stretched = slack == 1 and not self.middle / 30 < middle < self.middle * 30
         if outside.mean() <= (0.1 if is_stretched else 0.5):
@@ -99,7 +97,7 @@ class _Scale(Record):
 
 
 class NumberScale(_Scale, tag="number"):
-    """(asinh(x / knee) - centre) / spread: a logarithm that also takes 0 and less, if knee > 0."""
+    """Standardises a column, after asinh(x / knee) if knee > 0: a log that takes 0 and less."""
 
     range: ValueRange
     knee: float = 0.0
@@ -118,25 +116,22 @@ class NumberScale(_Scale, tag="number"):
             knee = _knee(known) if scaling == "auto" else 0.0
             known = np.arcsinh(known / knee) if knee else known
             size = np.abs(known).max() or 1.0
-            centre, spread = (
-                float((known / size).mean() * size),
-                float((known / size).std() * size or 1),
-            )
+            known = known / size  # squares of huge values would overflow
+            centre, spread = float(known.mean() * size), float(known.std() * size or 1)
         return cls(
             column.name, ValueRange.of(values), knee, centre, spread, column.stand_ins, column.unit
         )
 
     @property
     def use(self) -> Use:
-        return (
-            "log" if self.knee else "plain" if (self.centre, self.spread) == (0, 1) else "standard"
-        )
+        if self.knee:
+            return "log"
+        return "plain" if (self.centre, self.spread) == (0, 1) else "standard"
 
     def transform(self, column: Column) -> Floats:
         values = np.asarray(column.values)
-        return (
-            (np.arcsinh(values / self.knee) if self.knee else values) - self.centre
-        ) / self.spread
+        values = np.arcsinh(values / self.knee) if self.knee else values
+        return (values - self.centre) / self.spread
 
     def inverse_transform(self, points: Floats) -> Floats:
         unscaled = points * self.spread + self.centre
@@ -149,7 +144,7 @@ class NumberScale(_Scale, tag="number"):
 
 
 class LevelScale(_Scale, tag="levels"):
-    """One coordinate for each level, 1 in a row's own. Scaling them would magnify rare levels."""
+    """One-hot encoding. It is not standardised, which would magnify rare levels."""
 
     levels: tuple[str, ...]
 
@@ -159,10 +154,10 @@ class LevelScale(_Scale, tag="levels"):
 
     @property
     def use(self) -> Use:
-        return "flags"
+        return "one_hot"
 
     def transform(self, column: Column) -> Floats:
-        """A level that the fit never saw is a missing value."""
+        """Encodes the levels. One that the fit never saw is a missing value."""
         count = len(self.levels)
         own = {level_key(level): code for code, level in enumerate(self.levels)}
         recoded = np.array([own.get(level_key(level), count) for level in column.levels] + [count])
@@ -177,11 +172,8 @@ class LevelScale(_Scale, tag="levels"):
             labels.astype(np.int64) << 32 | np.asarray(column.codes) + 1, return_counts=True
         )
         common = set(((pairs[counts >= LEAST_ROWS] & 0xFFFFFFFF) - 1).tolist())
-        if common >= set(range(len(self.levels))):
-            return self
-        return structs.replace(
-            self, levels=tuple(x if at in common else "" for at, x in enumerate(self.levels))
-        )
+        levels = tuple(level if code in common else "" for code, level in enumerate(self.levels))
+        return structs.replace(self, levels=levels)
 
 
 Scale = NumberScale | LevelScale
@@ -195,12 +187,9 @@ def read_for_scales(table: Table, scales: Sequence[Scale], places: Sequence[int]
     def read(scale: Scale, place: int) -> Column:
         if not isinstance(scale, NumberScale):
             return Column(scale.name, "category", None, *categories(table, place))
-        found = numbers[place]
+        values = np.asarray(numbers[place].values)
         stand_ins = [*scale.stand_ins, *stand_ins_beyond(scale.range.low, scale.range.high)]
-        values = np.where(np.isin(found.values, stand_ins), np.nan, found.values)
-        return Column(
-            scale.name, "number", values, unit=found.unit, has_decimal_comma=found.has_decimal_comma
-        )
+        return replace(numbers[place], values=np.where(np.isin(values, stand_ins), np.nan, values))
 
     return in_parallel(len(table), read, scales, places)
 
@@ -214,14 +203,6 @@ def transform_columns(scales: Sequence[Scale], columns: Sequence[Column]) -> Flo
         block = slice(begin, begin + _BLOCK_ROWS)
         rows[block] = np.column_stack([part[block] for part in parts])
     return rows
-
-
-def in_parallel(rows: int, work: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
-    """The work on each column, on threads if they have enough rows to pay for them."""
-    if rows <= _BLOCK_ROWS:
-        return list(map(work, *columns))
-    with ThreadPoolExecutor(_core.thread_count()) as pool:
-        return list(pool.map(work, *columns))
 
 
 def _knee(known: Floats) -> float:

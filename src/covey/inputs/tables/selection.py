@@ -8,7 +8,8 @@ import numpy as np
 from covey._types import Array
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import MOST_LEVELS
-from covey.inputs.tables.scales import LevelScale, NumberScale, Scale, in_parallel
+from covey.inputs.tables.numbers import in_parallel
+from covey.inputs.tables.scales import LevelScale, NumberScale, Scale
 from covey.inputs.tables.table import Table, listed
 
 MANY_COLUMNS = 50
@@ -17,7 +18,7 @@ MANY_COLUMNS = 50
 def fit_scales(
     table: Table, columns: list[Column], asked: list[int], scaling: str
 ) -> dict[int, Scale]:
-    """A scale for the place of each column in use. Also writes into `columns` what is done."""
+    """Fits a scale for each column in use, by its place, and notes its use in `columns`."""
     used = asked or _chosen(table, columns)
     numbers = [columns[place].values for place in used]
     if scaling == "auto" and share_a_unit([values for values in numbers if values is not None]):
@@ -33,9 +34,8 @@ def fit_scales(
             f"nor up to {MOST_LEVELS} levels that repeat"
         )
 
-    scales = dict(
-        zip(used, in_parallel(len(table), scale_of, [columns[at] for at in used]), strict=True)
-    )
+    fitted = in_parallel(len(table), scale_of, [columns[at] for at in used])
+    scales = dict(zip(used, fitted, strict=True))
     for place, scale in scales.items():
         column, remark = columns[place], ""
         if count := np.count_nonzero(~column.known):
@@ -65,7 +65,7 @@ def share_a_unit(columns: Sequence[Array] | Array) -> bool:
 
 
 def _with_their_like(columns: list[Column], used: list[int]) -> list[int]:
-    """Pixels that hardly vary are pixels too; an id or a label beside embeddings is not."""
+    """Adds the columns in the same unit: pixels that hardly vary, but not an id or a label."""
     known = [values for at in used if (values := columns[at].values) is not None]
     low, high = min(map(np.nanmin, known)), max(map(np.nanmax, known))
     are_whole = not any((values[:1000] % 1 > 0).any() for values in known)

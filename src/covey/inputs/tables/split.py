@@ -14,14 +14,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from covey._types import Array
-from covey.inputs.tables.cells import is_number, is_year
+from covey.inputs.tables.cells import any_match, is_number, is_year
 
 Line = tuple[int, list[str]]  # where a row starts in the file, and its cells
 
 SAMPLE_ROWS = 200
 _SEPARATORS = "\t;|, "
 _SAMPLE_CHARACTERS = 1 << 20
-_BATCH_ROWS = 10_000
+_BATCH_ROWS, _BLOCK_BYTES = 10_000, 1 << 18
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
 
 
@@ -53,23 +53,45 @@ def first_rows(text: str, separator: str) -> list[list[str]]:
 
 
 def split(text: str, separator: str, utf8: bytes | None = None) -> Grid:
-    """Raises `csv.Error` if the quotation marks are amiss. `utf8` spares encoding the text."""
+    """Splits text into cells, or raises `csv.Error`. `utf8` spares encoding the text."""
     width, data = _usual_width(first_rows(text, separator)), utf8 or text.encode()
-    is_padded = _has_padding(text, separator)
     # Both parsers would drop the marks from `"Big" Al`, and let an unclosed one swallow rows.
-    ends, spaces = rf"\r\n{re.escape(separator)}", " " if is_padded else ""
-    cell = rf'{" *" if is_padded else ""}(?:(?:"[^"]*")+ *|[^"{ends}{spaces}][^{ends}]*)?'
-    if b'"' in data and not _matches(rf"^(?:{cell}[{ends}])*{cell}$", data):
-        if separator == "\t":  # such exports often quote nothing, so that a mark is just a letter
-            return grid_of(_rows(text, separator, quoted=False), width)
-        sound = re.match(rf"(?:{cell}[{ends}])*+", text)
-        line = len(_LINE.findall(sound[0] + '"' if sound else "")) - 1
-        raise csv.Error(f"line {line} has a quotation mark that is unclosed or out of place")
-    grid = _split_lines(data, separator, width) if separator.isascii() and not is_padded else None
-    return grid or grid_of(_rows(text, separator), width)
+    if b'"' in data and (line := _line_of_stray_quote(text, data, separator)):
+        if separator != "\t":
+            raise csv.Error(f"line {line} has a quotation mark that is unclosed or out of place")
+        return _grid_of(_rows(text, separator, quoted=False), width)  # TSV often quotes nothing
+    suits_arrow = separator.isascii() and not _has_padding(text, separator)
+    grid = _split_lines(data, separator, width) if suits_arrow else None
+    return grid or _grid_of(_rows(text, separator), width)
 
 
-def grid_of(rows: Iterable[Line], width: int) -> Grid:
+def _line_of_stray_quote(text: str, utf8: bytes, separator: str) -> int | None:
+    quotes, letters = _offsets_of('"', utf8), np.frombuffer(utf8, np.uint8)
+    if separator.isascii() and len(quotes) % 2 == 0:  # mostly they all open or close a cell
+        is_edge = np.isin(np.arange(256), list(f'\r\n"{separator}'.encode()))
+        outside = letters.take(quotes.reshape(-1, 2) + np.array([-1, 1]), mode="clip")
+        if is_edge[outside].all():
+            return None
+    ends = rf"\r\n{re.escape(separator)}"
+    padding, space = (" *", " ") if _has_padding(text, separator) else ("", "")
+    cell = rf'{padding}(?:(?:"[^"]*")+ *|[^"{ends}{space}][^{ends}]*)?'
+    # Arrow's regular expressions are far quicker than Python's, but do not say where they fail.
+    if any_match(pa.array([utf8], pa.large_string()), rf"^(?:{cell}[{ends}])*{cell}$"):
+        return None
+    sound = re.match(rf"(?:{cell}[{ends}])*+", text)
+    return len(_LINE.findall(sound[0] + '"' if sound else "")) - 1
+
+
+def _offsets_of(character: str, utf8: bytes) -> Array:
+    """Where an ASCII character occurs. Blocks stay in the cache, and need no fresh memory."""
+    letters, starts = np.frombuffer(utf8, np.uint8), range(0, len(utf8), _BLOCK_BYTES)
+    found = (
+        at + np.flatnonzero(letters[at : at + _BLOCK_BYTES] == ord(character)) for at in starts
+    )
+    return np.concatenate(list(found))
+
+
+def _grid_of(rows: Iterable[Line], width: int) -> Grid:
     rows, lines = iter(rows), []
     odd: dict[int, list[str]] = {}
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
@@ -123,13 +145,8 @@ def _fit_of(separator: str, text: str) -> tuple[int, ...]:
     return True, is_headed, len(full) > 0.9 * len(rows), numbers, width
 
 
-def _matches(pattern: str, utf8: bytes) -> bool:
-    """Arrow's regular expressions take linear time, and are far quicker than Python's."""
-    return pc.match_substring_regex(pa.scalar(utf8, pa.large_string()), pattern).as_py()
-
-
 def _split_lines(data: bytes, separator: str, width: int) -> Grid | None:
-    """None unless each line proves to be one row, as Arrow does not say where a row is."""
+    """Splits with Arrow. None unless each line is one row, as Arrow gives no line numbers."""
     names = list(map(str, range(width)))
     odd: dict[int, str] = {}
 
@@ -158,7 +175,7 @@ def _split_lines(data: bytes, separator: str, width: int) -> Grid | None:
     else:
         return None
     count = len(table) + len(odd)
-    if b'"' in data and count != data.count(b"\n") + (not data.endswith(b"\n")):
+    if b'"' in data and count != np.count_nonzero(_offsets_of("\n", data) < len(data) - 1) + 1:
         return None
     lines = np.delete(np.arange(1, count + 1), np.array(list(odd), int) - 1)
     blank = np.ones(len(table), bool)
@@ -167,7 +184,7 @@ def _split_lines(data: bytes, separator: str, width: int) -> Grid | None:
             blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
     if not odd and not blank.any():
         return Grid(table.columns, lines, {})
-    extra = grid_of(((n, c) for n, row in odd.items() for _, c in _rows(row, separator)), width)
+    extra = _grid_of(((n, c) for n, row in odd.items() for _, c in _rows(row, separator)), width)
     lines, blank = np.append(lines, extra.lines), np.pad(blank, (0, len(extra.lines)))
     order = np.argsort(lines, kind="stable")
     order = order[~blank[order]]

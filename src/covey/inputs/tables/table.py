@@ -1,18 +1,48 @@
-"""A table's cells as they were given."""
+"""The data as it was given: a table's cells or an array's rows, and where they came from."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from covey._cached import cached_property
 from covey._types import Array
+from covey.inputs.tables.cells import is_blank
 from covey.inputs.tables.flags import without_flags
-from covey.inputs.tables.place import RowPlaces, locate
 from covey.inputs.tables.stored import Formula, StoredColumn
 from covey.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class RowPlaces:
+    """For each row, the number of its file among the `sources`, and its row there from 0."""
+
+    sources: tuple[str, ...]
+    files: Array
+    rows: Array
+
+    @classmethod
+    def run(cls, source: str, first: int, count: int) -> "RowPlaces":
+        return cls((source,), np.broadcast_to(0, count), np.arange(first, first + count))
+
+    @classmethod
+    def joined(cls, parts: Sequence["RowPlaces"]) -> "RowPlaces":
+        starts = np.cumsum([0, *(len(part.sources) for part in parts)])
+        return cls(
+            tuple(source for part in parts for source in part.sources),
+            np.concatenate([part.files + at for part, at in zip(parts, starts, strict=False)]),
+            np.concatenate([part.rows for part in parts]),
+        )
+
+    def take(self, chosen: Array) -> "RowPlaces":
+        return RowPlaces(self.sources, self.files[chosen], self.rows[chosen])
+
+
+def locate(source: str, places: RowPlaces | None, row: int) -> tuple[str, int]:
+    """A row's file, and its number there."""
+    return (places.sources[places.files[row]], int(places.rows[row])) if places else (source, row)
 
 
 @dataclass(frozen=True)
@@ -73,10 +103,14 @@ class Table:
         found = {name: self.find(name) for name in parts}
         if absent := [name for name, place in found.items() if place is None]:
             raise ValueError(
-                f"{self.source} has no column {listed(list(map(repr, absent)))}; "
+                f"{self.source} has no column {listed(map(repr, absent))}; "
                 f"it has {listed(self.names)}"
             )
         return [place for place in found.values() if place is not None]
+
+    def quoted(self, places: Iterable[int]) -> str:
+        """The names of these columns, for a message."""
+        return listed(repr(self.names[place]) for place in places)
 
     def hidden_places(self, asked: Collection[int]) -> list[int]:
         """The columns that a workbook hides, and that the user has not asked for."""
@@ -85,22 +119,55 @@ class Table:
     def refuse_uncalculated(self, places: Iterable[int]) -> None:
         """Raises if one of these columns has formulas with no stored result, and no value."""
         for place in places if self.stored else ():
-            if pc.any(pc.not_equal(self.columns[place], "")).as_py():
-                continue
-            if (formulas := self.stored[place].holds(Formula)).any():
+            if (
+                is_blank(self.columns[place])
+                and (formulas := self.stored[place].holds(Formula)).any()
+            ):
                 raise ValueError(
                     f"{self.where(int(formulas.argmax()), place)}: the formula has no stored "
                     "result; open the workbook in a spreadsheet program, and save it"
                 )
 
     def where(self, row: int, place: int) -> str:
+        """A cell's file, line and column, for a message."""
         source, number = locate(self.source, self.row_places, row)
         line = f"row {number + 1}" if self.lines is None else f"line {self.lines[row]}"
         return f"{source}, {line}, column {self.names[place]!r}"
 
 
-def listed(words: Sequence[str], most: int = 30) -> str:
-    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
+@dataclass(frozen=True)
+class Block:
+    """Bare rows of numbers, from an array or a .npy file."""
+
+    values: Array
+    source: str = "the array"
+    is_file: bool = False
+    row_places: RowPlaces | None = None  # if the rows are some of the source's
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def as_table(self, options: ReadOptions) -> Table:
+        columns = [pa.chunked_array([np.ascontiguousarray(column)]) for column in self.values.T]
+        return Table(self.source, [""] * len(columns), columns, options, row_places=self.row_places)
+
+
+Source = Table | Block
+
+
+def check_width(values: Array, width: int) -> None:
+    if values.shape[1] != width:
+        raise ValueError(
+            f"the new rows have {values.shape[1]} columns, but the clusters were found in "
+            f"{width}; one row has the shape (1, {width})"
+        )
+
+
+def listed(items: Iterable[object], most: int = 30) -> str:
+    """The first few items, between commas."""
+    words = list(map(str, items))
+    shown = ", ".join(words[:most])
+    return f"{shown} and {len(words) - most:,} more" if len(words) > most else shown
 
 
 def _joined(headings: list[str], subheadings: Sequence[Sequence[str]]) -> list[str]:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covey.inputs.tables.cells import SPELLINGS
+from covey.inputs.tables.cells import SPELLINGS, any_match
 from covey.inputs.tables.identifiers import names_an_id, words_of
 
 # No leading zero or plus sign, 15 digits at most if whole, and exponents only as programs print
@@ -21,18 +21,20 @@ def as_numbers(
 ) -> pa.ChunkedArray:
     """A column of plain numbers as numbers, with null for an empty cell. Any other is unchanged."""
     plain = text
-    if has_decimal_comma and not _any(text, r"\."):
+    if has_decimal_comma and not any_match(text, r"\."):
         plain = pc.replace_substring(text, ",", ".")
     elif has_decimal_comma and _all(text, f"^({SPELLINGS[','].pattern})?$"):
         return text  # its points mark thousands
     if not _all(plain, _PLAIN):
         return text
     plain = pc.if_else(pc.equal(plain, ""), None, plain)
-    if not _any(plain, "[.eE]"):
+    if not any_match(plain, "[.eE]"):
         return plain.cast(pa.int64())
-    if _any(plain.filter(pc.greater(pc.binary_length(plain), _FLOAT_DIGITS)), _TOO_PRECISE):
+    if any_match(plain.filter(pc.greater(pc.binary_length(plain), _FLOAT_DIGITS)), _TOO_PRECISE):
         return text
-    if _any(plain.filter(pc.ends_with(plain, "0")), _PADDED) and not _are_amounts(plain, heading):
+    if any_match(plain.filter(pc.ends_with(plain, "0")), _PADDED) and not _are_amounts(
+        plain, heading
+    ):
         return text
     return plain.cast(pa.float64())
 
@@ -48,10 +50,6 @@ def _are_amounts(cells: pa.ChunkedArray, heading: str) -> bool:
     decimals = pc.subtract(pc.binary_length(cells), points).filter(pc.greater_equal(points, 0))
     repeats = len(pc.unique(cells)) <= min(_FEW_VALUES, len(cells) // 4)
     return len(pc.unique(decimals)) == 1 and not repeats
-
-
-def _any(text: pa.ChunkedArray, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
 def _all(text: pa.ChunkedArray, pattern: str) -> bool:

@@ -16,9 +16,9 @@ _ENOUGH_ROWS = 100_000  # nobody types subtotals into more
 
 
 def find_totals(table: Table, amounts: Iterable[Array]) -> list[int]:
-    """Rows that say so, and that add up all the others, or the run of rows above or below.
+    """Finds rows labelled as totals that add up all others, or the run of rows above or below.
 
-    `amounts` are the columns of numbers, which are read only if some row says so.
+    `amounts` are the columns of numbers, which are read only if some row has such a label.
     """
     if table.lines is None or len(table) > _ENOUGH_ROWS:
         return []
@@ -42,8 +42,9 @@ def find_totals(table: Table, amounts: Iterable[Array]) -> list[int]:
 
 
 def without_rows(column: Column, rows: list[int]) -> Column:
+    """The column with missing values in these rows."""
     values, codes = (None if x is None else x.copy() for x in (column.values, column.codes))
-    for cells, gap in ((values, np.nan), (codes, -1)):
+    for cells, missing in ((values, np.nan), (codes, -1)):
         if cells is not None:
-            cells[rows] = gap
+            cells[rows] = missing
     return replace(column, values=values, codes=codes)

@@ -20,7 +20,7 @@ from covey.outputs.writers.piece import Piece, blocks, peeked
 def write_delimited(
     file: BinaryIO, pieces: Iterable[Piece], separator: str | None, verbatim: bool
 ) -> None:
-    """With no `separator`, the table's own is kept."""
+    """Writes the rows as UTF-8, by default with the table's own separator."""
     first, pieces = peeked(pieces)
     table = first.table
     separator = separator or ("," if table.separator == " " else table.separator)

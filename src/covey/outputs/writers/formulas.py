@@ -20,7 +20,7 @@ _MAY_START_FORMULA = np.array([byte in b"-=+@" or not 32 < byte < 127 for byte i
 
 
 def defused(text: pa.StringArray) -> pa.StringArray:
-    """With an apostrophe before each cell that would be run. Numbers and lone signs have none."""
+    """Puts an apostrophe before each cell that would be run, but not numbers or lone signs."""
     offsets, letters = text_bytes(text)
     if not len(letters):
         return text
@@ -49,5 +49,5 @@ def text_bytes(text: pa.StringArray) -> tuple[Array, Array]:
 
 
 def _is_live(cell: str) -> bool:
-    """A missing value such as -- stays one, so that the output can be read again."""
+    """Whether to escape a suspect. A missing value such as -- must still read as one."""
     return not is_number(cell) and not (cell.startswith("-") and is_gap(cell))

@@ -27,7 +27,7 @@ def write_parquet(file: BinaryIO, pieces: Iterable[Piece]) -> None:
 
 
 def _cast(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """Pieces of text, or partitions of a frame, may each suggest other types."""
+    """Casts a piece to the first one's types, as each may suggest others."""
     try:
         return table if table.schema.equals(schema) else table.cast(schema)
     except pa.ArrowException as error:

@@ -17,10 +17,7 @@ _BLOCK_CELLS, _BLOCK_BYTES = 1 << 19, 1 << 24
 
 @dataclass(frozen=True)
 class Piece:
-    """A row whose confidence is NaN could not be labelled, and gets empty cells.
-
-    All pieces of one output have the same columns.
-    """
+    """Some rows with their results. One whose confidence is NaN gets an empty label."""
 
     table: Table  # with no columns, if the results are written alone
     labels: Labels
@@ -39,7 +36,7 @@ class Piece:
 
     @property
     def headings(self) -> list[str]:
-        """The same, but with the table's own headings if it has any."""
+        """The table's own headings if it has any, or else `names`."""
         names = self.names
         return [*self.table.headings, *names[-2:]] if any(self.table.headings) else names
 
@@ -76,7 +73,7 @@ def peeked(pieces: Iterable[Piece]) -> tuple[Piece, Iterator[Piece]]:
 
 
 def with_range_index(pieces: Iterable[Piece], count: int) -> Iterator[Piece]:
-    """With a column for an index of pandas that only the metadata holds, unless it counts rows."""
+    """Adds a column for an index of pandas that only the metadata holds, unless it counts rows."""
     first = 0
     for piece in pieces:
         table = piece.table

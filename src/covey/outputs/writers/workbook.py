@@ -4,7 +4,7 @@ import datetime
 import io
 import math
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import cache
@@ -17,16 +17,11 @@ import pyarrow.compute as pc
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from covey.inputs.tables.as_text import as_text
+from covey.inputs.tables.as_text import as_text, widened
 from covey.inputs.tables.number_formats import GENERAL, NumberFormat
-from covey.inputs.tables.stored import (
-    EXACT_WHOLES,
-    ErrorCell,
-    Formula,
-    StoredColumn,
-    text_of,
-)
+from covey.inputs.tables.stored import EXACT_WHOLES, ErrorCell, Formula, text_of
 from covey.inputs.tables.workbook.details import MOST_COLUMNS, MOST_ROWS
+from covey.outputs.writers.piece import Piece, peeked
 
 _BATCH_ROWS = 256
 _MEASURED_ROWS = 50  # for the width of a column
@@ -39,51 +34,38 @@ _DATE_FORMATS = {
 }
 
 
-def write_workbook(
-    file: BinaryIO,
-    heading_rows: Sequence[Sequence[str]],
-    pieces: Iterator[Sequence[pa.ChunkedArray]],
-    count: int,
-    stored: Sequence[StoredColumn] = (),
-) -> None:
-    """Writes `count` rows, which come as the columns of one piece after another.
-
-    From a workbook there is one piece, whose first columns are written as they are `stored`.
-    Text is always written as text, so none becomes a formula or a link.
-    """
+def write_workbook(file: BinaryIO, pieces: Iterable[Piece], count: int) -> None:
+    """Writes `count` rows. Text is always written as text, so none becomes a formula or a link."""
+    first, pieces = peeked(pieces)
+    heading_rows = first.heading_rows
     if len(heading_rows) + count > MOST_ROWS or len(heading_rows[0]) > MOST_COLUMNS:
         raise ValueError(
             f"a workbook holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns; "
             "write .csv or .parquet instead"
         )
-
-    first = next(pieces)
-
-    def cells_at(place: int, column: pa.ChunkedArray) -> Iterator[tuple[Any, NumberFormat]]:
-        if place < len(stored):
-            return zip(stored[place].cells, stored[place].formats, strict=True)
-        return zip(_cells_of(column), repeat(GENERAL))
-
     with _new_workbook(file) as workbook:
         sheet, bold = workbook.add_worksheet("clusters"), workbook.add_format({"bold": True})
         writer = _CellWriter(workbook, sheet)
         sheet.freeze_panes(len(heading_rows), 0)
-        for place, heading in enumerate(heading_rows[0]):
-            measured = islice(cells_at(place, first[place]), _MEASURED_ROWS)
-            texts = [heading, *(text_of(*pair) for pair in measured)]
+        hidden = first.table.hidden_places(())
+        for place, (heading, cells) in enumerate(zip(first.headings, _columns(first), strict=True)):
+            texts = [heading, *starmap(text_of, islice(cells, _MEASURED_ROWS))]
             width = min(max(*map(len, texts), 10) + 2, 40)
-            is_hidden = place < len(stored) and stored[place].is_hidden
-            sheet.set_column(place, place, width, None, {"hidden": is_hidden})
+            sheet.set_column(place, place, width, None, {"hidden": place in hidden})
         for row, headings in enumerate(heading_rows):
             for place, heading in enumerate(headings):
                 writer.write_text(row, place, heading, bold)
-        rows = chain.from_iterable(
-            zip(*starmap(cells_at, enumerate(columns)), strict=True)
-            for columns in chain([first], pieces)
-        )
+        rows = chain.from_iterable(zip(*_columns(piece), strict=True) for piece in pieces)
         for row, pairs in enumerate(rows, len(heading_rows)):
             for place, (cell, shown) in enumerate(pairs):
                 writer.write(row, place, cell, shown)
+
+
+def _columns(piece: Piece) -> list[Iterator[tuple[Any, NumberFormat]]]:
+    """Each column's cells with their formats, which only those from a workbook have."""
+    stored = [zip(column.cells, column.formats, strict=True) for column in piece.table.stored]
+    others = piece.results if stored else [*piece.typed_columns(), *piece.results]
+    return [*stored, *(zip(_cells_of(column), repeat(GENERAL)) for column in others)]
 
 
 @contextmanager
@@ -118,8 +100,8 @@ def _cells_of(column: pa.ChunkedArray) -> Iterator[Any]:
         if pa.types.is_dictionary(part.type):
             part = part.cast(part.type.value_type)
         kind = part.type
-        if kind == pa.float32():  # so that 0.1 does not become 0.10000000149
-            part = as_text(part).cast(pa.float64())
+        if kind == pa.float32():
+            part = widened(part)
         if pa.types.is_temporal(kind):
             yield from _times_of(part)
             continue
@@ -128,7 +110,7 @@ def _cells_of(column: pa.ChunkedArray) -> Iterator[Any]:
 
 
 def _times_of(column: pa.ChunkedArray) -> Iterator[Any]:
-    """Text for those with a zone or nanoseconds, or beyond the year 9999."""
+    """Times as Python objects; as text if they have a zone or nanoseconds, or are past 9999."""
     kind = column.type
     times = column.cast(_IN_MICROSECONDS.get(kind, kind), safe=False)
     are_exact, has_zone = pc.equal(times.cast(kind), column).to_pylist(), getattr(kind, "tz", None)
@@ -140,7 +122,7 @@ def _times_of(column: pa.ChunkedArray) -> Iterator[Any]:
 
 
 class _EveryDigit(float):
-    """XlsxWriter formats numbers to 16 digits, and a float may need 17."""
+    """A float that prints all 17 digits, where XlsxWriter would keep 16."""
 
     def __format__(self, spec: str) -> str:
         return repr(self).removesuffix(".0")
@@ -192,7 +174,7 @@ def _is_exact_number(cell: object) -> bool:
 
 
 def _date_format(cell: object) -> str | None:
-    """None unless the cell is a date or time that a workbook can hold: no zone, from 1900 on."""
+    """The format of a date or time, if a workbook can hold it: no zone, from 1900 on."""
     for kind, code in _DATE_FORMATS.items():
         if isinstance(cell, kind):
             # XlsxWriter takes the first day of 1900 for a bare time.

@@ -9,14 +9,8 @@ import pyarrow as pa
 from covey._types import Array, Mask
 from covey.inputs.tables.layout import table_of
 from covey.inputs.tables.split import Grid
-from covey.inputs.tables.stored import (
-    ErrorCell,
-    Formula,
-    StoredColumn,
-    are_of_type,
-    text_of,
-)
-from covey.inputs.tables.table import Table, listed
+from covey.inputs.tables.stored import ErrorCell, Formula, StoredColumn, are_of_type, text_of
+from covey.inputs.tables.table import Table
 from covey.inputs.tables.workbook.formulas import Move
 from covey.inputs.tables.workbook.sheets import Sheet, load_sheet
 from covey.options import ReadOptions
@@ -115,14 +109,14 @@ def _with_formulas_moved(sheet: Sheet, is_formula: Mask, kept: Array, top: int) 
 
 def _formula_notes(table: Table, places: list[int]) -> Iterator[str]:
     if places:
-        names = listed([repr(table.names[place]) for place in places])
         yield (
-            f"Formulas with no stored result count as missing, in {names}; "
+            f"Formulas with no stored result count as missing, in {table.quoted(places)}; "
             "to use them, save the workbook from a spreadsheet program."
         )
     if cut_off := [
-        repr(table.names[place])
+        place
         for place in places
         if any(isinstance(c, Formula) and not c.is_live for c in table.stored[place].cells)
     ]:
-        yield f"Formulas that need more than this table are written as text, in {listed(cut_off)}."
+        names = table.quoted(cut_off)
+        yield f"Formulas that need more than this table are written as text, in {names}."

@@ -99,7 +99,7 @@ def _candidates(workbook: CalamineWorkbook, wanted: str | int | None) -> list[li
 
 
 def _check_extent(details: SheetDetails) -> None:
-    """Calamine takes memory for every cell between the first and the last, filled or not."""
+    """Refuses a sheet that spans too much: calamine takes memory for its empty cells too."""
     if not (filled := len(addresses := np.reshape(details.filled, (-1, 3))[:, :2])):
         return
     first, last = addresses.min(axis=0).tolist(), addresses.max(axis=0).tolist()
@@ -113,7 +113,7 @@ def _check_extent(details: SheetDetails) -> None:
 
 
 def _load(workbook: CalamineWorkbook, name: str, details: SheetDetails | None) -> Sheet | None:
-    """None if the sheet is empty."""
+    """Loads a sheet's cells; None if it is empty."""
     lacks_details, details = details is None, details or SheetDetails()
     _check_extent(details)
     sheet = workbook.get_sheet_by_name(name, load_merged_cells=lacks_details)

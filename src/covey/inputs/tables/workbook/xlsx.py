@@ -27,7 +27,7 @@ class XlsxPackage:
         self._parts = self._links(main)
 
     def details(self, name: str) -> SheetDetails | None:
-        """None for a sheet that is not XML, as in an .xlsb file."""
+        """Scans a sheet; None if it is not XML, as in an .xlsb file."""
         sheets = self._workbook.iterfind("{*}sheets/{*}sheet")
         sheet = next((sheet for sheet in sheets if sheet.get("name") == name), Element(""))
         link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
@@ -89,7 +89,7 @@ class _SheetScan:
         self._computed_columns: set[int] = set()
 
     def details(self) -> SheetDetails:
-        """A 0 is a true result in a column where another formula has one."""
+        """What was found. A 0 is a true result in a column where another formula has one."""
         for (row, column), formula in self._zeros.items():
             if column not in self._computed_columns:
                 self._details.corrections[row, column] = formula
@@ -105,7 +105,7 @@ class _SheetScan:
         self._details.merged.append((xl_cell_to_rowcol(first), xl_cell_to_rowcol(last or first)))
 
     def _read_row(self, element: Element) -> None:
-        """A row or a cell with no address follows the one before."""
+        """Notes a row's cells. A row or a cell with no address follows the one before."""
         self._row = row = int(element.get("r", self._row + 2)) - 1
         column = -1
         for cell in element:
