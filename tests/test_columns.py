@@ -1,4 +1,4 @@
-"""Which columns shape the clusters, on what scale, and what becomes of gaps."""
+"""Which columns shape the clusters, on what scale, and what becomes of missing values."""
 
 import numpy as np
 import pandas as pd
@@ -95,15 +95,15 @@ def test_a_columns_unit_does_not_matter(factor, seed):
     np.testing.assert_allclose(NumberScale.fit(columns[0], "auto").inverse_transform(one), values)
 
 
-def with_gaps(rng, X, share):
+def with_missing(rng, X, share):
     return pd.DataFrame(np.where(rng.random(X.shape) < share, np.nan, X))
 
 
 @pytest.mark.parametrize("share", [0.05, 0.3])
-def test_gaps_invent_no_clusters(rng, share):
-    assert covey.cluster(with_gaps(rng, rng.normal(size=(1500, 4)), share)).verdict == "none"
+def test_missing_values_invent_no_clusters(rng, share):
+    assert covey.cluster(with_missing(rng, rng.normal(size=(1500, 4)), share)).verdict == "none"
     X, truth = groups(rng, 10 * np.array([[0, 0, 0, 0], [1, 1, 1, 1], [2, 2, -1, -1]]), size=400)
-    result = covey.cluster(frame := with_gaps(rng, X, share))
+    result = covey.cluster(frame := with_missing(rng, X, share))
     usable = frame.notna().any(axis=1).to_numpy()
     assert (result.k, result.unlabelled) == (3, (~usable).sum())
     assert adjusted_rand_score(truth[usable], result.labels[usable]) > 0.98
@@ -123,16 +123,16 @@ def test_a_row_that_could_be_in_either_cluster_is_unsure(rng):
     assert np.median(confidence[::20]) < 0.8 < 0.99 < np.median(confidence)
 
 
-def test_stand_ins_are_gaps(rng):
+def test_sentinels_are_missing_values(rng):
     frame = pd.DataFrame({"x": rng.normal(size=100), "age": rng.uniform(20, 70, 100)})
     frame.loc[:9, "age"] = -999
     assert columns_of(frame)["age"].remark == "10 missing, counting -999"
 
 
 @given(st.integers(0, 1000), st.integers(2, 40), st.integers(1, 5))
-def test_filling_changes_gaps_alone(seed, rows, columns):
+def test_filling_changes_missing_values_alone(seed, rows, columns):
     rng = np.random.default_rng(seed)
-    X = with_gaps(rng, rng.normal(size=(rows, columns)), 0.3).to_numpy()
+    X = with_missing(rng, rng.normal(size=(rows, columns)), 0.3).to_numpy()
     whole = impute(X)
     assert np.isfinite(whole).all()
     np.testing.assert_array_equal(whole[~np.isnan(X)], X[~np.isnan(X)])

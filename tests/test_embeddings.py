@@ -83,7 +83,7 @@ def test_a_cosine_eps_is_told_as_it_is_given(command, embedded, pca):
     assert command.json(*options, "--eps", chosen["eps"])["sizes"] == chosen["sizes"]
 
 
-def test_cosine_takes_gaps_in_a_table(rng):
+def test_cosine_takes_missing_values_in_a_table(rng):
     X, truth = groups(rng, 3 * np.kron(np.eye(3), [1, 1]), 0.2, 80)
     X *= rng.uniform(1, 50, (240, 1))
     X[np.arange(0, 240, 7), rng.integers(6, size=35)] = np.nan

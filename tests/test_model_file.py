@@ -124,7 +124,7 @@ def test_damage_never_changes_an_answer_silently(tmp_path, frame, fitted, where,
     assert found in (True, fitted.labels.tolist())
 
 
-def test_a_model_of_places_remembers_how_gaps_are_spelt(tmp_path, rng):
+def test_a_model_of_places_remembers_how_missing_values_are_spelt(tmp_path, rng):
     places = pd.DataFrame(rng.normal(40, 0.1, (60, 2)).astype(str), columns=["lat", "lon"])
     places.loc[3, "lat"] = "zz"
     places.to_csv(path := tmp_path / "a.csv", index=False)

@@ -20,7 +20,7 @@ from covey.inputs.tables.arrow import of_arrow
 from covey.inputs.tables.table import Table
 from covey.options import ReadOptions
 from covey.outputs.tables import write_pieces
-from covey.outputs.writers.formulas import defused
+from covey.outputs.writers.formulas import escape_formulas
 from covey.outputs.writers.piece import Piece
 
 ROWS = [
@@ -72,8 +72,8 @@ def test_any_cell_survives(command, notes):
 
 @given(cells=st.lists(st.text("=+-@ \t\r'1.aé")))
 def test_no_cell_is_left_live_or_is_marked_twice(cells):
-    marked = defused(pa.array(["=", *cells])[1:]).to_pylist()
-    assert defused(pa.array(marked, pa.string())).to_pylist() == marked
+    marked = escape_formulas(pa.array(["=", *cells])[1:]).to_pylist()
+    assert escape_formulas(pa.array(marked, pa.string())).to_pylist() == marked
     for cell, written in zip(cells, marked, strict=True):
         assert written in (cell, f"'{cell}")
         assert not (written.lstrip().startswith(tuple("=+-@")) and "a" in written)

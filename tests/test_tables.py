@@ -132,11 +132,11 @@ def test_faults_are_named(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize("gap", ["", "NA", "n/a", " NULL ", "?", "-", "#N/A", "nan", "Unknown"])
+@pytest.mark.parametrize("missing", ["", "NA", "n/a", " NULL ", "?", "-", "#N/A", "nan", "Unknown"])
 @pytest.mark.parametrize("row", [0, 1, 2])
-def test_a_row_of_gaps_is_kept_wherever_it_is(read, gap, row):
+def test_a_row_of_missing_values_is_kept_wherever_it_is(read, missing, row):
     rows = ["bob,3,4", "cat,5,6"]
-    rows.insert(row, f"ann,{gap},{gap}")
+    rows.insert(row, f"ann,{missing},{missing}")
     assert read("\n".join(["name,x,y", *rows])).usable.tolist() == [at != row for at in range(3)]
 
 
@@ -313,7 +313,7 @@ def test_a_workbook_is_read_as_it_is_shown(command):
     assert Path("c.csv").read_text().splitlines()[1].startswith("02134,0,9%,")
 
 
-def test_predict_knows_stand_ins_and_currencies():
+def test_predict_knows_sentinels_and_currencies():
     frame = pd.DataFrame([(f"${x + 5:.2f}", y) for _, x, y in BASE], columns=["x", "y"])
     result = covey.cluster(frame, k=3, method="kmeans")
     assert result.predict(frame.assign(y=-999), force=True).tolist() == result.labels.tolist()

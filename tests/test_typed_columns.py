@@ -167,7 +167,7 @@ def test_pandas_reads_the_results_beside_headings_that_are_not_text(command, hea
 
 def test_the_columns_of_an_index_are_marked(tmp_path):
     FRAMES["multi"](places()).to_parquet(tmp_path / "t.parquet")
-    assert read_source(tmp_path / "t.parquet", ReadOptions()).index_places == (2, 3)
+    assert read_source(tmp_path / "t.parquet", ReadOptions()).index_positions == (2, 3)
 
 
 def test_metadata_survives_and_spark_sees_the_results(command):

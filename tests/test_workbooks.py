@@ -237,7 +237,7 @@ def test_hidden_columns_stay_hidden(command):
 
     sheet = write(command, "o.xlsx")
     assert sheet["B2"].value == 7000.5
-    assert read_source("o.xlsx", ReadOptions()).hidden_places(()) == [1, 2]
+    assert read_source("o.xlsx", ReadOptions()).hidden_positions(()) == [1, 2]
     asked = covey.cluster("t.xlsx", k=2, method="kmeans", columns=["pay"])
     assert asked.columns == ["pay"]
     assert "hidden in the workbook: 'town'" in asked.summary()

@@ -12,7 +12,7 @@ from covey.inputs.dataset import Dataset, usable_rows
 from covey.inputs.named_columns import NamedColumns, read_columns, table_notes
 from covey.inputs.places import named_as_places
 from covey.inputs.tables.column import Column
-from covey.inputs.tables.kinds import study_columns
+from covey.inputs.tables.kinds import infer_columns
 from covey.inputs.tables.scales import Scale, read_for_scales, transform_columns
 from covey.inputs.tables.selection import fit_scales
 from covey.inputs.tables.table import Block, Source, Table
@@ -34,7 +34,7 @@ class Columns(NamedColumns, tag="columns", kw_only=True):
     def fit_transform(cls, source: Source, options: Options) -> Dataset:
         table = source.as_table(options.read) if isinstance(source, Block) else source
         is_array = isinstance(source, Block) and not source.is_file
-        asked = table.places(options.columns.columns)
+        asked = table.positions(options.columns.columns)
         columns, notes = read_columns(table, asked, options.columns)
         scaling = options.columns.scale or ("none" if is_array else "auto")
         scales = fit_scales(table, columns, asked, scaling)
@@ -42,13 +42,13 @@ class Columns(NamedColumns, tag="columns", kw_only=True):
             notes.append("To cluster by distance on the globe, give `lat` and `lon`.")
         amounts = tuple(column.name for column in columns if column.values is not None)
         fitted = cls(scales=tuple(scales.values()), amounts=amounts, **cls.fields_of(table))
-        dataset = fitted._dataset(source, table, [columns[place] for place in scales])
+        dataset = fitted._dataset(source, table, [columns[position] for position in scales])
         commas = any(column.has_decimal_comma for column in columns)
         return replace(dataset, columns=columns, notes=notes, has_decimal_comma=commas)
 
     def transform(self, source: Source, options: ReadOptions) -> Dataset:
-        table, places = self.match_columns(source, options, [s.name for s in self.scales])
-        columns = read_for_scales(table, self.scales, places)
+        table, positions = self.match_columns(source, options, [s.name for s in self.scales])
+        columns = read_for_scales(table, self.scales, positions)
         doubts = (scale.doubt(column) for scale, column in zip(self.scales, columns, strict=True))
         return replace(
             self._dataset(source, table, columns, find_totals(table, self._amounts_in(table))),
@@ -66,7 +66,7 @@ class Columns(NamedColumns, tag="columns", kw_only=True):
 
     def _amounts_in(self, table: Table) -> Iterator[Array]:
         others = set(range(len(table.columns))) - set(map(table.find, self.amounts))
-        yield from (c.values for c in study_columns(table, others, ()) if c.values is not None)
+        yield from (c.values for c in infer_columns(table, others, ()) if c.values is not None)
 
     @property
     def names(self) -> list[str]:

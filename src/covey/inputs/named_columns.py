@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from covey.inputs.dataset import Preprocessor
 from covey.inputs.tables.column import Column
-from covey.inputs.tables.kinds import study_columns
+from covey.inputs.tables.kinds import infer_columns
 from covey.inputs.tables.table import Block, Source, Table, check_width, listed
 from covey.inputs.tables.totals import find_totals, without_rows
 from covey.options import ColumnOptions, ReadOptions
@@ -26,7 +26,7 @@ class NamedColumns(Preprocessor, kw_only=True):
     def match_columns(
         self, source: Source, options: ReadOptions, names: Sequence[str]
     ) -> tuple[Table, list[int]]:
-        """Finds fitted columns in new rows: by name, or by place if either has no names."""
+        """Finds fitted columns in new rows: by name, or by position if either has no names."""
         if isinstance(source, Block) and source.values.shape[1] != len(self.headings):
             check_width(source.values, len(names))
         table = source.as_table(options) if isinstance(source, Block) else source
@@ -36,12 +36,12 @@ class NamedColumns(Preprocessor, kw_only=True):
                 return table, [self.headings.index(name) for name in names]
             if len(table.columns) == len(names):
                 return table, list(range(len(names)))
-        places = [table.find(name) for name in names]
-        if absent := [repr(name) for name, at in zip(names, places, strict=True) if at is None]:
+        positions = [table.find(name) for name in names]
+        if absent := [repr(name) for name, at in zip(names, positions, strict=True) if at is None]:
             raise ValueError(
                 f"{table.source} has no column {listed(absent)}, which the clusters were found in"
             )
-        found = [place for place in places if place is not None]
+        found = [position for position in positions if position is not None]
         table.refuse_uncalculated(found)
         return table, found
 
@@ -57,21 +57,21 @@ def read_columns(
     """Parses every column, with totals as missing values, and notes what was assumed."""
     if len(table) < 2:
         raise ValueError(f"{table.source} has only one row; clustering takes at least two")
-    unread = set(table.places(options.unread))
+    unread = set(table.positions(options.unread))
     if both := unread.intersection(asked):
         raise ValueError(f"{table.names[min(both)]!r} cannot be both used and left out")
     table.refuse_uncalculated(asked)
-    columns, notes = study_columns(table, unread, asked), table_notes(table)
+    columns, notes = infer_columns(table, unread, asked), table_notes(table)
     notes += dict.fromkeys(column.note for column in columns if column.note)
-    if hidden := table.hidden_places([*asked, *unread]):
+    if hidden := table.hidden_positions([*asked, *unread]):
         names = table.quoted(hidden)
         notes.append(f"Left out, as hidden in the workbook: {names}; `columns` can name them.")
     totals = find_totals(table, [c.values for c in columns if c.values is not None])
     if totals and table.lines is not None:
         columns = [without_rows(column, totals) for column in columns]
         notes.append(f"Left unlabelled, as totals: line {listed(table.lines[totals])}.")
-    for place in table.places([options.truth]) if options.truth else ():
-        columns[place] = replace(columns[place], kind="truth")
+    for position in table.positions([options.truth]) if options.truth else ():
+        columns[position] = replace(columns[position], kind="truth")
     return columns, notes
 
 

@@ -37,12 +37,12 @@ class Places(NamedColumns, tag="places", kw_only=True):
             raise ValueError(f"with places, `eps` needs a unit: {eps:g}m, {eps:g}km or {eps:g}mi")
         table = source.as_table(options.read) if isinstance(source, Block) else source
         if asked.lat is None or asked.lon is None:
-            if not (places := named_as_places(table)):
+            if not (positions := named_as_places(table)):
                 raise ValueError("an eps with a unit is for places: name them with `lat` and `lon`")
-        elif len(places := list(dict.fromkeys(table.places([asked.lat, asked.lon])))) != 2:
+        elif len(positions := list(dict.fromkeys(table.positions([asked.lat, asked.lon])))) != 2:
             raise ValueError("`lat` and `lon` must each name one column, and not the same")
-        columns, notes = read_columns(table, places, asked)
-        north, east = places
+        columns, notes = read_columns(table, positions, asked)
+        north, east = positions
         columns[north] = replace(columns[north], use="latitude")
         columns[east] = replace(columns[east], use="longitude")
         fitted = cls(
@@ -51,14 +51,14 @@ class Places(NamedColumns, tag="places", kw_only=True):
         return replace(fitted.transform(source, options.read), columns=columns, notes=notes)
 
     def transform(self, source: Source, options: ReadOptions) -> Dataset:
-        table, places = self.match_columns(source, options, self.names)
-        numbers = read_numbers(table, places)
-        degrees = np.column_stack([np.asarray(numbers[place].values) for place in places])
-        for place, values, (name, low, high) in zip(places, degrees.T, _LIMITS, strict=True):
+        table, positions = self.match_columns(source, options, self.names)
+        numbers = read_numbers(table, positions)
+        degrees = np.column_stack([np.asarray(numbers[position].values) for position in positions])
+        for position, values, (name, low, high) in zip(positions, degrees.T, _LIMITS, strict=True):
             if (wrong := (values < low) | (values > high)).any():
                 row, hint = int(wrong.argmax()), "; are the columns swapped?" if high == 90 else ""
                 raise ValueError(
-                    f"{table.where(row, place)}: {values[row]:g} is no {name}, which lies from "
+                    f"{table.where(row, position)}: {values[row]:g} is no {name}, which lies from "
                     f"{low} to {high} degrees{hint}"
                 )
         degrees[np.isnan(degrees).any(axis=1)] = np.nan
@@ -111,6 +111,5 @@ class Places(NamedColumns, tag="places", kw_only=True):
 
 def named_as_places(table: Table) -> list[int]:
     """The columns of latitude and longitude, if their names leave no doubt."""
-    found = [{table.find(name) for name in names} - {None} for names in _USUAL_NAMES]
-    is_clear = all(len(places) == 1 for places in found)
-    return [place for places in found for place in places if place is not None and is_clear]
+    found = [{at for at in map(table.find, names) if at is not None} for names in _USUAL_NAMES]
+    return [min(one) for one in found] if all(len(one) == 1 for one in found) else []

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from covey._types import Array
 from covey.inputs.dataset import Dataset, Preprocessor
 from covey.inputs.tables.column import Column
-from covey.inputs.tables.kinds import study_columns
+from covey.inputs.tables.kinds import infer_columns
 from covey.inputs.tables.scales import ValueRange
 from covey.inputs.tables.selection import MANY_COLUMNS, share_a_unit
 from covey.inputs.tables.table import Block, Source, Table, check_width
@@ -36,7 +36,7 @@ class Vectors(Preprocessor, tag="vectors"):
     def accepts(cls, source: Any, options: Options) -> bool:
         asked = options.columns
         if isinstance(source, Table):
-            return _list_place(source, asked.columns, asked.unread) is not None
+            return _list_position(source, asked.columns, asked.unread) is not None
         if not isinstance(source, Block) or asked.columns or asked.unread:
             return False
         if source.is_file and source.values.shape[1] <= MANY_COLUMNS:
@@ -50,10 +50,10 @@ class Vectors(Preprocessor, tag="vectors"):
     def fit_transform(cls, source: Source, options: Options) -> Dataset:
         asked, column, notes = options.columns, None, []
         table = source if isinstance(source, Table) else None
-        if table and (place := _list_place(table, asked.columns, asked.unread)) is not None:
+        if table and (position := _list_position(table, asked.columns, asked.unread)) is not None:
             if asked.scale == "standard":
-                raise ValueError(f"{table.names[place]!r} holds lists, which cannot be scaled")
-            column = table.names[place] if asked.columns or asked.unread else None
+                raise ValueError(f"{table.names[position]!r} holds lists, which cannot be scaled")
+            column = table.names[position] if asked.columns or asked.unread else None
             if not asked.columns:
                 notes.append("Clustered the column of lists alone; to use others, give `columns`.")
         values = _vectors_in(source, column)
@@ -77,7 +77,7 @@ class Vectors(Preprocessor, tag="vectors"):
 
     @property
     def names(self) -> list[str]:
-        return [f"column {place + 1}" for place in range(self.length)]
+        return [f"column {position + 1}" for position in range(self.length)]
 
     @property
     def width(self) -> int:
@@ -91,22 +91,22 @@ def _cells(values: Array) -> Array:
 def _vectors_in(source: Source, column: str | None) -> Array:
     if isinstance(source, Block):
         return source.values
-    if (place := _list_place(source, [column] if column else [])) is None:
-        numbers = [c.values for c in study_columns(source, (), ()) if c.values is not None]
+    if (position := _list_position(source, [column] if column else [])) is None:
+        numbers = [c.values for c in infer_columns(source, (), ()) if c.values is not None]
         return np.column_stack(numbers) if numbers else np.empty((len(source), 0))
-    lists = source.columns[place].combine_chunks()
+    lists = source.columns[position].combine_chunks()
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     if len(odd := np.flatnonzero((lengths != lengths[0]) | (lengths == 0))):
         fault = "the lists differ in length" if lengths[odd[0]] else "the list is empty or missing"
-        raise ValueError(f"{source.where(int(odd[0]), place)}: {fault}")
+        raise ValueError(f"{source.where(int(odd[0]), position)}: {fault}")
     return as_rows(lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lists), -1))
 
 
-def _list_place(table: Table, asked: Sequence[str], unread: Sequence[str] = ()) -> int | None:
+def _list_position(table: Table, asked: Sequence[str], unread: Sequence[str] = ()) -> int | None:
     """The column of lists that is asked for, or else the only one that holds floats."""
-    left_out, named = table.places(unread), table.places(asked)
-    places = [at for at in named or range(len(table.columns)) if at not in left_out]
-    lists = [at for at in places if isinstance(table.columns[at].type, _LISTS)]
+    left_out, named = table.positions(unread), table.positions(asked)
+    positions = [at for at in named or range(len(table.columns)) if at not in left_out]
+    lists = [at for at in positions if isinstance(table.columns[at].type, _LISTS)]
     if lists and len(named) > 1:
         raise ValueError(f"{table.names[lists[0]]!r} holds lists, which are clustered alone")
     if not named:

@@ -68,7 +68,7 @@ def naming_rows(dataset: Dataset) -> Iterator[None]:
     except RowError as error:
         if not isinstance(source := dataset.source, Table | Block):
             raise
-        name, row = locate(source.source, source.row_places, int(dataset.usable_rows[error.row]))
+        name, row = locate(source.source, source.origins, int(dataset.usable_rows[error.row]))
         raise ValueError(f"in {name}, {error.after(row - error.row)}") from None
 
 

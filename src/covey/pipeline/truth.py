@@ -29,7 +29,7 @@ def classes_in(table: Table | None, truth: Any, rows: int) -> tuple[Labels, tupl
         table, truth = of_arrow(pa.table({"truth": cells}), "truth", ReadOptions()), "truth"
     if table is None:
         raise ValueError("`truth` needs named columns, and an array has none")
-    return categories(table, table.places([str(truth)])[0])
+    return categories(table, table.positions([str(truth)])[0])
 
 
 def confusion_of(codes: Labels, names: tuple[str, ...], labels: Array) -> Confusion:

@@ -76,7 +76,7 @@ def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
 def _lines(dataset: Dataset) -> Array | None:
     """Each row's line, if all rows are from one file that has lines."""
     table = dataset.table
-    return None if table is None or table.row_places else table.lines
+    return None if table is None or table.origins else table.lines
 
 
 def _cell(column: Column, row: int) -> str:

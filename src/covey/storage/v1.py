@@ -87,7 +87,8 @@ def _preprocessor(old: Fields) -> Fields:
 def _scale(old: Fields) -> Fields:
     if old["type"] == "LevelScale":
         return {"kind": "levels", **_untyped(old)}
-    number = _only(old, "name", "knee", "centre", "spread", "stand_ins", "unit")
+    number = _only(old, "name", "knee", "centre", "spread", "unit")
+    number["sentinels"] = old.get("stand_ins", ())
     return {"kind": "number", "range": _untyped(old["usual"]), **number}
 
 

@@ -12,7 +12,7 @@ from covey.inputs.formats import NPY_MAGIC, PARQUET_MAGIC, magic_of
 from covey.inputs.tables.arrow import of_arrow, of_frame, opened_parquet
 from covey.inputs.tables.folder import PartFile, parquet_files
 from covey.inputs.tables.read import is_frame, read_source
-from covey.inputs.tables.table import Block, RowPlaces, Source
+from covey.inputs.tables.table import Block, RowOrigins, Source
 from covey.options import ReadOptions
 from covey.rows.checks import as_rows
 from covey.rows.files import Window, windows_of
@@ -46,8 +46,8 @@ class ArrayPart:
         step = max(PIECE_VALUES // max(values[:1].size, 1), 1)
         for start in range(0, len(values), step):
             rows = as_rows(values[start : start + step])
-            places = RowPlaces.run(self.source, self.first + start, len(rows))
-            yield Block(rows, self.source, isinstance(self.rows, Window), places)
+            origins = RowOrigins.run(self.source, self.first + start, len(rows))
+            yield Block(rows, self.source, isinstance(self.rows, Window), origins)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class RowGroups:
         with opened_parquet(self.file.path, source, pre_buffer=False, buffer_size=1 << 20) as file:
             for batch in file.iter_batches(self.piece_rows, self.groups):
                 table = of_arrow(self.file.completed(pa.table(batch), first), source, options)
-                yield replace(table, row_places=RowPlaces.run(source, first, len(batch)))
+                yield replace(table, origins=RowOrigins.run(source, first, len(batch)))
                 first += len(batch)
 
 
@@ -85,7 +85,7 @@ class WholePart:
         if is_frame(self.data) and not len(self.data):
             return
         table = (of_frame if is_frame(self.data) else read_source)(self.data, options)
-        yield replace(table, row_places=RowPlaces.run(self.source, 0, len(table)))
+        yield replace(table, origins=RowOrigins.run(self.source, 0, len(table)))
 
 
 def part_of_chunk(chunk: Any, source: str, first: int) -> Part:

@@ -11,7 +11,7 @@ from covey._types import Array, Floats
 from covey.inputs.streams.parts import Part
 from covey.inputs.tables.arrow import of_arrow
 from covey.inputs.tables.arrow_types import without_views
-from covey.inputs.tables.table import Block, RowPlaces, Source, Table, listed
+from covey.inputs.tables.table import Block, RowOrigins, Source, Table, listed
 from covey.options import ReadOptions
 
 
@@ -72,24 +72,22 @@ def _thinned(found: Draw, size: int) -> Draw:
 
 
 def _taken(rows: Source, chosen: Array) -> Source:
-    places = rows.row_places and rows.row_places.take(chosen)
+    origins = rows.origins and rows.origins.take(chosen)
     if isinstance(rows, Block):
-        return replace(rows, values=rows.values[chosen], row_places=places)
+        return replace(rows, values=rows.values[chosen], origins=origins)
     if rows.arrow is None:
         columns = [column.take(chosen) for column in rows.columns]
-        return replace(
-            rows, columns=columns, lines=np.asarray(rows.lines)[chosen], row_places=places
-        )
+        return replace(rows, columns=columns, lines=np.asarray(rows.lines)[chosen], origins=origins)
     fields = [field.with_type(without_views(field.type)) for field in rows.arrow.schema]
     taken = rows.arrow.cast(pa.schema(fields, rows.arrow.schema.metadata)).take(chosen)
-    return replace(of_arrow(taken, rows.source, rows.options), row_places=places)
+    return replace(of_arrow(taken, rows.source, rows.options), origins=origins)
 
 
 def concatenated(pieces: Sequence[Source]) -> Source:
     """The pieces' rows as one source, with the columns of the first."""
     if len(pieces) == 1:
         return pieces[0]
-    first, places = pieces[0], RowPlaces.joined([p.row_places for p in pieces if p.row_places])
+    first, origins = pieces[0], RowOrigins.joined([p.origins for p in pieces if p.origins])
     if isinstance(first, Block):
         blocks = [piece for piece in pieces if isinstance(piece, Block)]
         width = width_of(first)
@@ -97,14 +95,14 @@ def concatenated(pieces: Sequence[Source]) -> Source:
             raise ValueError(
                 f"{odd.source} has {width_of(odd)} columns, but {first.source} has {width}"
             )
-        return replace(first, values=np.concatenate([b.values for b in blocks]), row_places=places)
+        return replace(first, values=np.concatenate([b.values for b in blocks]), origins=origins)
     tables = [aligned(piece, first) for piece in pieces if isinstance(piece, Table)]
     if first.arrow is not None:
         try:
             rows = pa.concat_tables([table.arrow for table in tables], promote_options="permissive")
         except pa.ArrowException as error:
             raise ValueError(f"the parts' columns do not agree: {error}") from None
-        return replace(of_arrow(rows, first.source, first.options), row_places=places)
+        return replace(of_arrow(rows, first.source, first.options), origins=origins)
     columns = zip(*(table.columns for table in tables), strict=True)
     return replace(
         first,
@@ -115,7 +113,7 @@ def concatenated(pieces: Sequence[Source]) -> Source:
         flagged=sorted({place for table in tables for place in table.flagged}),
         notes=list(dict.fromkeys(note for table in tables for note in table.notes)),
         is_plain_utf8=all(table.is_plain_utf8 for table in tables),
-        row_places=places,
+        origins=origins,
     )
 
 
@@ -127,7 +125,7 @@ def aligned(table: Table, first: Table) -> Table:
         return table
     if table.separator != first.separator:  # their decimal marks may then differ too
         raise ValueError(f"{table.source} and {first.source} have different separators")
-    order = table.places(first.names)
+    order = table.positions(first.names)
     if extra := [repr(name) for at, name in enumerate(table.names) if at not in order]:
         raise ValueError(
             f"{table.source} has the column {listed(extra)}, and {first.source} does not"

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from covey.inputs.tables.arrow_types import ordinary
-from covey.inputs.tables.metadata import SPARK, index_places
+from covey.inputs.tables.arrow_types import with_plain_type
+from covey.inputs.tables.metadata import SPARK, index_positions
 from covey.inputs.tables.table import Table
 from covey.options import ReadOptions
 
@@ -68,6 +68,8 @@ def of_frame(frame: Any, options: ReadOptions) -> Table:
 
 
 def of_arrow(table: pa.Table, source: str, options: ReadOptions) -> Table:
-    columns = list(map(ordinary, table.columns, table.schema))
-    places = index_places(table.schema)
-    return Table(source, table.column_names, columns, options, arrow=table, index_places=places)
+    columns = list(map(with_plain_type, table.columns, table.schema))
+    positions = index_positions(table.schema)
+    return Table(
+        source, table.column_names, columns, options, arrow=table, index_positions=positions
+    )

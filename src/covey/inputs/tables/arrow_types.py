@@ -17,7 +17,7 @@ _PERIOD_UNITS |= {"N": "ns"}
 _CONTROL_CHARACTER = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 
 
-def ordinary(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+def with_plain_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
     """The column with no views or extension types but UUIDs. Periods and intervals become text."""
     if pa.types.is_run_end_encoded(column.type):
         column = pc.run_end_decode(column)

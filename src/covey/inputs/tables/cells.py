@@ -6,7 +6,7 @@ import unicodedata
 import pyarrow as pa
 import pyarrow.compute as pc
 
-GAPS = frozenset(
+MISSING_WORDS = frozenset(
     {"", "?", ":", "-", "--", "---", ".", "..", "...", "\u2013", "\u2014", "\\n", "<na>"}
     | {"na", "n/a", "n.a.", "n/d", "n.d.", "k.a.", "nan", "-nan", "nat", "null", "none", "nil"}
     | {"missing", "unknown", "not available", "not applicable", "no data", "tbd", "(blank)"}
@@ -36,8 +36,8 @@ _TO_PLAIN = {
 }
 
 
-def is_gap(cell: str) -> bool:
-    return cell.strip().lower() in GAPS
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING_WORDS
 
 
 def number(cell: str, decimal: str) -> float | None:

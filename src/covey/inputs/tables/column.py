@@ -39,7 +39,7 @@ class Column:
     codes: Labels | None = None
     levels: tuple[str, ...] = ()
     unit: str = ""  # the currency or per cent sign
-    stand_ins: tuple[float, ...] = ()  # the likes of -999, which mean a missing value
+    sentinels: tuple[float, ...] = ()  # the likes of -999, which mean a missing value
     has_decimal_comma: bool = False
     use: Use | None = None  # how it enters the fit, if it does
     remark: str = ""

@@ -16,20 +16,24 @@ _PERIOD = re.compile(r"\s*(19|20)\d\d(\W*[A-Z]?[\d-]+D?\d*)?\s*")
 def find_flagged(
     headings: Sequence[str], columns: Sequence[pa.ChunkedArray], sample: list[list[str]]
 ) -> list[int]:
-    """The places of the columns with flags.
+    """The positions of the columns with flags.
 
     The same letters may be units, as in `30 s` or `2 b`. They are flags only under the heading of
     a period, or among bare numbers in a table that writes a colon for a missing value.
     """
-    places = {place for place, heading in enumerate(headings) if _PERIOD.fullmatch(heading)}
+    positions = {
+        position for position, heading in enumerate(headings) if _PERIOD.fullmatch(heading)
+    }
     if any(cell.strip()[:2] in (":", ": ") for cells in sample for cell in cells):
-        cells_by_place = enumerate(zip(*sample, strict=False))
-        places |= {place for place, cells in cells_by_place if any(map(is_number, cells))}
+        cells_by_position = enumerate(zip(*sample, strict=False))
+        positions |= {
+            position for position, cells in cells_by_position if any(map(is_number, cells))
+        }
     return [
-        place
-        for place in sorted(places)
-        if pc.any(pc.match_substring(columns[place], " ")).as_py()  # far quicker to rule out
-        and any_match(columns[place], FLAGGED.pattern)
+        position
+        for position in sorted(positions)
+        if pc.any(pc.match_substring(columns[position], " ")).as_py()  # far quicker to rule out
+        and any_match(columns[position], FLAGGED.pattern)
     ]
 
 

@@ -9,7 +9,12 @@ import pyarrow as pa
 
 from covey.inputs.parquet_folder import part_files
 from covey.inputs.tables.arrow import opened_parquet, schema_of
-from covey.inputs.tables.metadata import RangeIndex, index_places, with_fields, without_range_index
+from covey.inputs.tables.metadata import (
+    RangeIndex,
+    index_positions,
+    with_fields,
+    without_range_index,
+)
 from covey.inputs.tables.text_numbers import as_numbers
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -87,7 +92,9 @@ def _range_indexes(schemas: list[pa.Schema], counts: list[int]) -> list[RangeInd
     indexes = list(map(RangeIndex.of, schemas, counts))
     starts = zip(indexes, accumulate(counts, initial=0), strict=False)
     only_count = all(index is None or index.counts_rows(first) for index, first in starts)
-    return [None] * len(indexes) if only_count and not any(map(index_places, schemas)) else indexes
+    return (
+        [None] * len(indexes) if only_count and not any(map(index_positions, schemas)) else indexes
+    )
 
 
 def _unified(schemas: list[pa.Schema], paths: list[Path]) -> pa.Schema:

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import partial
 from itertools import pairwise, takewhile, zip_longest
 
-from covey.inputs.tables.cells import count_filled, is_gap, is_number, is_timestamp, is_year
+from covey.inputs.tables.cells import count_filled, is_missing, is_number, is_timestamp, is_year
 from covey.inputs.tables.flags import FLAGGED
 
 Rows = list[list[str]]
@@ -17,7 +17,7 @@ _UNIT_OF_MEASURE = re.compile(r"\s*([(\[].*[)\]]|\S{0,5}|years|dollars)\s*")
 
 
 def find_headings(sample: Rows, header: bool | None) -> range:
-    """The places of the heading rows. Even if there are none, the data starts at `stop`."""
+    """The positions of the heading rows. Even if there are none, the data starts at `stop`."""
     if header is not False and (stacked := _find_stacked([row[:_COLUMNS] for row in sample])):
         return stacked
     found = _find_above_numbers(sample, header)
@@ -29,7 +29,7 @@ def _likeness(cells: list[str], below: Rows) -> list[bool | None]:
 
     def is_like(cell: str, column: list[str]) -> bool | None:
         counts = Counter(column)
-        if is_gap(cell) or set(counts) <= {cell}:  # a ticked box repeats its heading
+        if is_missing(cell) or set(counts) <= {cell}:  # a ticked box repeats its heading
             return None
         if 2 * sum(map(_is_value, last := column[-20:])) > len(last):
             return _is_value(cell)
@@ -39,7 +39,7 @@ def _likeness(cells: list[str], below: Rows) -> list[bool | None]:
         return cell in counts or (False if is_closed else None)
 
     columns = zip(cells[:_COLUMNS], zip_longest(*below, fillvalue=""), strict=False)
-    return [is_like(cell, [c for c in column if not is_gap(c)]) for cell, column in columns]
+    return [is_like(cell, [c for c in column if not is_missing(c)]) for cell, column in columns]
 
 
 def _find_stacked(sample: Rows) -> range | None:
@@ -84,7 +84,7 @@ def _restates(upper: list[str], sample: Rows, at: int) -> bool:
     pairs = list(zip_longest(upper, sample[at], fillvalue=""))
     while 2 * len(pairs) > len(upper) + 2 and not pairs[-1][1]:  # columns that were added later
         pairs.pop()
-    if any(is_gap(a) != is_gap(b) for a, b in pairs[1:]):
+    if any(is_missing(a) != is_missing(b) for a, b in pairs[1:]):
         return False
     likeness = _likeness(sample[at], sample[at + 1 :])
     unlike = [cell for cell, like in zip(sample[at], likeness, strict=False) if like is False]
@@ -107,7 +107,7 @@ def _find_above_numbers(sample: Rows, header: bool | None) -> range | None:
     def is_caption(index: int) -> bool:
         """Whether this row is a caption above the header, such as "Year, 2026"."""
         cells = sample[index]
-        if 2 * count_filled(cells) > usual + 1 or is_number(cells[0]) or is_gap(cells[0]):
+        if 2 * count_filled(cells) > usual + 1 or is_number(cells[0]) or is_missing(cells[0]):
             return False
         below = range(index + 1, min(index + 12, len(sample) - 1))
         return any(count_filled(sample[at]) >= usual and _are_words(found[at]) for at in below)
@@ -124,7 +124,7 @@ def _find_above_numbers(sample: Rows, header: bool | None) -> range | None:
         return index >= 0 and 2 * count_filled(sample[index]) + margin > count_filled(sample[first])
 
     above = first - 1
-    while above > 0 and all(is_gap(c) or _NEARLY_A_NUMBER.match(c) for c in found[above]):
+    while above > 0 and all(is_missing(c) or _NEARLY_A_NUMBER.match(c) for c in found[above]):
         if len(sample[above]) < len(sample[first]) or not any(map(could_head, range(above))):
             break
         above -= 1
@@ -188,7 +188,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _are_words(cells: list[str]) -> bool:
-    return not any(is_number(c) or is_gap(c) or _NEARLY_A_NUMBER.match(c) for c in cells)
+    return not any(is_number(c) or is_missing(c) or _NEARLY_A_NUMBER.match(c) for c in cells)
 
 
 def _count_words(cells: list[str]) -> int:

@@ -30,7 +30,7 @@ _ROWS_PER_CODE = 4
 _ROWS_TO_TELL = 10  # with fewer, a run of whole numbers may be chance
 _RATINGS = 4  # so many columns on one short scale are answers to a survey
 _LONG_NUMBER = 1e8
-_STAND_INS = (-99, -999, -9999, -99999, 999, 9999, 99999)
+_SENTINELS = (-99, -999, -9999, -99999, 999, 9999, 99999)
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
@@ -45,21 +45,25 @@ _DAY_WORDS |= {"birthday", "start", "started", "end", "since", "opened", "closed
 _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
 
 
-def study_columns(table: Table, unread: Collection[int], asked: Collection[int]) -> list[Column]:
+def infer_columns(table: Table, unread: Collection[int], asked: Collection[int]) -> list[Column]:
     """Infers every column's kind, and parses those of numbers and categories."""
-    known: dict[int, Kind] = {place: "id" for place in table.index_places if place not in asked}
-    known |= dict.fromkeys([*unread, *table.hidden_places(asked)], "ignored")
-    kinds = {
-        place: known.get(place) or _kind_of_cells(table, place, place in asked)
-        for place in range(len(table.columns))
+    known: dict[int, Kind] = {
+        position: "id" for position in table.index_positions if position not in asked
     }
-    numbers = read_numbers(table, [place for place, kind in kinds.items() if kind == "number"])
+    known |= dict.fromkeys([*unread, *table.hidden_positions(asked)], "ignored")
+    kinds = {
+        position: known.get(position) or _kind_of_cells(table, position, position in asked)
+        for position in range(len(table.columns))
+    }
+    numbers = read_numbers(
+        table, [position for position, kind in kinds.items() if kind == "number"]
+    )
     columns = []
-    for place, (name, kind) in enumerate(zip(table.names, kinds.values(), strict=True)):
-        if place in numbers:
-            columns.append(_of_numbers(numbers[place], table, place))
+    for position, (name, kind) in enumerate(zip(table.names, kinds.values(), strict=True)):
+        if position in numbers:
+            columns.append(_of_numbers(numbers[position], table, position))
         elif kind in ("category", "code"):
-            columns.append(_of_text(name, kind, table, place, place in asked))
+            columns.append(_of_text(name, kind, table, position, position in asked))
         else:
             columns.append(Column(name, kind))
     scales = Counter(c.levels for c in columns if c.values is not None and len(c.levels) > 3)
@@ -71,9 +75,9 @@ def study_columns(table: Table, unread: Collection[int], asked: Collection[int])
     ]
 
 
-def categories(table: Table, place: int) -> tuple[Labels, tuple[str, ...]]:
+def categories(table: Table, position: int) -> tuple[Labels, tuple[str, ...]]:
     """Each row's level or -1, and the levels. 1 and 1.0 are one level, as are Red and RED."""
-    encoded = as_text(table.columns[place]).combine_chunks().dictionary_encode()
+    encoded = as_text(table.columns[position]).combine_chunks().dictionary_encode()
     spellings = encoded.dictionary
     filled = filled_text(pa.chunked_array([spellings]), table.options.missing).to_pylist()
     keys = []
@@ -93,8 +97,8 @@ def level_key(text: str) -> str:
     return " ".join(text.casefold().split()) if value is None else f"{value:.15g}"
 
 
-def _kind_of_cells(table: Table, place: int, is_asked: bool) -> Kind:
-    column = table.unflagged(place)
+def _kind_of_cells(table: Table, position: int, is_asked: bool) -> Kind:
+    column = table.unflagged(position)
     if holds_numbers(column):
         return "category" if pa.types.is_boolean(column.type) else "number"
     if pa.types.is_temporal(column.type):
@@ -115,39 +119,39 @@ def _kind_of_cells(table: Table, place: int, is_asked: bool) -> Kind:
             return "id"
         # An id is never clustered, so a stray letter in one must not stop the work.
         is_whole = not is_asked and not any(re.search("[.,]", cell) for cell in few)
-        is_id = is_whole and names_an_id(table.headings[place]) and len(set(cells)) > MOST_LEVELS
+        is_id = is_whole and names_an_id(table.headings[position]) and len(set(cells)) > MOST_LEVELS
         return "id" if is_id else "number"
     return "category" if len(set(cells)) <= 4 * MOST_LEVELS else "text"
 
 
-def _of_text(name: str, kind: Kind, table: Table, place: int, is_asked: bool) -> Column:
+def _of_text(name: str, kind: Kind, table: Table, position: int, is_asked: bool) -> Column:
     refused: Kind = "text" if kind == "category" else kind
-    is_varied = len(pc.unique(as_text(sample_of(table.columns[place])))) > 4 * MOST_LEVELS
+    is_varied = len(pc.unique(as_text(sample_of(table.columns[position])))) > 4 * MOST_LEVELS
     if is_varied or (kind == "code" and not is_asked):
         return Column(name, refused)
-    codes, levels = categories(table, place)
+    codes, levels = categories(table, position)
     if len(levels) == 1 and (codes >= 0).all():
         return Column(name, "constant")
     is_prose = sum(len(level.split()) for level in levels) > 5 * len(levels)
     if is_prose or len(levels) > min(MOST_LEVELS, int((codes >= 0).sum()) // 3):
         return Column(name, refused)
-    if not is_asked and are_ids(table.headings[place], levels):
+    if not is_asked and are_ids(table.headings[position], levels):
         return Column(name, "id")
-    if not is_asked and are_names(table.headings[place], levels):
+    if not is_asked and are_names(table.headings[position], levels):
         return Column(name, "text")
     return Column(name, kind, codes=codes, levels=levels)
 
 
-def _of_numbers(column: Column, table: Table, place: int) -> Column:
-    values, stand_ins = _without_stand_ins(np.asarray(column.values))
-    column = replace(column, values=values, stand_ins=stand_ins)
+def _of_numbers(column: Column, table: Table, position: int) -> Column:
+    values, sentinels = _without_sentinels(np.asarray(column.values))
+    column = replace(column, values=values, sentinels=sentinels)
     known = values[~np.isnan(values)]
     if not len(known) or known.min() == known.max():
         return replace(column, kind="constant" if len(known) else "empty")
     few = known[:: len(known) // 5000 + 1]
     is_flag = len(np.unique(few)) <= 2 and len(np.unique(known)) == 2
     is_whole = not column.unit and (few == few.round()).all() and (known == known.round()).all()
-    kind = _kind_of_wholes(table, place, known, few) if is_whole else "number"
+    kind = _kind_of_wholes(table, position, known, few) if is_whole else "number"
     if kind == "number" and is_flag and len(known) >= 2 * _ROWS_PER_CODE:
         kind = "category"
     if kind != "category":
@@ -157,27 +161,27 @@ def _of_numbers(column: Column, table: Table, place: int) -> Column:
     return replace(column, kind="category", codes=codes, levels=tuple(f"{x:.15g}" for x in levels))
 
 
-def _without_stand_ins(values: Floats) -> tuple[Floats, tuple[float, ...]]:
+def _without_sentinels(values: Floats) -> tuple[Floats, tuple[float, ...]]:
     """Puts NaN for the likes of -999, where nothing else in the column comes near them."""
     found: list[float] = []
     for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        if extreme in _STAND_INS:
+        if extreme in _SENTINELS:
             rest = values[(values != extreme) & ~np.isnan(values)]
-            if len(rest) >= _ROWS_TO_TELL and extreme in stand_ins_beyond(rest.min(), rest.max()):
+            if len(rest) >= _ROWS_TO_TELL and extreme in sentinels_beyond(rest.min(), rest.max()):
                 found.append(float(extreme))
     return (np.where(np.isin(values, found), np.nan, values) if found else values), tuple(found)
 
 
-def stand_ins_beyond(low: float, high: float) -> list[float]:
+def sentinels_beyond(low: float, high: float) -> list[float]:
     """The sentinels that cannot be values of a column with this range. 999 may be a price."""
     size = max(-low, high)
-    return [x for x in _STAND_INS if x < 0 <= low or (4 if x < 0 else 8) * size < abs(x)]
+    return [x for x in _SENTINELS if x < 0 <= low or (4 if x < 0 else 8) * size < abs(x)]
 
 
-def _kind_of_wholes(table: Table, place: int, known: Floats, few: Floats) -> Kind:
+def _kind_of_wholes(table: Table, position: int, known: Floats, few: Floats) -> Kind:
     """Infers what a column of integers is. `few` is a sample of the `known` values."""
     heading, low, high, distinct = (
-        table.headings[place],
+        table.headings[position],
         known.min(),
         known.max(),
         len(np.unique(few)),
@@ -202,10 +206,10 @@ def _kind_of_wholes(table: Table, place: int, known: Floats, few: Floats) -> Kin
         return "id"
     if distinct < len(few):
         return "number"
-    may_be_index = heading or (table.has_header and place == 0)
+    may_be_index = heading or (table.has_header and position == 0)
     if may_be_index and _ID_NAMES.fullmatch("".join(words_of(heading))):
         return "id"
-    return "id" if _looks_like_ids(heading, place == 0, known) else "number"
+    return "id" if _looks_like_ids(heading, position == 0, known) else "number"
 
 
 def _looks_like_ids(heading: str, is_first: bool, distinct: Floats) -> bool:

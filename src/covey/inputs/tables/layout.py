@@ -10,7 +10,7 @@ import numpy as np
 from covey.inputs.tables.cells import (
     count_filled,
     is_blank,
-    is_gap,
+    is_missing,
     is_number,
     is_timestamp,
     number,
@@ -38,7 +38,7 @@ def table_of(grid: Grid, source: str, options: ReadOptions, separator: str) -> T
     if not (count := len(grid.lines)):
         raise ValueError(f"{source} is empty")
     head = [cells for _, cells in grid.rows(slice(SAMPLE_ROWS))]
-    found = find_headings(_with_gaps(head, options.missing), options.header)
+    found = find_headings(_with_missing(head, options.missing), options.header)
     start, width = found.stop, len(grid.columns)
     header, *further = head[found.start : start] or [[]]
     if separator == " " and header[:1] == ["#"]:  # as NumPy writes it
@@ -68,7 +68,7 @@ def table_of(grid: Grid, source: str, options: ReadOptions, separator: str) -> T
         tail.pop()
         end -= 1
     table = table_to(end)
-    _refuse_ragged(table, grid.odd, header)
+    _refuse_ragged(table, grid.ragged, header)
     flagged, notes = find_flagged(headings, table.columns, head[start:end]), []
     if not header and options.header is None:
         notes.append("Took the first row for data; if it is a header, give `header=True`.")
@@ -79,12 +79,12 @@ def table_of(grid: Grid, source: str, options: ReadOptions, separator: str) -> T
     return replace(table, flagged=flagged, notes=notes)
 
 
-def _with_gaps(rows: list[list[str]], missing: Sequence[str]) -> list[list[str]]:
-    gaps = {word.strip().lower() for word in missing if not is_number(word)}
-    return [["NA" if c.strip().lower() in gaps else c for c in cells] for cells in rows]
+def _with_missing(rows: list[list[str]], missing: Sequence[str]) -> list[list[str]]:
+    words = {word.strip().lower() for word in missing if not is_number(word)}
+    return [["NA" if c.strip().lower() in words else c for c in cells] for cells in rows]
 
 
-def _refuse_ragged(table: Table, odd: dict[int, list[str]], header: list[str]) -> None:
+def _refuse_ragged(table: Table, ragged: dict[int, list[str]], header: list[str]) -> None:
     """Refuses rows of another width, unless by empty cells beyond the last column in use."""
     assert table.lines is not None
     first, last = table.lines[[0, -1]].tolist()
@@ -94,9 +94,11 @@ def _refuse_ragged(table: Table, odd: dict[int, list[str]], header: list[str]) -
             f"{table.source} is ragged: it has {len(header)} headings, "
             f"but most rows have {_cells(width)}"
         )
-    while odd and needed and not table.headings[needed - 1] and is_blank(table.columns[needed - 1]):
+    while (
+        ragged and needed and not table.headings[needed - 1] and is_blank(table.columns[needed - 1])
+    ):
         needed -= 1
-    for line, cells in odd.items():
+    for line, cells in ragged.items():
         if first <= line <= last and (len(cells) < needed or "".join(cells[width:]).strip()):
             raise ValueError(
                 f"{table.source} is ragged: line {line} has {_cells(len(cells))}, "
@@ -112,7 +114,7 @@ def _is_footnote(rows: list[Line]) -> bool:
     """Whether the last row is a remark, with no sign that it names an item that has no values."""
     (before, above), (line, cells) = rows[-2:]
     usual = rows[(len(rows) - 1) // 2][1]
-    if is_number(cells[0]) or is_gap(cells[0]) or all(map(is_timestamp, (cells[0], usual[0]))):
+    if is_number(cells[0]) or is_missing(cells[0]) or all(map(is_timestamp, (cells[0], usual[0]))):
         return False
     if any(row[0] == cells[0] and count_filled(row) > count_filled(cells) for _, row in rows):
         return False
@@ -147,15 +149,15 @@ def _is_summary(rows: list[Line], table: Table) -> bool:
         lacks_text = any(not a.strip() and b.strip() for a, b in zip(cells, usual, strict=False))
         if lacks_text or 2 * sum(map(is_number, column)) > len(column):
             return True
-    places = [at for at, cell in enumerate(cells[: len(usual)]) if is_number(cell)]
-    if not places or len(rows) < 4:
+    positions = [at for at, cell in enumerate(cells[: len(usual)]) if is_number(cell)]
+    if not positions or len(rows) < 4:
         return False
     if not label:  # reading whole columns is worth it only for a row that towers over the rest
-        sizes = [abs(_value(row[places[-1]])) for _, row in rows if len(row) > places[-1]]
+        sizes = [abs(_value(row[positions[-1]])) for _, row in rows if len(row) > positions[-1]]
         if len(words) > 1 or sizes[-1] <= 1.5 * max(sizes[:-1], default=0):
             return False
     try:
-        columns = [np.asarray(n.values) for n in read_numbers(table, places).values()]
+        columns = [np.asarray(n.values) for n in read_numbers(table, positions).values()]
     except ValueError:  # a label is proof enough where the columns cannot be added up
         return labelled
     sums = [np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-4, atol=0) for v in columns]

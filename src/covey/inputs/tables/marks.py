@@ -12,7 +12,7 @@ from covey.inputs.tables.cells import number
 
 OTHER_MARK = {".": ",", ",": "."}
 
-_STAND_IN = re.compile(r"-9+|9999+")
+_SENTINEL = re.compile(r"-9+|9999+")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.(\d{4}|\d\d)\b(?!\.)")
 _POINT_CURRENCY = re.compile(r"[-(]?(US)?[$£¥₹]")
 _STRAY_SHARE = 0.1  # so few whole numbers may have been typed in by hand
@@ -110,7 +110,7 @@ def _weigh_wholes(cells: Sequence[str]) -> _Wholes:
     Whatever writes 1.230 would write 987 as 987.000, unless the mark is for thousands. But 20
     beside 20.130 is more likely a round measurement, and 0 says nothing at all.
     """
-    readings = [(number(c, "."), number(c, ",")) for c in cells if not _STAND_IN.fullmatch(c)]
+    readings = [(number(c, "."), number(c, ",")) for c in cells if not _SENTINEL.fullmatch(c)]
     small, large = np.sort(np.abs(np.array(readings, float).reshape(-1, 2))).T
     wholes, marked = small[(small == large) & (small > 0)], small[small < large]
     if not len(wholes) or not len(marked):

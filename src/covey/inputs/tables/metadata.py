@@ -13,10 +13,10 @@ _SPARK_TYPES = {"int32": "integer", "int64": "long", "double": "double", "string
 _UNNAMED_INDEX = "__index_level_0__"
 
 
-def index_places(schema: pa.Schema) -> tuple[int, ...]:
+def index_positions(schema: pa.Schema) -> tuple[int, ...]:
     """The columns that hold pandas' index."""
     levels = _record(schema, _PANDAS).get("index_columns", [])
-    return tuple(place for place, name in enumerate(schema.names) if name in levels)
+    return tuple(position for position, name in enumerate(schema.names) if name in levels)
 
 
 class RangeIndex:

@@ -12,7 +12,15 @@ import pyarrow.compute as pc
 from covey import _core
 from covey._types import Array, Floats, Mask
 from covey.inputs.tables.as_text import as_text
-from covey.inputs.tables.cells import GAPS, SIGNS, SPACES, SPELLINGS, UNIT, any_match, number
+from covey.inputs.tables.cells import (
+    MISSING_WORDS,
+    SIGNS,
+    SPACES,
+    SPELLINGS,
+    UNIT,
+    any_match,
+    number,
+)
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.marks import (
     OTHER_MARK,
@@ -46,9 +54,9 @@ def holds_numbers(column: pa.ChunkedArray) -> bool:
 def filled_text(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
     """Trimmed text, with null for each missing value."""
     text = pc.utf8_trim_whitespace(as_text(column))
-    spellings = pa.array(sorted(GAPS | {word.strip().lower() for word in missing}))
-    gaps = pc.is_in(pc.ascii_lower(text) if not missing else pc.utf8_lower(text), spellings)
-    return pc.if_else(gaps, None, text) if pc.any(gaps).as_py() else text
+    spellings = pa.array(sorted(MISSING_WORDS | {word.strip().lower() for word in missing}))
+    is_missing = pc.is_in(pc.ascii_lower(text) if not missing else pc.utf8_lower(text), spellings)
+    return pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
 
 
 def _bytes_of(text: pa.ChunkedArray) -> list[bytes]:
@@ -67,9 +75,9 @@ def sample_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([c.take(part - end + len(c)) for c, part, end in taken], column.type)
 
 
-def _plain_numbers(table: Table, place: int) -> Floats | None:
+def _plain_numbers(table: Table, position: int) -> Floats | None:
     """A column that is typed as numbers, or spells them in the one way that leaves no doubt."""
-    if holds_numbers(column := table.columns[place]):
+    if holds_numbers(column := table.columns[position]):
         return column.cast(pa.float64(), safe=False).to_numpy()
     if table.separator != "," or table.options.decimal == "," or column.type != pa.string():
         return None
@@ -84,42 +92,44 @@ def _plain_numbers(table: Table, place: int) -> Floats | None:
         return None
 
 
-def read_numbers(table: Table, places: Sequence[int]) -> dict[int, Column]:
+def read_numbers(table: Table, positions: Sequence[int]) -> dict[int, Column]:
     """Reads columns as numbers. The rest of the file settles those that read in two ways."""
 
-    def read(place: int) -> Column | _TextColumn:
-        if (values := _plain_numbers(table, place)) is None:
-            return _TextColumn(table, place)
-        return Column(table.names[place], "number", _without_missing(table, place, values))
+    def read(position: int) -> Column | _TextColumn:
+        if (values := _plain_numbers(table, position)) is None:
+            return _TextColumn(table, position)
+        return Column(table.names[position], "number", _without_missing(table, position, values))
 
     signs = cache(lambda: _signs_of(table))
     return {
-        place: column.numbers(signs) if isinstance(column, _TextColumn) else column
-        for place, column in zip(places, in_parallel(len(table), read, places), strict=True)
+        position: column.numbers(signs) if isinstance(column, _TextColumn) else column
+        for position, column in zip(
+            positions, in_parallel(len(table), read, positions), strict=True
+        )
     }
 
 
-def _without_missing(table: Table, place: int, values: Floats) -> Floats:
+def _without_missing(table: Table, position: int, values: Floats) -> Floats:
     """Puts NaN for the numbers that the user calls missing, and refuses infinite ones."""
-    stand_ins = [x for word in table.options.missing if (x := number(word, ".")) is not None]
-    values = np.where(np.isin(values, stand_ins), np.nan, values) if stand_ins else values
+    sentinels = [x for word in table.options.missing if (x := number(word, ".")) is not None]
+    values = np.where(np.isin(values, sentinels), np.nan, values) if sentinels else values
     if (infinite := np.isinf(values)).any():
-        raise ValueError(f"{table.where(int(infinite.argmax()), place)}: the value is infinite")
+        raise ValueError(f"{table.where(int(infinite.argmax()), position)}: the value is infinite")
     return values
 
 
-def _text_cells(table: Table, place: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _text_cells(table: Table, position: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
     """The column with null for missing values, and for a workbook's numeric cells."""
     if table.stored:
-        column = pc.if_else(table.stored[place].holds(float), None, column)
+        column = pc.if_else(table.stored[position].holds(float), None, column)
     return filled_text(column, table.options.missing)
 
 
 def _signs_of(table: Table) -> FileSigns:
     """Gathers evidence from all columns of text, so the choice of columns changes no number."""
     texts = (
-        _text_cells(table, place, column)
-        for place, column in enumerate(table.columns)
+        _text_cells(table, position, column)
+        for position, column in enumerate(table.columns)
         if column.type in (pa.string(), pa.large_string())
     )
     samples = (sample_of(text).drop_null().to_pylist() for text in texts)
@@ -133,13 +143,13 @@ class _TextColumn:
     In a workbook it may also have numeric cells, which are taken as they are.
     """
 
-    def __init__(self, table: Table, place: int) -> None:
-        self._table, self._place = table, place
-        self._text = _text_cells(table, place, table.unflagged(place))
+    def __init__(self, table: Table, position: int) -> None:
+        self._table, self._position = table, position
+        self._text = _text_cells(table, position, table.unflagged(position))
         self._filled: Mask = pc.is_valid(self._text).to_numpy()
         self._sample = sample = sample_of(self._text).drop_null().to_pylist()
         self._reading = cache(self._read)
-        self._typed = table.stored[place].amounts() if table.stored else None
+        self._typed = table.stored[position].amounts() if table.stored else None
 
         first = sample[:_FIRST_CELLS]
         likely = min(".,", key=lambda mark: sum(number(cell, mark) is None for cell in first))
@@ -152,13 +162,13 @@ class _TextColumn:
             self._mark = other if other_fits and not fits else likely
 
     def numbers(self, signs: Callable[[], FileSigns]) -> Column:
-        mark, note, name = self._mark, "", self._table.names[self._place]
+        mark, note, name = self._mark, "", self._table.names[self._position]
         if not self._fits(mark):
             row = int((self._filled & ~np.isfinite(self._reading(mark))).argmax())
             cell = self._text[row].as_py()
             raise ValueError(
-                f"{self._table.where(row, self._place)}: {cell[:60]!r} is not a number; mend it, "
-                f"add it to `missing`, or give `ignore={name!r}`"
+                f"{self._table.where(row, self._position)}: {cell[:60]!r} is not a number; "
+                f"mend it, add it to `missing`, or give `ignore={name!r}`"
             )
         if self._is_ambiguous:
             mark, note = self._settled_mark(signs())
@@ -181,13 +191,13 @@ class _TextColumn:
         if settled := settle_mark(cell, self._sample, signs):
             return settled
         raise ValueError(
-            f"{table.where(row, self._place)}: {cell!r} may be {point[row]:g} or "
+            f"{table.where(row, self._position)}: {cell!r} may be {point[row]:g} or "
             f"{comma[row]:g}; say which with `decimal='.'` or `decimal=','`"
         )
 
     def _with_typed(self, values: Floats, amounts: Floats, units: Array) -> tuple[Floats, str]:
         """Merges a workbook's numeric cells into the numbers in text, and gives their unit."""
-        amounts = _without_missing(self._table, self._place, amounts)
+        amounts = _without_missing(self._table, self._position, amounts)
         is_typed = ~np.isnan(amounts)
         unit = self._unit() or next(filter(None, units[is_typed]), "")
         is_bare_share = (unit == "%") & (amounts != 0) & (abs(amounts) < 1)
@@ -237,7 +247,7 @@ class _TextColumn:
 
     def _unit_error(self, row: int, cell: str, unit: str) -> ValueError:
         return ValueError(
-            f"{self._table.where(row, self._place)}: {cell!r} is not in {unit} as other cells "
+            f"{self._table.where(row, self._position)}: {cell!r} is not in {unit} as other cells "
             "are; bring the column to one unit, or leave it out with `ignore`"
         )
 

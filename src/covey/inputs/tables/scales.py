@@ -10,7 +10,7 @@ from msgspec import structs
 
 from covey._types import Array, Floats, Labels
 from covey.inputs.tables.column import Column, Use
-from covey.inputs.tables.kinds import categories, level_key, stand_ins_beyond
+from covey.inputs.tables.kinds import categories, level_key, sentinels_beyond
 from covey.inputs.tables.numbers import in_parallel, read_numbers
 from covey.inputs.tables.table import Table
 from covey.model.record import LEAST_ROWS, Record
@@ -103,7 +103,7 @@ class NumberScale(_Scale, tag="number"):
     knee: float = 0.0
     centre: float = 0.0
     spread: float = 1.0
-    stand_ins: tuple[float, ...] = ()
+    sentinels: tuple[float, ...] = ()
     unit: str = ""
 
     @classmethod
@@ -119,7 +119,7 @@ class NumberScale(_Scale, tag="number"):
             known = known / size  # squares of huge values would overflow
             centre, spread = float(known.mean() * size), float(known.std() * size or 1)
         return cls(
-            column.name, ValueRange.of(values), knee, centre, spread, column.stand_ins, column.unit
+            column.name, ValueRange.of(values), knee, centre, spread, column.sentinels, column.unit
         )
 
     @property
@@ -179,19 +179,23 @@ class LevelScale(_Scale, tag="levels"):
 Scale = NumberScale | LevelScale
 
 
-def read_for_scales(table: Table, scales: Sequence[Scale], places: Sequence[int]) -> list[Column]:
+def read_for_scales(
+    table: Table, scales: Sequence[Scale], positions: Sequence[int]
+) -> list[Column]:
     """These columns of new rows, each read as the kind that its scale was fitted on."""
-    pairs = list(zip(scales, places, strict=True))
+    pairs = list(zip(scales, positions, strict=True))
     numbers = read_numbers(table, [at for scale, at in pairs if isinstance(scale, NumberScale)])
 
-    def read(scale: Scale, place: int) -> Column:
+    def read(scale: Scale, position: int) -> Column:
         if not isinstance(scale, NumberScale):
-            return Column(scale.name, "category", None, *categories(table, place))
-        values = np.asarray(numbers[place].values)
-        stand_ins = [*scale.stand_ins, *stand_ins_beyond(scale.range.low, scale.range.high)]
-        return replace(numbers[place], values=np.where(np.isin(values, stand_ins), np.nan, values))
+            return Column(scale.name, "category", None, *categories(table, position))
+        values = np.asarray(numbers[position].values)
+        sentinels = [*scale.sentinels, *sentinels_beyond(scale.range.low, scale.range.high)]
+        return replace(
+            numbers[position], values=np.where(np.isin(values, sentinels), np.nan, values)
+        )
 
-    return in_parallel(len(table), read, scales, places)
+    return in_parallel(len(table), read, scales, positions)
 
 
 def transform_columns(scales: Sequence[Scale], columns: Sequence[Column]) -> Floats:

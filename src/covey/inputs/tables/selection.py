@@ -18,11 +18,11 @@ MANY_COLUMNS = 50
 def fit_scales(
     table: Table, columns: list[Column], asked: list[int], scaling: str
 ) -> dict[int, Scale]:
-    """Fits a scale for each column in use, by its place, and notes its use in `columns`."""
+    """Fits a scale for each column in use, by its position, and notes its use in `columns`."""
     used = asked or _chosen(table, columns)
-    numbers = [columns[place].values for place in used]
+    numbers = [columns[position].values for position in used]
     if scaling == "auto" and share_a_unit([values for values in numbers if values is not None]):
-        scaling, used = "none", asked or _with_their_like(columns, used)
+        scaling, used = "none", asked or _with_same_unit(columns, used)
 
     def scale_of(column: Column) -> Scale:
         if column.values is not None and column.kind != "empty":
@@ -36,20 +36,25 @@ def fit_scales(
 
     fitted = in_parallel(len(table), scale_of, [columns[at] for at in used])
     scales = dict(zip(used, fitted, strict=True))
-    for place, scale in scales.items():
-        column, remark = columns[place], ""
+    for position, scale in scales.items():
+        column, remark = columns[position], ""
         if count := np.count_nonzero(~column.known):
-            remark = f"{count:,} missing" + "".join(f", counting {x:g}" for x in column.stand_ins)
-        columns[place] = replace(column, use=scale.use, remark=remark)
+            remark = f"{count:,} missing" + "".join(f", counting {x:g}" for x in column.sentinels)
+        columns[position] = replace(column, use=scale.use, remark=remark)
     return scales
 
 
 def _chosen(table: Table, columns: list[Column]) -> list[int]:
     for kind in ("number", "category"):
-        of_kind = [place for place, column in enumerate(columns) if column.kind == kind]
-        if chosen := [place for place in of_kind if columns[place].known.mean() >= 0.5] or of_kind:
-            for place in set(of_kind) - set(chosen):
-                columns[place] = replace(columns[place], remark="too often missing to shape them")
+        of_kind = [position for position, column in enumerate(columns) if column.kind == kind]
+        if (
+            chosen := [position for position in of_kind if columns[position].known.mean() >= 0.5]
+            or of_kind
+        ):
+            for position in set(of_kind) - set(chosen):
+                columns[position] = replace(
+                    columns[position], remark="too often missing to shape them"
+                )
             return chosen
     table.refuse_uncalculated(range(len(columns)))
     found = listed([f"{column.name} ({column.kind})" for column in columns], 8)
@@ -64,7 +69,7 @@ def share_a_unit(columns: Sequence[Array] | Array) -> bool:
     return bool(max(ranges) < 4 * np.quantile(ranges, 0.3))
 
 
-def _with_their_like(columns: list[Column], used: list[int]) -> list[int]:
+def _with_same_unit(columns: list[Column], used: list[int]) -> list[int]:
     """Adds the columns in the same unit: pixels that hardly vary, but not an id or a label."""
     known = [values for at in used if (values := columns[at].values) is not None]
     low, high = min(map(np.nanmin, known)), max(map(np.nanmax, known))

@@ -27,16 +27,16 @@ _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows that are not blank, cut or padded to one width. `odd` has the others whole."""
+    """The rows that are not blank, cut or padded to one width. `ragged` has the others whole."""
 
     columns: list[pa.ChunkedArray]
     lines: Array
-    odd: dict[int, list[str]]  # by line
+    ragged: dict[int, list[str]]  # by line
 
     def rows(self, chosen: slice) -> list[Line]:
         cells = zip(*(column[chosen].to_pylist() for column in self.columns), strict=True)
         rows = zip(self.lines[chosen].tolist(), cells, strict=True)
-        return [(line, self.odd.get(line) or list(row)) for line, row in rows]
+        return [(line, self.ragged.get(line) or list(row)) for line, row in rows]
 
 
 def find_separator(text: str) -> str:
@@ -93,15 +93,15 @@ def _offsets_of(character: str, utf8: bytes) -> Array:
 
 def _grid_of(rows: Iterable[Line], width: int) -> Grid:
     rows, lines = iter(rows), []
-    odd: dict[int, list[str]] = {}
+    ragged: dict[int, list[str]] = {}
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     while batch := list(islice(rows, _BATCH_ROWS)):
         lines += [line for line, _ in batch]
-        odd |= {line: cells for line, cells in batch if len(cells) != width}
+        ragged |= {line: cells for line, cells in batch if len(cells) != width}
         columns = zip_longest(*(cells[:width] for _, cells in batch), [""] * width, fillvalue="")
         for chunk, cells in zip(chunks, columns, strict=True):
             chunk.append(pa.array(cells[:-1], pa.string()))
-    return Grid([pa.chunked_array(c, pa.string()) for c in chunks], np.array(lines, int), odd)
+    return Grid([pa.chunked_array(c, pa.string()) for c in chunks], np.array(lines, int), ragged)
 
 
 def _rows(text: str, separator: str, quoted: bool = True) -> Iterator[Line]:
@@ -148,10 +148,10 @@ def _fit_of(separator: str, text: str) -> tuple[int, ...]:
 def _split_lines(data: bytes, separator: str, width: int) -> Grid | None:
     """Splits with Arrow. None unless each line is one row, as Arrow gives no line numbers."""
     names = list(map(str, range(width)))
-    odd: dict[int, str] = {}
+    ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        odd[row.number] = row.text
+        ragged[row.number] = row.text
         return "skip"
 
     for handler in (None, set_aside):  # rows of another width are numbered only on one thread
@@ -174,19 +174,19 @@ def _split_lines(data: bytes, separator: str, width: int) -> Grid | None:
             break
     else:
         return None
-    count = len(table) + len(odd)
+    count = len(table) + len(ragged)
     if b'"' in data and count != np.count_nonzero(_offsets_of("\n", data) < len(data) - 1) + 1:
         return None
-    lines = np.delete(np.arange(1, count + 1), np.array(list(odd), int) - 1)
+    lines = np.delete(np.arange(1, count + 1), np.array(list(ragged), int) - 1)
     blank = np.ones(len(table), bool)
     for column in table.columns:
         if blank.any():
             blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
-    if not odd and not blank.any():
+    if not ragged and not blank.any():
         return Grid(table.columns, lines, {})
-    extra = _grid_of(((n, c) for n, row in odd.items() for _, c in _rows(row, separator)), width)
+    extra = _grid_of(((n, c) for n, row in ragged.items() for _, c in _rows(row, separator)), width)
     lines, blank = np.append(lines, extra.lines), np.pad(blank, (0, len(extra.lines)))
     order = np.argsort(lines, kind="stable")
     order = order[~blank[order]]
     table = pa.concat_tables([table, pa.table(extra.columns, names)]).take(order)
-    return Grid(table.columns, lines[order], extra.odd)
+    return Grid(table.columns, lines[order], extra.ragged)

@@ -16,7 +16,7 @@ from covey.options import ReadOptions
 
 
 @dataclass(frozen=True)
-class RowPlaces:
+class RowOrigins:
     """For each row, the number of its file among the `sources`, and its row there from 0."""
 
     sources: tuple[str, ...]
@@ -24,11 +24,11 @@ class RowPlaces:
     rows: Array
 
     @classmethod
-    def run(cls, source: str, first: int, count: int) -> "RowPlaces":
+    def run(cls, source: str, first: int, count: int) -> "RowOrigins":
         return cls((source,), np.broadcast_to(0, count), np.arange(first, first + count))
 
     @classmethod
-    def joined(cls, parts: Sequence["RowPlaces"]) -> "RowPlaces":
+    def joined(cls, parts: Sequence["RowOrigins"]) -> "RowOrigins":
         starts = np.cumsum([0, *(len(part.sources) for part in parts)])
         return cls(
             tuple(source for part in parts for source in part.sources),
@@ -36,13 +36,15 @@ class RowPlaces:
             np.concatenate([part.rows for part in parts]),
         )
 
-    def take(self, chosen: Array) -> "RowPlaces":
-        return RowPlaces(self.sources, self.files[chosen], self.rows[chosen])
+    def take(self, chosen: Array) -> "RowOrigins":
+        return RowOrigins(self.sources, self.files[chosen], self.rows[chosen])
 
 
-def locate(source: str, places: RowPlaces | None, row: int) -> tuple[str, int]:
+def locate(source: str, origins: RowOrigins | None, row: int) -> tuple[str, int]:
     """A row's file, and its number there."""
-    return (places.sources[places.files[row]], int(places.rows[row])) if places else (source, row)
+    return (
+        (origins.sources[origins.files[row]], int(origins.rows[row])) if origins else (source, row)
+    )
 
 
 @dataclass(frozen=True)
@@ -62,30 +64,30 @@ class Table:
     # A workbook's typed cells. `columns` then has their text, and none for an error or a formula.
     stored: Sequence[StoredColumn] = ()
     arrow: pa.Table | None = None  # typed columns as they were given, with their metadata
-    index_places: Sequence[int] = ()  # the columns that hold pandas' index
-    row_places: RowPlaces | None = None  # if the rows are some of a file's, or of several files
+    index_positions: Sequence[int] = ()  # the columns that hold pandas' index
+    origins: RowOrigins | None = None  # if the rows are some of a file's, or of several files
     names_files: bool = False  # its first column holds paths
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def unflagged(self, place: int) -> pa.ChunkedArray:
-        column = self.columns[place]
-        return without_flags(column) if place in self.flagged else column
+    def unflagged(self, position: int) -> pa.ChunkedArray:
+        column = self.columns[position]
+        return without_flags(column) if position in self.flagged else column
 
     @cached_property
     def names(self) -> list[str]:
         """A name for each column that no other has, in any letter case."""
         names: dict[str, str] = {}
-        for place, heading in enumerate(_joined(self.headings, self.subheadings), 1):
-            name = " ".join(heading.split()) or f"column {place}"
+        for position, heading in enumerate(_joined(self.headings, self.subheadings), 1):
+            name = " ".join(heading.split()) or f"column {position}"
             while name.casefold() in names:
-                name = f"{name} ({place})"
+                name = f"{name} ({position})"
             names[name.casefold()] = name
         return list(names.values())
 
     def find(self, name: str) -> int | None:
-        """A column's place. Letter case counts only to tell two apart, and so does punctuation."""
+        """A column's position. Letter case and punctuation count only to tell two apart."""
         headings = self.headings if self.headings.count(name) == 1 else []
         for names, wanted in (
             (self.names, name),
@@ -97,42 +99,42 @@ class Table:
                 return names.index(wanted)
         return None
 
-    def places(self, names: Sequence[str]) -> list[int]:
-        """The places of these columns. One name may list several, between commas."""
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """The positions of these columns. One name may list several, between commas."""
         parts = [p for n in names for p in ([n] if self.find(n) is not None else n.split(","))]
         found = {name: self.find(name) for name in parts}
-        if absent := [name for name, place in found.items() if place is None]:
+        if absent := [name for name, position in found.items() if position is None]:
             raise ValueError(
                 f"{self.source} has no column {listed(map(repr, absent))}; "
                 f"it has {listed(self.names)}"
             )
-        return [place for place in found.values() if place is not None]
+        return [position for position in found.values() if position is not None]
 
-    def quoted(self, places: Iterable[int]) -> str:
+    def quoted(self, positions: Iterable[int]) -> str:
         """The names of these columns, for a message."""
-        return listed(repr(self.names[place]) for place in places)
+        return listed(repr(self.names[position]) for position in positions)
 
-    def hidden_places(self, asked: Collection[int]) -> list[int]:
+    def hidden_positions(self, asked: Collection[int]) -> list[int]:
         """The columns that a workbook hides, and that the user has not asked for."""
         return [at for at, c in enumerate(self.stored) if c.is_hidden and at not in asked]
 
-    def refuse_uncalculated(self, places: Iterable[int]) -> None:
+    def refuse_uncalculated(self, positions: Iterable[int]) -> None:
         """Raises if one of these columns has formulas with no stored result, and no value."""
-        for place in places if self.stored else ():
+        for position in positions if self.stored else ():
             if (
-                is_blank(self.columns[place])
-                and (formulas := self.stored[place].holds(Formula)).any()
+                is_blank(self.columns[position])
+                and (formulas := self.stored[position].holds(Formula)).any()
             ):
                 raise ValueError(
-                    f"{self.where(int(formulas.argmax()), place)}: the formula has no stored "
+                    f"{self.where(int(formulas.argmax()), position)}: the formula has no stored "
                     "result; open the workbook in a spreadsheet program, and save it"
                 )
 
-    def where(self, row: int, place: int) -> str:
+    def where(self, row: int, position: int) -> str:
         """A cell's file, line and column, for a message."""
-        source, number = locate(self.source, self.row_places, row)
+        source, number = locate(self.source, self.origins, row)
         line = f"row {number + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{source}, {line}, column {self.names[place]!r}"
+        return f"{source}, {line}, column {self.names[position]!r}"
 
 
 @dataclass(frozen=True)
@@ -142,14 +144,14 @@ class Block:
     values: Array
     source: str = "the array"
     is_file: bool = False
-    row_places: RowPlaces | None = None  # if the rows are some of the source's
+    origins: RowOrigins | None = None  # if the rows are some of the source's
 
     def __len__(self) -> int:
         return len(self.values)
 
     def as_table(self, options: ReadOptions) -> Table:
         columns = [pa.chunked_array([np.ascontiguousarray(column)]) for column in self.values.T]
-        return Table(self.source, [""] * len(columns), columns, options, row_places=self.row_places)
+        return Table(self.source, [""] * len(columns), columns, options, origins=self.origins)
 
 
 Source = Table | Block
@@ -175,9 +177,9 @@ def _joined(headings: list[str], subheadings: Sequence[Sequence[str]]) -> list[s
     if not subheadings:
         return headings
     parts, spanning = subheadings[0], [heading.strip() for heading in headings]
-    for place in range(1, len(spanning)):
-        if not spanning[place] and parts[place].strip():
-            spanning[place] = spanning[place - 1]
+    for position in range(1, len(spanning)):
+        if not spanning[position] and parts[position].strip():
+            spanning[position] = spanning[position - 1]
     counts = Counter(spanning)
     return [
         heading if heading and counts[heading] == 1 else " - ".join(filter(None, (heading, part)))

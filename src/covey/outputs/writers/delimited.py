@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from covey import _core
 from covey.inputs.tables.as_text import as_text
-from covey.outputs.writers.formulas import defused, text_bytes
+from covey.outputs.writers.formulas import escape_formulas, text_bytes
 from covey.outputs.writers.piece import Piece, blocks, peeked
 
 
@@ -48,7 +48,7 @@ def _lines(columns: list[pa.ChunkedArray], separator: str, verbatim: bool) -> pa
     for column in columns:
         text = as_text(column).combine_chunks().fill_null("")
         is_safe = verbatim or pa.types.is_primitive(column.type)
-        cells.append(_quoted(text if is_safe else defused(text), separator))
+        cells.append(_quoted(text if is_safe else escape_formulas(text), separator))
     rows = pa.concat_arrays([pc.binary_join_element_wise(*cells, separator), pa.array([""])])
     return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0].as_buffer()
 

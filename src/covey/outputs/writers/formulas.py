@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covey._types import Array
-from covey.inputs.tables.cells import SPELLINGS, is_gap, is_number
+from covey.inputs.tables.cells import SPELLINGS, is_missing, is_number
 from covey.inputs.tables.flags import FLAGGED
 
 # With their full-width and small forms, which East Asian spreadsheets accept.
@@ -19,7 +19,7 @@ _HARMLESS = rf"^( *{_SIGN} *|{_USUAL_NUMBER}|(?i:[+-](inf|infinity|nan)))$|{FLAG
 _MAY_START_FORMULA = np.array([byte in b"-=+@" or not 32 < byte < 127 for byte in range(256)])
 
 
-def defused(text: pa.StringArray) -> pa.StringArray:
+def escape_formulas(text: pa.StringArray) -> pa.StringArray:
     """Puts an apostrophe before each cell that would be run, but not numbers or lone signs."""
     offsets, letters = text_bytes(text)
     if not len(letters):
@@ -50,4 +50,4 @@ def text_bytes(text: pa.StringArray) -> tuple[Array, Array]:
 
 def _is_live(cell: str) -> bool:
     """Whether to escape a suspect. A missing value such as -- must still read as one."""
-    return not is_number(cell) and not (cell.startswith("-") and is_gap(cell))
+    return not is_number(cell) and not (cell.startswith("-") and is_missing(cell))

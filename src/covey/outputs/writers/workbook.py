@@ -47,18 +47,20 @@ def write_workbook(file: BinaryIO, pieces: Iterable[Piece], count: int) -> None:
         sheet, bold = workbook.add_worksheet("clusters"), workbook.add_format({"bold": True})
         writer = _CellWriter(workbook, sheet)
         sheet.freeze_panes(len(heading_rows), 0)
-        hidden = first.table.hidden_places(())
-        for place, (heading, cells) in enumerate(zip(first.headings, _columns(first), strict=True)):
+        hidden = first.table.hidden_positions(())
+        for position, (heading, cells) in enumerate(
+            zip(first.headings, _columns(first), strict=True)
+        ):
             texts = [heading, *starmap(text_of, islice(cells, _MEASURED_ROWS))]
             width = min(max(*map(len, texts), 10) + 2, 40)
-            sheet.set_column(place, place, width, None, {"hidden": place in hidden})
+            sheet.set_column(position, position, width, None, {"hidden": position in hidden})
         for row, headings in enumerate(heading_rows):
-            for place, heading in enumerate(headings):
-                writer.write_text(row, place, heading, bold)
+            for position, heading in enumerate(headings):
+                writer.write_text(row, position, heading, bold)
         rows = chain.from_iterable(zip(*_columns(piece), strict=True) for piece in pieces)
         for row, pairs in enumerate(rows, len(heading_rows)):
-            for place, (cell, shown) in enumerate(pairs):
-                writer.write(row, place, cell, shown)
+            for position, (cell, shown) in enumerate(pairs):
+                writer.write(row, position, cell, shown)
 
 
 def _columns(piece: Piece) -> list[Iterator[tuple[Any, NumberFormat]]]:
@@ -135,32 +137,32 @@ class _CellWriter:
             lambda code: workbook.add_format({"num_format": code}) if code else None
         )
 
-    def write(self, row: int, place: int, cell: Any, shown: NumberFormat) -> None:
+    def write(self, row: int, position: int, cell: Any, shown: NumberFormat) -> None:
         sheet, style = self._sheet, self._style(shown.code)
         if cell is None or cell != cell:
             return
         if isinstance(cell, bool):
-            sheet.write_boolean(row, place, cell, style)
+            sheet.write_boolean(row, position, cell, style)
         elif _is_exact_number(cell):
-            sheet.write_number(row, place, _EveryDigit(cell), style)
+            sheet.write_number(row, position, _EveryDigit(cell), style)
         elif isinstance(cell, datetime.timedelta):
-            sheet.write_number(row, place, cell / _DAY, style or self._style("[h]:mm:ss"))
+            sheet.write_number(row, position, cell / _DAY, style or self._style("[h]:mm:ss"))
         elif code := _date_format(cell):
-            sheet.write_datetime(row, place, cell, style or self._style(code))
+            sheet.write_datetime(row, position, cell, style or self._style(code))
         elif isinstance(cell, Formula) and cell.is_live:
-            sheet.write_formula(row, place, cell.text, style, "")
+            sheet.write_formula(row, position, cell.text, style, "")
         elif isinstance(cell, ErrorCell):
             try:
-                sheet.write_error(row, place, cell.text, style)
+                sheet.write_error(row, position, cell.text, style)
             except ValueError:  # the likes of #SPILL!, which only a formula can give
-                self.write_text(row, place, cell.text, style)
+                self.write_text(row, position, cell.text, style)
         else:
-            self.write_text(row, place, text_of(cell, shown), style)
+            self.write_text(row, position, text_of(cell, shown), style)
 
-    def write_text(self, row: int, place: int, text: str, style: Any) -> None:
-        if text and self._sheet.write_string(row, place, text, style):
+    def write_text(self, row: int, position: int, text: str, style: Any) -> None:
+        if text and self._sheet.write_string(row, position, text, style):
             raise ValueError(
-                f"the text in row {row + 1}, column {place + 1} is too long for a workbook; "
+                f"the text in row {row + 1}, column {position + 1} is too long for a workbook; "
                 "write .csv or .parquet instead"
             )
 

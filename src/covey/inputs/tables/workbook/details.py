@@ -14,7 +14,7 @@ Address = tuple[int, int]  # a row and a column, from 0
 @dataclass
 class SheetDetails:
     formats: list[NumberFormat] = field(default_factory=lambda: [GENERAL])
-    # Of each cell that holds something, in turn: its row, its column and its place in `formats`.
+    # Of each cell that holds something, in turn: its row, its column and its position in `formats`.
     filled: "array[int]" = field(default_factory=lambda: array("i"))
     corrections: dict[Address, Cell] = field(default_factory=dict)  # where calamine has no value
     negatives: dict[Address, float] = field(default_factory=dict)  # as dates, it makes them 00:00

@@ -54,12 +54,12 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Table:
         skipped=np.delete(grid.lines, kept).tolist(),
         stored=stored,
     )
-    places = np.flatnonzero(is_formula[body].any(axis=0)).tolist()
-    return replace(table, notes=[*table.notes, *_formula_notes(table, places)])
+    positions = np.flatnonzero(is_formula[body].any(axis=0)).tolist()
+    return replace(table, notes=[*table.notes, *_formula_notes(table, positions)])
 
 
 def _head_and_body(table: Table, sheet: Sheet) -> tuple[Array, Array]:
-    """The places of heading rows and of data. Rows that share a merged heading are all headings."""
+    """The heading rows and the rows of data. Rows that share a merged heading are all headings."""
     assert table.lines is not None
     start, end = np.searchsorted(sheet.rows, [table.lines[0] - 1, table.lines[-1]])
     first = start - (1 + len(table.subheadings) if table.has_header else 0)
@@ -107,16 +107,16 @@ def _with_formulas_moved(sheet: Sheet, is_formula: Mask, kept: Array, top: int) 
     return cells
 
 
-def _formula_notes(table: Table, places: list[int]) -> Iterator[str]:
-    if places:
+def _formula_notes(table: Table, positions: list[int]) -> Iterator[str]:
+    if positions:
         yield (
-            f"Formulas with no stored result count as missing, in {table.quoted(places)}; "
+            f"Formulas with no stored result count as missing, in {table.quoted(positions)}; "
             "to use them, save the workbook from a spreadsheet program."
         )
     if cut_off := [
-        place
-        for place in places
-        if any(isinstance(c, Formula) and not c.is_live for c in table.stored[place].cells)
+        position
+        for position in positions
+        if any(isinstance(c, Formula) and not c.is_live for c in table.stored[position].cells)
     ]:
         names = table.quoted(cut_off)
         yield f"Formulas that need more than this table are written as text, in {names}."

@@ -35,7 +35,7 @@ class Sheet:
     """The rows of a sheet that hold something, from its first column in use to its last."""
 
     name: str
-    rows: Array  # their places in the sheet, from 0
+    rows: Array  # their positions in the sheet, from 0
     columns: range
     cells: Array  # of Cell
     formats: Array  # of NumberFormat
@@ -147,8 +147,8 @@ def _formats(details: SheetDetails, rows: Array, columns: range) -> Array:
     formats = np.full((len(rows), len(columns)), GENERAL, object)
     row, column, style = np.reshape(details.filled, (-1, 3)).T
     inside = np.isin(row, rows) & np.isin(column, columns) & (style < len(details.formats))
-    places = np.searchsorted(rows, row[inside]), column[inside] - columns[0]
-    formats[places] = np.array(details.formats, object)[style[inside]]
+    positions = np.searchsorted(rows, row[inside]), column[inside] - columns[0]
+    formats[positions] = np.array(details.formats, object)[style[inside]]
     return formats
 
 
