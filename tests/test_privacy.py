@@ -1,5 +1,7 @@
 """What must stay out of reports and models."""
 
+import itertools
+import json
 import zipfile
 from pathlib import Path
 
@@ -9,8 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import groups
+from scipy.spatial import KDTree
+from sklearn.datasets import load_digits
 
 import covey
+from covey.methods import METHODS
 
 IDENTIFIERS = {
     "name": ["Oyelaran Bisi", "Xiu Qiong", "Teuvo Aho"],
@@ -99,3 +104,100 @@ def test_the_summary_says_what_was_skipped(tmp_path, rng):
     text = table_with(rng, {}).to_csv(index=False)
     (path := tmp_path / "t.csv").write_text(f"Sales for the year\n\n{text}")
     assert "Skipped as titles or footers: line 1." in covey.cluster(path, k=3).summary()
+
+
+def stored_rows(path, result):
+    """How many rows of a model file's arrays are fitted rows, before or after any projection."""
+    with zipfile.ZipFile(path) as archive:
+        projections = json.loads(archive.read("model.json"))["model"]["projections"]
+        arrays = {name: np.load(archive.open(name)) for name in archive.namelist()[1:]}
+    views = [result.features]
+    for step in projections:
+        views.append((views[-1] - arrays[step["mean"]]) @ arrays[step["axes"]].T / step["scale"])
+    distances = [
+        KDTree(rows).query(array[np.isfinite(array).all(axis=1)])[0]
+        for rows, array in itertools.product(views, arrays.values())
+        if array.shape[1:] == rows.shape[1:]
+    ]
+    return int((np.concatenate(distances) < 1e-6).sum())
+
+
+def awkward_rows(kind, rng):
+    rings = covey.datasets.rings(300)[0]
+    if kind == "missing":
+        X = groups(rng, 9 * np.eye(3))[0]
+        X[::9, 0] = np.nan
+        return pd.DataFrame(X, columns=[*"abc"])
+    return {
+        "rings": rings,
+        "repeated": np.repeat(rings, 10, axis=0),
+        "heaps": pd.DataFrame(np.repeat([[0.5, 3.5], [9.5, 1.5], [4.5, 20.5]], 40, axis=0)),
+        "grid": np.array([(x + 30 * (x > 9), y + 5) for x in range(20) for y in range(12)]),
+        "outliers": np.vstack([groups(rng, [[0, 0], [9, 0]])[0], [[400, 300]]]),
+        "wide": groups(rng, 3 * rng.standard_normal((3, 60)), size=70)[0].astype(np.float32),
+    }[kind]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "kind", ["rings", "repeated", "heaps", "grid", "outliers", "wide", "missing"]
+)
+def test_a_model_holds_no_row_and_labels_as_the_fit_did(tmp_path, rng, kind, method):
+    data = awkward_rows(kind, rng)
+    result = covey.cluster(data, method=method, k=3 if method in ("kmeans", "gmm") else "auto")
+    result.save(path := tmp_path / "m")
+    assert stored_rows(path, result) == 0
+    assert np.mean(covey.load(path).predict(data) == result.labels) >= 0.99
+    result.save(path, keep_rows=True)
+    np.testing.assert_array_equal(covey.load(path).predict(data), result.labels)
+
+
+def test_a_cluster_of_equal_rows_has_no_centre_or_profile(tmp_path, rng):
+    frame = table_with(rng, {})
+    frame.loc[:19] = 912.345, -707.531
+    covey.cluster(frame, method="kmeans", k=4).save(path := tmp_path / "m")
+    loaded = covey.load(path)
+    assert np.isnan(loaded.centers).all(axis=1).sum() == 1
+    assert not [value for value in ("912.3", "707.5") if value in contents(path)]
+
+
+def test_places_and_images_are_not_stored(tmp_path, rng):
+    places = pd.DataFrame(groups(rng, [[50, 8], [48, 2]], sd=0.1)[0], columns=["lat", "lon"])
+    images = load_digits().images[:300]
+    for data, result in [
+        (places, covey.cluster(places, eps="8km")),
+        (images, covey.cluster_images(images, k=10)),
+    ]:
+        result.save(path := tmp_path / "m")
+        assert stored_rows(path, result) == 0
+        assert np.mean(covey.load(path).predict(data) == result.labels) >= 0.99
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("rings", {}),
+        ("rings", {"method": "dbscan"}),
+        ("outliers", {"method": "kmeans", "k": 3}),
+        ("outliers", {"method": "gmm", "k": 3}),
+    ],
+)
+def test_a_loaded_model_gives_up_its_rows(tmp_path, rng, kind, options):
+    result = covey.cluster(data := awkward_rows(kind, rng), **options)
+    result.save(path := tmp_path / "exact", keep_rows=True)
+    assert stored_rows(path, result) > 0
+    covey.load(path).save(path := tmp_path / "m")
+    assert stored_rows(path, result) == 0
+    assert np.mean(covey.load(path).predict(data) == result.labels) >= 0.99
+
+
+def test_the_option_is_named_where_rows_are_needed(command, rng):
+    np.save("X.npy", rng.standard_normal((60, 3)))
+    arguments = "cluster", "X.npy", "--method", "kmeans", "-k", 50, "--save", "m.covey"
+    status, _, warning = command.run(*arguments)
+    assert (status, "--keep-rows" in warning) == (0, True)
+    assert "--keep-rows" not in command.run(*arguments, "--keep-rows")[2]
+    loaded = covey.load("m.covey")
+    np.testing.assert_array_equal(loaded.predict("X.npy"), loaded.labels)
+    with pytest.warns(UserWarning, match="`keep_rows=True`"):
+        covey.cluster("X.npy", method="kmeans", k=50).save("m.covey")

@@ -21,7 +21,7 @@ def rings(
 ) -> tuple[Floats, Array]:
     """Rings of radius 1 and 2.5, and `clutter` more rows strewn over them and around."""
     rng, labels = np.random.default_rng(seed), _even_labels(n, 2)
-    # Each row keeps to its own stretch of the ring, so that no seed leaves a gap.
+    # Each row keeps to its own stretch of the ring, so that no seed breaks it.
     turns = np.concatenate(
         [(np.arange(m) + 3 * rng.random(m)) / max(m, 1) for m in np.bincount(labels)]
     )

@@ -93,6 +93,11 @@ class ImageFeatures(_Images, tag="image_features", kw_only=True):
     are_figures: bool
     projection: Projection
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if max(self.shape) > LONGEST_SIDE:
+            raise ValueError(f"features are not taken from images of the shape {self.shape}")
+
     @classmethod
     def accepts(cls, source: Any, options: Options) -> bool:
         return isinstance(source, ImageSet)

@@ -1,4 +1,4 @@
-"""What every method gives back."""
+"""`Fit`, the result of a method, and the sizes, order and means of clusters."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -86,9 +86,9 @@ def numbers_by_size(centres: Floats, sizes: Array) -> Labels:
 def cluster_means(values: Array, labels: Array, weights: Floats | None = None) -> Floats:
     """The mean of each label from 0 up; the first row where a label has none."""
     bins, origin = labels + 1, values[0].astype(np.float64)
-    shares = (1 if weights is None else weights) / np.bincount(bins, weights).take(bins)
+    fractions = (1 if weights is None else weights) / np.bincount(bins, weights).take(bins)
     offsets = [
-        np.bincount(bins, (column - start) * shares)[1:]
+        np.bincount(bins, (column - start) * fractions)[1:]
         for column, start in zip(values.T, origin, strict=True)
     ]
     return origin + np.column_stack(offsets)

@@ -13,7 +13,7 @@ from covey.rows.local import LocalRows
 Predict = Callable[[Array], tuple[Labels, Floats]]
 
 _DONORS = 1500
-_CIRCLE = 30  # the nearest rows, among which a donor looks for what it lacks itself
+_NEIGHBOURS = 30  # the nearest rows, among which a donor looks for what it lacks itself
 _MOST_CELLS, _CELL_ROWS = 200, 8
 _VOTERS = 5
 _BLOCK_ROWS = 256
@@ -67,7 +67,12 @@ class Imputer(Record, tag="imputer"):
             labels[rows], confidence[rows] = self._vote(values[rows], predict, by_cosine)
         return labels, confidence
 
-    def _vote(self, rows: Floats, predict: Predict, by_cosine: bool) -> tuple[Labels, Floats]:
+    def transform(self, rows: Floats, by_cosine: bool) -> Floats:
+        """Each row, with its missing values filled from its likeliest cell."""
+        return _filled(rows, self.cells[self._voters(rows, by_cosine)[0][:, 0]], by_cosine)
+
+    def _voters(self, rows: Floats, by_cosine: bool) -> tuple[Array, Floats]:
+        """Each row's likeliest cells, and their weights."""
         count, variance = min(_VOTERS, len(self.cells)), self.variance
         voters, votes = np.empty((len(rows), count), int), np.empty((len(rows), count))
         for block, costs in (_chords if by_cosine else _distances)(rows, self.cells):
@@ -77,12 +82,15 @@ class Imputer(Record, tag="imputer"):
                 votes[block, turn] = costs[own := (np.arange(len(costs)), best)]
                 costs[own] = np.inf
         votes = np.exp(np.maximum(votes[:, :1] - votes, -100 * variance) / (2 * variance or 1))
-        votes /= votes.sum(axis=1, keepdims=True)
+        return voters, votes / votes.sum(axis=1, keepdims=True)
+
+    def _vote(self, rows: Floats, predict: Predict, by_cosine: bool) -> tuple[Labels, Floats]:
+        voters, votes = self._voters(rows, by_cosine)
         found = [predict(_filled(rows, self.cells[cells], by_cosine)) for cells in voters.T]
-        labels, sure = (np.column_stack(part) for part in zip(*found, strict=True))
+        labels, confidence = (np.column_stack(part) for part in zip(*found, strict=True))
         backing = np.column_stack([(votes * (labels == own[:, None])).sum(1) for own in labels.T])
         chosen = labels[np.arange(len(rows)), backing.argmax(axis=1)]
-        return chosen, np.minimum((votes * sure * (labels == chosen[:, None])).sum(axis=1), 1)
+        return chosen, np.minimum((votes * confidence * (labels == chosen[:, None])).sum(axis=1), 1)
 
 
 def _filled(rows: Floats, cells: Floats, by_cosine: bool) -> Floats:
@@ -115,24 +123,27 @@ def _distances(rows: Floats, points: Floats) -> Iterator[tuple[slice, Floats]]:
 
 
 def _completed(donors: Floats, rng: np.random.Generator) -> Floats:
+    """The donors, each with its missing values taken from the nearest donor that has them."""
     known = ~np.isnan(donors)
-    wanting = np.flatnonzero(~known.all(axis=1))
+    incomplete = np.flatnonzero(~known.all(axis=1))
     seen = np.ma.masked_array(donors, ~known)
     middle, spread = seen.mean(axis=0).filled(0), seen.std(axis=0).filled(0)
     centred, has = np.where(known, donors - middle, 0), known.astype(float)
     squares = np.square(centred)
     # A column that the other row lacks counts as the mean squared difference in it.
     distances = (
-        squares[wanting] @ has.T + has[wanting] @ squares.T - 2 * centred[wanting] @ centred.T
+        squares[incomplete] @ has.T
+        + has[incomplete] @ squares.T
+        - 2 * centred[incomplete] @ centred.T
     )
-    distances += (has[wanting] * 2 * spread**2) @ (1 - has).T
-    circles = np.zeros((len(donors), min(len(donors), _CIRCLE + 1)), int)
-    circles[wanting] = np.argsort(distances, axis=1, kind="stable")[:, : _CIRCLE + 1]
+    distances += (has[incomplete] * 2 * spread**2) @ (1 - has).T
+    neighbours = np.zeros((len(donors), min(len(donors), _NEIGHBOURS + 1)), int)
+    neighbours[incomplete] = np.argsort(distances, axis=1, kind="stable")[:, : _NEIGHBOURS + 1]
     completed = donors.copy()
     for column in np.flatnonzero(~known.all(axis=0)):
         lacking = np.flatnonzero(~known[:, column])
-        offers = known[circles[lacking], column]
-        nearest = circles[lacking, offers.argmax(axis=1)]
+        offers = known[neighbours[lacking], column]
+        nearest = neighbours[lacking, offers.argmax(axis=1)]
         # Where a whole group lacks the column, one shapeless cloud keeps it in one piece.
         guesses = middle[column] + spread[column] / 4 * rng.standard_normal(len(lacking))
         completed[lacking, column] = np.where(offers.any(axis=1), donors[nearest, column], guesses)

@@ -24,6 +24,16 @@ class Model(Record, tag="model", kw_only=True):
         if self.predictor.k > len(self.label_map):
             raise ValueError("the predictor has more clusters than the label map")
 
+    def check_width(self, width: int) -> None:
+        """Raise unless rows of this many columns fit the first step, and each step the next."""
+        if self.imputer:
+            require(self.imputer.cells, "cells", None, width)
+        for projection in self.projections:
+            require(projection.mean, "mean", width)
+            width = len(projection.axes)
+        for predictor in filter(None, (self.predictor, self.anchors)):
+            require(predictor.points, "the predictor", None, width)
+
     @classmethod
     def of(cls, predictor: Predictor, *projections: Projection) -> "Model":
         label_map = np.arange(predictor.k, dtype=np.int32)
@@ -42,8 +52,11 @@ class Model(Record, tag="model", kw_only=True):
         return self.imputer.predict(values, self.predict_complete, self.unit_length)
 
     def predict_complete(self, values: Array) -> tuple[Labels, Floats]:
-        """For rows that miss nothing, and have unit length if they should."""
-        labels, confidence = self.predictor.predict(self.project(values))
+        """As `predict`, for rows that miss nothing, and have unit length if they should."""
+        return self.predict_projected(self.project(values))
+
+    def predict_projected(self, points: Array) -> tuple[Labels, Floats]:
+        labels, confidence = self.predictor.predict(points)
         labels = np.append(self.label_map, NOISE).astype(np.int32)[labels]
         return labels, np.where(labels == NOISE, 0, confidence)
 

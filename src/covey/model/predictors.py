@@ -31,6 +31,10 @@ class Centres(Record, tag="centres"):
     def k(self) -> int:
         return len(self.centres)
 
+    @property
+    def points(self) -> Floats:
+        return self.centres
+
     def predict(self, values: Array) -> tuple[Labels, Floats]:
         rows = LocalRows(values, points=self.centres)
         centres = rows.units.to_working(self.centres)
@@ -63,6 +67,11 @@ class Anchors(Record, tag="anchors"):
         require(self.labels, "labels", len(self.points), least=NOISE)
         require(self.confidence, "confidence", len(self.points))
         require(self.reaches, "reaches", len(self.points), finite=False)
+        if (
+            not (self.usual or 0) >= 0
+            or ((self.confidence < 0) | (self.confidence > 1 + 1e-9)).any()
+        ):
+            raise ValueError("the anchors' confidence is out of range")
 
     @classmethod
     def by_cluster(
@@ -135,6 +144,10 @@ class Mixture(Record, tag="mixture"):
     @property
     def k(self) -> int:
         return max(int(self.clusters.max()) + 1, self.outside.k if self.outside else 0)
+
+    @property
+    def points(self) -> Floats:
+        return self.means
 
     def _working(self, values: Array) -> tuple[LocalRows, Gaussians]:
         rows = LocalRows(values, points=self.means)

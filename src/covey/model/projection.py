@@ -42,7 +42,7 @@ class Projection(Record, tag="projection"):
 class Components(NamedTuple):
     projection: Projection
     variances: Floats  # in the working units of the rows
-    shares: Floats  # of the total variance
+    variance_ratios: Floats
 
 
 def principal_components(values: Array, count: int) -> Components:

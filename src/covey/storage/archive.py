@@ -88,7 +88,9 @@ class _Entries:
         shape, by_columns, dtype = np.lib.format.read_array_header_1_0(stream)
         if dtype.kind not in "biuf":
             raise ValueError(f"{name} does not hold plain numbers")
-        values = np.frombuffer(stream.read(), dtype).reshape(shape, order="FC"[not by_columns])
+        values = np.frombuffer(stream.read(), dtype).reshape(
+            shape, order="F" if by_columns else "C"
+        )
         return values.astype(dtype.newbyteorder("="), order="C")
 
 
@@ -99,8 +101,6 @@ def _decoded(fields: dict[str, Any], entries: _Entries) -> Document:
     document = msgspec.convert(fields, Document, strict=False, dec_hook=array)
     kind = input_named(document.preprocessor["kind"])
     preprocessor = msgspec.convert(document.preprocessor, kind, strict=False, dec_hook=array)
-    # Parts that do not fit together show on a first row.
-    document.model.predict(np.ones((1, preprocessor.width)))
-    if (imputer := document.model.imputer) and imputer.cells.shape[1] != preprocessor.width:
-        raise ValueError("its imputer does not match its columns")
+    document.model.check_width(preprocessor.width)
+    document.model.predict(np.ones((1, preprocessor.width)))  # the kernels have checks of their own
     return msgspec.structs.replace(document, preprocessor=preprocessor)

@@ -3,13 +3,13 @@
 import numpy as np
 from msgspec.structs import replace
 
-from covey._types import NOISE
+from covey._types import NOISE, Array
 from covey.inputs.dataset import Dataset
+from covey.model import anonymise
 from covey.model.fit import Fit
-from covey.model.model import Model
+from covey.model.model import Model, directions
 from covey.model.predictors import Anchors
 from covey.model.record import LEAST_ROWS
-from covey.model.summarise import summarise
 from covey.options import ReadOptions
 from covey.pipeline.labelling import assign
 from covey.pipeline.profiles import Profile
@@ -21,18 +21,21 @@ LEAST_AGREEMENT = 0.99
 def without_rows(
     document: Document, dataset: Dataset | None, fit: Fit | None
 ) -> tuple[Document, float]:
-    """The document, and the share of the fitted rows, if given, that it labels as before."""
+    """The document, and the share of the fitted rows that it labels as before."""
     sizes = np.array([profile.size for profile in document.profiles], int)
-    centres = document.centres.astype(np.float64)
-    centres[sizes < LEAST_ROWS] = np.nan
-    profiles = tuple(p if p.size >= LEAST_ROWS else _size_only(p) for p in document.profiles)
-    document = replace(document, holds_rows=False, centres=centres, profiles=profiles)
     if dataset is None or fit is None:
-        return replace(document, model=summarise(document.model, sizes, None, document.labels)), 1
+        return _loaded_without_rows(document, sizes)
 
+    few = anonymise.stratified_sample(fit.labels)
+    is_small = anonymise.small_clusters(fit.values[few], fit.labels[few], sizes)
+    model = anonymise.with_anonymised_imputer(fit.model, fit.values[few])
     labels = dataset.for_every_row(fit.labels, NOISE)
     preprocessor = dataset.preprocessor.anonymised(dataset, labels)
-    model = summarise(fit.model, sizes, fit.values, fit.labels)
+    document = _without_small_clusters(replace(document, preprocessor=preprocessor), is_small)
+    if model.anchors or is_small.any():
+        rows = slice(None) if model.anchors else few
+        points = model.project(_as_predicted(model, dataset, fit)[rows])
+        model = anonymise.anonymised(model, points, fit.labels[rows], is_small)
     if preprocessor is not dataset.preprocessor:
         dataset = preprocessor.transform(dataset.source, ReadOptions())
     elif model is fit.model:
@@ -41,21 +44,48 @@ def without_rows(
     def agreement(model: Model) -> float:
         return float(np.mean(assign(model, len(sizes), None, dataset).labels == labels))
 
-    found = [(agreement(model), model)]
-    if found[0][0] < LEAST_AGREEMENT and not fit.model.anchors:
-        model = summarise(_by_nearest_row(fit), sizes, fit.values, fit.labels)
-        found.append((agreement(model), model))
-    share, model = max(found, key=lambda pair: pair[0])
-    return replace(document, preprocessor=preprocessor, model=model), share
+    share = agreement(model)
+    if share < LEAST_AGREEMENT and not model.anchors:  # prototypes can follow any boundary
+        points, reaches = model.project(fit.values[few]), np.full(fit.k, np.inf)
+        anchors = Anchors.by_cluster(points, fit.labels[few], fit.row_confidence()[few], reaches)
+        other = replace(model, predictor=anchors, label_map=np.arange(fit.k, dtype=np.int32))
+        other = anonymise.anonymised(other, points, anchors.labels, is_small)
+        share, model = max((share, model), (agreement(other), other), key=lambda pair: pair[0])
+    return replace(document, model=model), share
 
 
-def _size_only(profile: Profile) -> Profile:
-    return Profile(
-        profile.cluster, profile.size, profile.share, "too few rows to describe", (), {}, {}, {}
+def _as_predicted(model: Model, dataset: Dataset, fit: Fit) -> Array:
+    """The fitted rows, with missing values filled as the model will, and not as the fit did."""
+    if not model.imputer or not len(rows := dataset.incomplete_rows):
+        return fit.values
+    values, incomplete = fit.values.copy(), dataset.values[dataset.usable_rows[rows]]
+    incomplete = directions(incomplete) if model.unit_length else incomplete
+    values[rows] = model.imputer.transform(incomplete, model.unit_length)
+    return values
+
+
+def _loaded_without_rows(document: Document, sizes: Array) -> tuple[Document, float]:
+    """With the fitted rows gone, the agreement is that on rows which stand in for them."""
+    old, is_small = document.model, sizes < LEAST_ROWS
+    document = _without_small_clusters(document, is_small)
+    if not (old.anchors or is_small.any()) or not len(
+        points := anonymise.stand_in_rows(old, sizes)
+    ):
+        return document, 1
+    labels = old.predict_projected(points)[0]
+    model = anonymise.anonymised(old, points, labels, is_small)
+    share = float(np.mean(model.predict_projected(points)[0] == labels))
+    return replace(document, model=model), share
+
+
+def _without_small_clusters(document: Document, is_small: Array) -> Document:
+    """Of a small cluster only the size stays, with no centre or profile."""
+    centres = document.centres.astype(np.float64)
+    centres[is_small] = np.nan
+    profiles = tuple(
+        Profile(p.cluster, p.size, p.share, "too few distinct rows to describe", (), {}, {}, {})
+        if small
+        else p
+        for p, small in zip(document.profiles, is_small, strict=True)
     )
-
-
-def _by_nearest_row(fit: Fit) -> Model:
-    points, reaches = fit.model.project(fit.values), np.full(fit.k, np.inf)
-    anchors = Anchors.by_cluster(points, fit.labels, fit.row_confidence(), reaches)
-    return replace(fit.model, predictor=anchors, label_map=np.arange(fit.k, dtype=np.int32))
+    return replace(document, holds_rows=False, centres=centres, profiles=profiles)

@@ -106,6 +106,10 @@ class NumberScale(_Scale, tag="number"):
     sentinels: tuple[float, ...] = ()
     unit: str = ""
 
+    def __post_init__(self) -> None:
+        if not (self.spread > 0 and np.isfinite([self.knee, self.centre, self.spread]).all()):
+            raise ValueError(f"{self.name!r} has no usable scale")
+
     @classmethod
     def fit(cls, column: Column, scaling: str) -> "NumberScale":
         values, knee, centre, spread = np.asarray(column.values), 0.0, 0.0, 1.0
