@@ -35,12 +35,12 @@ class Preprocessor(Record):
 
     @property
     def names(self) -> list[str]:
-        """What the columns of `inverse_transform` are."""
+        """The names of the columns that `inverse_transform` gives."""
         return []
 
     @property
     def width(self) -> int:
-        """The columns of a transformed row."""
+        """The number of columns in a transformed row."""
         return len(self.names)
 
     def inverse_transform(self, points: Floats) -> Floats:
@@ -68,7 +68,7 @@ class Preprocessor(Record):
         return (self.inverse_transform(values) if values.shape[1] <= 2 else values), self.names
 
     def anonymised(self, dataset: "Dataset", labels: Labels) -> Self:
-        """Without any value that describes only a few rows of a cluster. Labels are of all rows."""
+        """A copy with no value that only a few rows of a cluster have. Labels are of all rows."""
         return self
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from covey._types import Array
 from covey.inputs.dataset import Dataset, Preprocessor
+from covey.inputs.tables.as_text import is_list
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import infer_columns
 from covey.inputs.tables.scales import ValueRange
@@ -17,7 +18,6 @@ from covey.inputs.tables.table import Block, Source, Table, check_width
 from covey.options import Options, ReadOptions
 from covey.rows.checks import MOST_COLUMNS, as_rows
 
-_LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType
 _DESCRIBED_COLUMNS = 200
 
 
@@ -106,7 +106,7 @@ def _list_position(table: Table, asked: Sequence[str], unread: Sequence[str] = (
     """The column of lists that is asked for, or else the only one that holds floats."""
     left_out, named = table.positions(unread), table.positions(asked)
     positions = [at for at in named or range(len(table.columns)) if at not in left_out]
-    lists = [at for at in positions if isinstance(table.columns[at].type, _LISTS)]
+    lists = [at for at in positions if is_list(table.columns[at].type)]
     if lists and len(named) > 1:
         raise ValueError(f"{table.names[lists[0]]!r} holds lists, which are clustered alone")
     if not named:

@@ -22,20 +22,21 @@ def write_pieces(
     Unless `verbatim`, text that a spreadsheet would run gets an apostrophe in CSV and TSV.
     """
     suffix, pieces = path.suffix.lower(), pieces if verbatim else map(_with_safe_paths, pieces)
+    if suffix != ".parquet":  # which keeps the index in its metadata
+        pieces = with_range_index(pieces, count)
     with replacing(path) as file:
         if suffix == ".npy":
             write_npy(file, pieces, count)
         elif suffix == ".parquet":
             write_parquet(file, pieces)
         elif suffix == ".geojson":
-            write_geojson(file, with_range_index(pieces, count))
+            write_geojson(file, pieces)
         elif suffix == ".xlsx":
             from covey.outputs.writers.workbook import write_workbook
 
-            write_workbook(file, with_range_index(pieces, count), count)
+            write_workbook(file, pieces, count)
         else:
-            separator = "\t" if suffix == ".tsv" else None
-            write_delimited(file, with_range_index(pieces, count), separator, verbatim)
+            write_delimited(file, pieces, "\t" if suffix == ".tsv" else None, verbatim)
 
 
 def _with_safe_paths(piece: Piece) -> Piece:

@@ -69,7 +69,5 @@ def of_frame(frame: Any, options: ReadOptions) -> Table:
 
 def of_arrow(table: pa.Table, source: str, options: ReadOptions) -> Table:
     columns = list(map(with_plain_type, table.columns, table.schema))
-    positions = index_positions(table.schema)
-    return Table(
-        source, table.column_names, columns, options, arrow=table, index_positions=positions
-    )
+    index = index_positions(table.schema)
+    return Table(source, table.column_names, columns, options, arrow=table, index_positions=index)

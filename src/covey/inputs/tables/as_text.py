@@ -1,4 +1,4 @@
-"""Typed cells as text, and as JSON, with nothing lost."""
+"""Converts typed cells to text and to JSON, with nothing lost."""
 
 import json
 import math

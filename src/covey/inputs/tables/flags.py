@@ -21,19 +21,15 @@ def find_flagged(
     The same letters may be units, as in `30 s` or `2 b`. They are flags only under the heading of
     a period, or among bare numbers in a table that writes a colon for a missing value.
     """
-    positions = {
-        position for position, heading in enumerate(headings) if _PERIOD.fullmatch(heading)
-    }
+    positions = {at for at, heading in enumerate(headings) if _PERIOD.fullmatch(heading)}
     if any(cell.strip()[:2] in (":", ": ") for cells in sample for cell in cells):
         cells_by_position = enumerate(zip(*sample, strict=False))
-        positions |= {
-            position for position, cells in cells_by_position if any(map(is_number, cells))
-        }
+        positions |= {at for at, cells in cells_by_position if any(map(is_number, cells))}
     return [
-        position
-        for position in sorted(positions)
-        if pc.any(pc.match_substring(columns[position], " ")).as_py()  # far quicker to rule out
-        and any_match(columns[position], FLAGGED.pattern)
+        at
+        for at in sorted(positions)
+        if pc.any(pc.match_substring(columns[at], " ")).as_py()  # far quicker to rule out
+        and any_match(columns[at], FLAGGED.pattern)
     ]
 
 

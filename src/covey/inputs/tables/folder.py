@@ -70,12 +70,9 @@ def parquet_files(names: list[Path]) -> list[PartFile]:
     keys = _partition_keys([path.relative_to(name) for name, path in found])
     keys = {name: values for name, values in keys.items() if name not in schema.names}
     schema = with_fields(schema, [pa.field(name, values.type) for name, values in keys.items()])
-    return [
-        PartFile(
-            path.absolute(), str(path), schema, {name: keys[name][at] for name in keys}, indexes[at]
-        )
-        for at, path in enumerate(paths)
-    ]
+    own_keys = [{name: keys[name][at] for name in keys} for at in range(len(paths))]
+    parts = zip(paths, own_keys, indexes, strict=True)
+    return [PartFile(path.absolute(), str(path), schema, own, index) for path, own, index in parts]
 
 
 def _parts_in(folder: Path) -> list[Path]:
@@ -92,9 +89,8 @@ def _range_indexes(schemas: list[pa.Schema], counts: list[int]) -> list[RangeInd
     indexes = list(map(RangeIndex.of, schemas, counts))
     starts = zip(indexes, accumulate(counts, initial=0), strict=False)
     only_count = all(index is None or index.counts_rows(first) for index, first in starts)
-    return (
-        [None] * len(indexes) if only_count and not any(map(index_positions, schemas)) else indexes
-    )
+    is_stored = any(map(index_positions, schemas))
+    return [None] * len(indexes) if only_count and not is_stored else indexes
 
 
 def _unified(schemas: list[pa.Schema], paths: list[Path]) -> pa.Schema:

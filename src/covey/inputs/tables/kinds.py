@@ -1,4 +1,4 @@
-"""What each column of a table is: a number, a category, or something that cannot be clustered."""
+"""Infers what each column is: a number, a category, or something that cannot be clustered."""
 
 import re
 from collections import Counter
@@ -47,17 +47,13 @@ _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
 
 def infer_columns(table: Table, unread: Collection[int], asked: Collection[int]) -> list[Column]:
     """Infers every column's kind, and parses those of numbers and categories."""
-    known: dict[int, Kind] = {
-        position: "id" for position in table.index_positions if position not in asked
-    }
+    known: dict[int, Kind] = {at: "id" for at in table.index_positions if at not in asked}
     known |= dict.fromkeys([*unread, *table.hidden_positions(asked)], "ignored")
     kinds = {
-        position: known.get(position) or _kind_of_cells(table, position, position in asked)
-        for position in range(len(table.columns))
+        at: known.get(at) or _kind_of_cells(table, at, at in asked)
+        for at in range(len(table.columns))
     }
-    numbers = read_numbers(
-        table, [position for position, kind in kinds.items() if kind == "number"]
-    )
+    numbers = read_numbers(table, [at for at, kind in kinds.items() if kind == "number"])
     columns = []
     for position, (name, kind) in enumerate(zip(table.names, kinds.values(), strict=True)):
         if position in numbers:

@@ -94,9 +94,8 @@ def _refuse_ragged(table: Table, ragged: dict[int, list[str]], header: list[str]
             f"{table.source} is ragged: it has {len(header)} headings, "
             f"but most rows have {_cells(width)}"
         )
-    while (
-        ragged and needed and not table.headings[needed - 1] and is_blank(table.columns[needed - 1])
-    ):
+    headings, columns = table.headings, table.columns
+    while ragged and needed and not headings[needed - 1] and is_blank(columns[needed - 1]):
         needed -= 1
     for line, cells in ragged.items():
         if first <= line <= last and (len(cells) < needed or "".join(cells[width:]).strip()):

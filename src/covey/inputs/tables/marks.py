@@ -38,8 +38,8 @@ class FileSigns:
     """What a file as a whole shows of its decimal mark."""
 
     separator: str | None  # None if it is not text
-    spelt: set[str]  # by columns that can be read in only one way
-    sized: set[str]  # by columns whose whole numbers show that the other mark is for thousands
+    spelt: set[str]  # the marks of columns that can be read in only one way
+    sized: set[str]  # the marks of columns whose whole numbers show the other to be for thousands
     has_dotted_dates: bool  # which mostly go with decimal commas
 
     @classmethod

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from covey import _core
 from covey._types import Array, Floats, Mask
+from covey.inputs.tables import marks
 from covey.inputs.tables.as_text import as_text
 from covey.inputs.tables.cells import (
     MISSING_WORDS,
@@ -22,13 +23,6 @@ from covey.inputs.tables.cells import (
     number,
 )
 from covey.inputs.tables.column import Column
-from covey.inputs.tables.marks import (
-    OTHER_MARK,
-    FileSigns,
-    nearest_mark,
-    reads_two_ways,
-    settle_mark,
-)
 from covey.inputs.tables.table import Table
 
 T = TypeVar("T")
@@ -82,7 +76,7 @@ def _plain_numbers(table: Table, position: int) -> Floats | None:
     if table.separator != "," or table.options.decimal == "," or column.type != pa.string():
         return None
     first = list(filter(None, column[:_FIRST_CELLS].to_pylist()))
-    if table.stored or not all(map(_is_bare, first)) or reads_two_ways(first):
+    if table.stored or not all(map(_is_bare, first)) or marks.reads_two_ways(first):
         return None
     empty = pc.equal(pc.binary_length(column), 0)
     try:
@@ -100,13 +94,9 @@ def read_numbers(table: Table, positions: Sequence[int]) -> dict[int, Column]:
             return _TextColumn(table, position)
         return Column(table.names[position], "number", _without_missing(table, position, values))
 
-    signs = cache(lambda: _signs_of(table))
-    return {
-        position: column.numbers(signs) if isinstance(column, _TextColumn) else column
-        for position, column in zip(
-            positions, in_parallel(len(table), read, positions), strict=True
-        )
-    }
+    signs, found = cache(lambda: _signs_of(table)), in_parallel(len(table), read, positions)
+    columns = (c.numbers(signs) if isinstance(c, _TextColumn) else c for c in found)
+    return dict(zip(positions, columns, strict=True))
 
 
 def _without_missing(table: Table, position: int, values: Floats) -> Floats:
@@ -125,7 +115,7 @@ def _text_cells(table: Table, position: int, column: pa.ChunkedArray) -> pa.Chun
     return filled_text(column, table.options.missing)
 
 
-def _signs_of(table: Table) -> FileSigns:
+def _signs_of(table: Table) -> marks.FileSigns:
     """Gathers evidence from all columns of text, so the choice of columns changes no number."""
     texts = (
         _text_cells(table, position, column)
@@ -134,7 +124,7 @@ def _signs_of(table: Table) -> FileSigns:
     )
     samples = (sample_of(text).drop_null().to_pylist() for text in texts)
     is_text_file = table.lines is not None and not table.stored
-    return FileSigns.of(samples, table.separator if is_text_file else None)
+    return marks.FileSigns.of(samples, table.separator if is_text_file else None)
 
 
 class _TextColumn:
@@ -155,13 +145,13 @@ class _TextColumn:
         likely = min(".,", key=lambda mark: sum(number(cell, mark) is None for cell in first))
         self._mark, self._is_ambiguous = table.options.decimal or likely, False
         self._has_marks = any("." in c or "," in c for c in sample) or any_match(self._text, "[.,]")
-        fits, other = self._fits(self._mark), OTHER_MARK[likely]
+        fits, other = self._fits(self._mark), marks.OTHER_MARK[likely]
         if self._has_marks and not table.options.decimal:
             other_fits = all(number(c, other) is not None for c in sample) and self._fits(other)
             self._is_ambiguous = fits and other_fits
             self._mark = other if other_fits and not fits else likely
 
-    def numbers(self, signs: Callable[[], FileSigns]) -> Column:
+    def numbers(self, signs: Callable[[], marks.FileSigns]) -> Column:
         mark, note, name = self._mark, "", self._table.names[self._position]
         if not self._fits(mark):
             row = int((self._filled & ~np.isfinite(self._reading(mark))).argmax())
@@ -178,17 +168,17 @@ class _TextColumn:
         values, unit, has_comma = self._reading(mark), self._unit(), mark == "," and self._has_marks
         return Column(name, "number", values, unit=unit, has_decimal_comma=has_comma, note=note)
 
-    def _settled_mark(self, signs: FileSigns) -> tuple[str, str]:
+    def _settled_mark(self, signs: marks.FileSigns) -> tuple[str, str]:
         """The decimal mark of a column that reads in two ways, and a note if it is assumed."""
         table, point, comma = self._table, self._reading("."), self._reading(",")
         if not (differing := self._filled & (point != comma)).any():
             return self._mark, ""
         if self._typed:
             known = self._typed[0][~np.isnan(self._typed[0])]
-            if mark := nearest_mark({".": point[differing], ",": comma[differing]}, known):
+            if mark := marks.nearest_mark({".": point[differing], ",": comma[differing]}, known):
                 return mark, ""
         cell = self._text[row := int(differing.argmax())].as_py()
-        if settled := settle_mark(cell, self._sample, signs):
+        if settled := marks.settle_mark(cell, self._sample, signs):
             return settled
         raise ValueError(
             f"{table.where(row, self._position)}: {cell!r} may be {point[row]:g} or "
@@ -216,7 +206,7 @@ class _TextColumn:
         regular = pc.match_substring_regex(core, f"^(?:{SPELLINGS[mark].pattern})$")
         plain = pc.if_else(regular, core, None)
         held = _bytes_of(plain)  # a look at the bytes is quicker than replacing nothing
-        for grouping in SPACES + OTHER_MARK[mark]:
+        for grouping in SPACES + marks.OTHER_MARK[mark]:
             if any(grouping.encode() in letters for letters in held):
                 plain = pc.replace_substring(plain, grouping, "")
         plain = pc.replace_substring(plain, ",", ".") if mark == "," else plain

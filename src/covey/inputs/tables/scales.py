@@ -193,11 +193,9 @@ def read_for_scales(
     def read(scale: Scale, position: int) -> Column:
         if not isinstance(scale, NumberScale):
             return Column(scale.name, "category", None, *categories(table, position))
-        values = np.asarray(numbers[position].values)
+        values = np.asarray((column := numbers[position]).values)
         sentinels = [*scale.sentinels, *sentinels_beyond(scale.range.low, scale.range.high)]
-        return replace(
-            numbers[position], values=np.where(np.isin(values, sentinels), np.nan, values)
-        )
+        return replace(column, values=np.where(np.isin(values, sentinels), np.nan, values))
 
     return in_parallel(len(table), read, scales, positions)
 

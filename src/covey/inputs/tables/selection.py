@@ -46,15 +46,10 @@ def fit_scales(
 
 def _chosen(table: Table, columns: list[Column]) -> list[int]:
     for kind in ("number", "category"):
-        of_kind = [position for position, column in enumerate(columns) if column.kind == kind]
-        if (
-            chosen := [position for position in of_kind if columns[position].known.mean() >= 0.5]
-            or of_kind
-        ):
-            for position in set(of_kind) - set(chosen):
-                columns[position] = replace(
-                    columns[position], remark="too often missing to shape them"
-                )
+        of_kind = [at for at, column in enumerate(columns) if column.kind == kind]
+        if chosen := [at for at in of_kind if columns[at].known.mean() >= 0.5] or of_kind:
+            for at in set(of_kind) - set(chosen):
+                columns[at] = replace(columns[at], remark="too often missing to shape them")
             return chosen
     table.refuse_uncalculated(range(len(columns)))
     found = listed([f"{column.name} ({column.kind})" for column in columns], 8)

@@ -17,7 +17,7 @@ from covey.options import ReadOptions
 
 @dataclass(frozen=True)
 class RowOrigins:
-    """For each row, the number of its file among the `sources`, and its row there from 0."""
+    """Where each row came from: its file's number among the `sources`, and its row there."""
 
     sources: tuple[str, ...]
     files: Array
@@ -41,14 +41,16 @@ class RowOrigins:
 
 
 def locate(source: str, origins: RowOrigins | None, row: int) -> tuple[str, int]:
-    """A row's file, and its number there."""
-    return (
-        (origins.sources[origins.files[row]], int(origins.rows[row])) if origins else (source, row)
-    )
+    """Finds a row's file, and its number there."""
+    if origins is None:
+        return source, row
+    return origins.sources[origins.files[row]], int(origins.rows[row])
 
 
 @dataclass(frozen=True)
 class Table:
+    """Headings and columns, with no cell parsed or changed yet."""
+
     source: str  # how messages name it
     headings: list[str]  # "" where there is none
     columns: list[pa.ChunkedArray]

@@ -48,12 +48,10 @@ def write_workbook(file: BinaryIO, pieces: Iterable[Piece], count: int) -> None:
         writer = _CellWriter(workbook, sheet)
         sheet.freeze_panes(len(heading_rows), 0)
         hidden = first.table.hidden_positions(())
-        for position, (heading, cells) in enumerate(
-            zip(first.headings, _columns(first), strict=True)
-        ):
+        for at, (heading, cells) in enumerate(zip(first.headings, _columns(first), strict=True)):
             texts = [heading, *starmap(text_of, islice(cells, _MEASURED_ROWS))]
             width = min(max(*map(len, texts), 10) + 2, 40)
-            sheet.set_column(position, position, width, None, {"hidden": position in hidden})
+            sheet.set_column(at, at, width, None, {"hidden": at in hidden})
         for row, headings in enumerate(heading_rows):
             for position, heading in enumerate(headings):
                 writer.write_text(row, position, heading, bold)

@@ -44,7 +44,7 @@ class _LeftBehind(Exception):
 
 @dataclass(frozen=True)
 class Move:
-    """From a sheet to the output, which holds only the table's rows and starts in its corner."""
+    """How cells move from a sheet to the output, which holds only the table, from A1 on."""
 
     sheet: str
     rows: list[int]  # those of the sheet that are kept, in order
