@@ -1,19 +1,26 @@
 """Saving, loading and predicting."""
 
+import copy
 import io
+import json
+import re
 import zipfile
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import customers
+from samples import customers, groups
 
 import covey
+from covey.inputs import INPUTS, input_named
+from covey.methods import METHODS
+from covey.storage.schema import Document
 
-METHODS = ["auto", "kmeans", "gmm", "dbscan", "hdbscan", "spectral"]
+ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="module")
@@ -149,3 +156,101 @@ def test_a_name_like_a_total_is_no_total(tmp_path, rng):
         "name,a,b,c\nNorth,9.1,8.0,7\nTotally Fine,9.1,10.5,9\nSouth,8.2,9.9,8\nEast,8.8,9.4,8\n"
     )
     assert covey.cluster(frame, k=2, method="kmeans", columns="a,b").predict(path).min() >= 0
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory, frame):
+    """A model file for each kind of input and predictor, with data that it can label."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("models")
+    table = frame[:90].assign(plan=rng.choice(["basic", "full"], 90))
+    table.loc[::9, "spend"] = np.nan
+    places = pd.DataFrame(groups(rng, [[50, 8], [48, 2]], 0.1, 30)[0], columns=["lat", "lon"])
+    rings, images = covey.datasets.rings()[0], rng.integers(255, size=(30, 8, 8), dtype=np.uint8)
+    pairs = [
+        (table, covey.cluster(table, method="gmm", k=2, pca=2, columns="spend,returned,plan")),
+        (places, covey.cluster(places, eps="9km")),
+        (rings, covey.cluster(rings)),
+        (images, covey.cluster_images(images, 2)),
+        (images, covey.cluster_images(images, 2, "kmeans")),
+    ]
+    for number, (_, result) in enumerate(pairs):
+        result.save(folder / str(number))
+    return [(data, (folder / str(number)).read_bytes()) for number, (data, _) in enumerate(pairs)]
+
+
+def places_in(node):
+    """Every container in a JSON document, with each of its keys."""
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield node, key
+            yield from places_in(node[key])
+
+
+JSON_VALUES = st.one_of(
+    st.sampled_from([None, True, [], {}, "nan", "inf", "anchors", "centres", "levels", "vectors"]),
+    st.integers(0, 9).map("{}.npy".format),
+    st.integers(),
+    st.floats(allow_nan=False, allow_infinity=False),
+    st.text(max_size=3),
+)
+
+
+@settings(max_examples=400)
+@given(st.integers(0, 2**32), st.sampled_from(["replace", "copy", "delete"]), JSON_VALUES)
+def test_any_edit_gives_a_clear_error_or_a_working_model(tmp_path, saved, seed, edit, value):
+    def edited(text):
+        places = list(places_in(document := json.loads(text)))
+        (node, key), (other, other_key) = (places[at] for at in rng.integers(len(places), size=2))
+        if edit == "delete":
+            del node[key]
+        else:
+            node[key] = value if edit == "replace" else copy.deepcopy(other[other_key])
+        return json.dumps(document)
+
+    rng = np.random.default_rng(seed)
+    data, content = saved[rng.integers(len(saved))]
+    (path := tmp_path / "m").write_bytes(content)
+    rewritten(path, "model.json", edited)
+    try:
+        model = covey.load(path)
+        with np.errstate(all="ignore"):  # an edited scale may overflow, which is then refused
+            found = model.assign(data, force=True)
+    except ValueError as error:
+        causes = "is damaged|is newer|has no column|decimal mark|contains (NaN|infinity)"
+        assert re.search(causes, str(error))  # noqa: PT017
+    else:
+        assert len(found.labels) == len(data)
+        assert -1 <= found.labels.min() <= found.labels.max() < model.k
+        assert not ((found.confidence < 0) | (found.confidence > 1)).any()
+        assert model.summary().startswith(model.messages[0])
+        assert model.to_dict()["k"] == model.k
+
+
+def records_in(kind):
+    """The records that a type from `msgspec.inspect` holds, at any depth."""
+    if fields := getattr(kind, "fields", ()):
+        yield kind
+    parts = [field.type for field in fields] + [*getattr(kind, "types", ())]
+    for part in parts + ([kind.item_type] if hasattr(kind, "item_type") else []):
+        yield from records_in(part)
+
+
+def test_the_format_is_documented_field_by_field():
+    documented = {}
+    for section in (ROOT / "docs/model-format.md").read_text("utf-8").split("\n### ")[1:]:
+        cells = re.findall(r"^\| (`.*?`) \|", section, re.MULTILINE)
+        documented[section.split()[0].strip("`").lower()] = set(re.findall(r"\w+", " ".join(cells)))
+    kinds = msgspec.inspect.multi_type_info([Document, *map(input_named, INPUTS)])
+    records = [record for kind in kinds for record in records_in(kind)]
+    assert documented == {
+        getattr(r, "tag", None) or r.cls.__name__.lower(): {field.name for field in r.fields}
+        for r in records
+    }
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/models/v1/*.covey")), ids=lambda p: p.stem)
+def test_a_format_1_model_can_be_saved_without_its_rows(tmp_path, path):
+    (old := covey.load(path)).save(tmp_path / "m")
+    new = covey.load(tmp_path / "m")
+    assert new.summary() == old.summary()
+    np.testing.assert_array_equal(new.labels, old.labels)
