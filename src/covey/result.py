@@ -1,7 +1,6 @@
-"""`Clustering`, the one answer, and `load`."""
+"""`Clustering`, the result of every kind of clustering, and `load`."""
 
 import warnings
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +21,7 @@ from covey.options import ReadOptions
 from covey.outputs.files import checked_output, input_path, replacing
 from covey.pipeline.labelling import Assignment, assign, assign_stream
 from covey.pipeline.messages import describe_fit, describe_prediction
-from covey.pipeline.profiles import Profile, find_profiles
+from covey.pipeline.profiles import Profile, profiles_of
 from covey.pipeline.stability import Stability, measure_stability
 from covey.pipeline.truth import scores_of
 from covey.storage.archive import read_document, write_document
@@ -94,10 +93,10 @@ class Clustering:
         self.labels: Labels = found.labels
         self.sizes: Array = found.sizes
         self.k, self.rows, self.unlabelled = len(found.sizes), found.rows, found.unlabelled
-        self.noise = found.rows - int(found.sizes.sum()) - found.unlabelled
+        self.noise = found.noise
         self.columns, self.noun = self._preprocessor.names, self._preprocessor.noun
         self.notes = tuple(self._dataset.notes if self._dataset else ())
-        self.confusion: dict[tuple[str, int], int] = {**(found.confusion or Counter())}
+        self.confusion = {} if found.confusion is None else dict(found.confusion)
         self.scores = {} if found.confusion is None else scores_of(found.confusion)
 
     @property
@@ -126,12 +125,10 @@ class Clustering:
             source, inputs = preprocessor.open(new, options)
             truth = preprocessor.resolve_truth(truth, source)
             if isinstance(source, Stream):
-                dataset = replace(
-                    preprocessor.transform(next(source.pieces()), options), stream=source
-                )
-                found = assign_stream(source, preprocessor, self._model, self.k, truth).scored(
-                    truth, dataset
-                )
+                if (first := next(source.pieces(), None)) is None:
+                    raise ValueError("the data has no rows")
+                dataset = replace(preprocessor.transform(first, source.options), stream=source)
+                found = assign_stream(dataset, self._model, self.k, truth)
             else:
                 dataset = preprocessor.transform(source, options)
                 found = assign(self._model, self.k, truth, dataset)
@@ -161,9 +158,8 @@ class Clustering:
         """The result, its reasons, and what was skipped or assumed in reading the data."""
         shown = [f"{size:,}" for size in self.sizes[:_SIZES_SHOWN]]
         sizes = ", ".join([*shown, "..."] if self.k > _SIZES_SHOWN else shown)
-        return "\n".join(
-            [*self.messages, *([f"Sizes: {sizes}"] if self.k > 1 else []), *self.notes]
-        )
+        size_lines = [f"Sizes: {sizes}"] if self.k > 1 else []
+        return "\n".join([*self.messages, *size_lines, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         """The result without its rows, in plain types: what the commands print as JSON."""
@@ -257,10 +253,8 @@ class Clustering:
     def _document(self) -> Document:
         if self._dataset and not self._fit:
             raise ValueError("new rows do not change the model; save the result that assigned them")
-        is_lazy = not isinstance(self.labels, np.ndarray)
-        labels, confidence = (
-            (np.zeros(0), np.zeros(0)) if is_lazy else (self.labels, self.confidence)
-        )
+        is_lazy, empty = not isinstance(self.labels, np.ndarray), np.zeros(0)
+        labels, confidence = (empty, empty) if is_lazy else (self.labels, self.confidence)
         return Document(
             written_by=f"covey {__version__}",
             holds_rows=self._holds_rows,
@@ -299,7 +293,7 @@ class Clustering:
 def result_of(
     dataset: Dataset, fit: Fit, found: Assignment, inputs: list[Path], call: str
 ) -> Clustering:
-    labels = dataset.for_every_row(fit.labels, NOISE)
+    """The answer for a fit. `inputs` are the files that no output may replace."""
     return Clustering(
         centers=dataset.preprocessor.centres(fit.centres, dataset, fit.labels),
         treatments=tuple(
@@ -313,7 +307,7 @@ def result_of(
         _preprocessor=dataset.preprocessor,
         _model=fit.model,
         _assignment=found,
-        _profiles=partial(find_profiles, dataset.columns, labels, found.sizes, found.rows),
+        _profiles=partial(profiles_of, dataset, fit, found),
         _dataset=dataset,
         _fit=fit,
         _inputs=tuple(map(input_path, inputs)),

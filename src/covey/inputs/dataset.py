@@ -1,7 +1,8 @@
 """Rows made ready for clustering, and the preprocessors that make them so."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -92,6 +93,13 @@ class Dataset:
     stream: Stream | None = None
     numbers: Array | None = None
     population: int | None = None
+    options: Options | None = None  # by which a sample was preprocessed
+
+    @property
+    def transformer(self) -> "Transformer":
+        """Transforms the stream's pieces. It holds no rows, so it is cheap to send to a worker."""
+        assert self.stream is not None
+        return partial(self.preprocessor.transform, options=self.stream.options)
 
     @property
     def usable_values(self) -> Array:
@@ -115,6 +123,9 @@ class Dataset:
         every = np.full(len(self.usable), otherwise, found.dtype)
         every[self.usable] = found
         return every
+
+
+Transformer = Callable[[Any], Dataset]
 
 
 def usable_rows(values: Array) -> Mask | None:

@@ -11,19 +11,17 @@ from typing import Any
 import numpy as np
 
 from covey._cached import cached_property
-from covey._types import NOISE, Array, Floats, Labels
-from covey.inputs.dataset import Dataset, Preprocessor
-from covey.inputs.streams.parts import Part
-from covey.inputs.streams.stream import Stream
-from covey.inputs.tables.table import Block, Table, locate
+from covey._types import NOISE, Array, Labels
+from covey.inputs.dataset import Dataset, Transformer
+from covey.inputs.tables.table import Block, Source, Table, locate
 from covey.model.fit import cluster_sizes
 from covey.model.model import Model
-from covey.options import ReadOptions
 from covey.pipeline.truth import Confusion, classes_in, confusion_of
 from covey.rows.checks import RowError
 from covey.rows.files import release
 
 _BLOCK_ROWS = 1 << 20
+_NO_ROWS = np.zeros(0, np.int32), np.zeros(0)
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,12 @@ class Assignment:
     doubt: str | None = None
 
     @classmethod
-    def of(
-        cls, labels: Labels, confidence: Floats | Callable[[], Floats], k: int, unlabelled: int
-    ) -> "Assignment":
+    def of(cls, labels: Labels, confidence: Any, k: int, unlabelled: int) -> "Assignment":
         return cls(labels, confidence, cluster_sizes(labels, k), len(labels), unlabelled)
+
+    @property
+    def noise(self) -> int:
+        return self.rows - int(self.sizes.sum()) - self.unlabelled
 
     @cached_property
     def confidence(self) -> Any:
@@ -55,9 +55,8 @@ class Assignment:
             return self
         labelled = ~np.isnan(np.asarray(self.confidence)) if self.unlabelled else slice(None)
         codes, names = classes_in(dataset.table, truth, self.rows)
-        return replace(
-            self, confusion=confusion_of(codes[labelled], names, np.asarray(self.labels)[labelled])
-        )
+        labels = np.asarray(self.labels)[labelled]
+        return replace(self, confusion=confusion_of(codes[labelled], names, labels))
 
 
 @contextmanager
@@ -73,50 +72,31 @@ def naming_rows(dataset: Dataset) -> Iterator[None]:
 
 
 def assign(model: Model, k: int, truth: Any, dataset: Dataset) -> Assignment:
-    labels: Labels = np.zeros(0, np.int32)
-    confidence: Floats = np.zeros(0)
-    if len(values := dataset.usable_values):
-        with naming_rows(dataset):
-            labels, confidence = model.predict(values)
-    labels, confidence = (
-        dataset.for_every_row(labels, NOISE),
-        dataset.for_every_row(confidence, np.nan),
-    )
+    """The clusters of rows in memory, by the model."""
+    values = dataset.usable_values
+    with naming_rows(dataset):
+        labels, confidence = model.predict(values) if len(values) else _NO_ROWS
+    labels = dataset.for_every_row(labels, NOISE)
+    confidence = dataset.for_every_row(confidence, np.nan)
     found = Assignment.of(labels, confidence, k, int(np.isnan(confidence).sum()))
     return replace(found, doubt=None if model.unit_length else dataset.doubt).scored(truth, dataset)
 
 
-def datasets_in(preprocessor: Preprocessor, options: ReadOptions, part: Part) -> Iterator[Dataset]:
-    return (preprocessor.transform(piece, options) for piece in part.pieces(options))
-
-
 def assign_stream(
-    stream: Stream,
-    preprocessor: Preprocessor,
-    model: Model,
-    k: int,
-    truth: Any,
-    transformed: Iterable[Dataset] | None = None,
+    dataset: Dataset, model: Model, k: int, truth: Any, kept: Iterable[Dataset] | None = None
 ) -> Assignment:
-    """`transformed` has the stream's rows, if they were kept. Only a column is taken as truth."""
-    truth = None if np.ndim(truth) else truth
-    label = partial(assign, model, k, truth)
-    work = partial(_assign_part, partial(datasets_in, preprocessor, stream.options), label, k)
+    """The clusters of all the data set's stream. Its transformed rows may have been `kept`."""
+    stream, column = dataset.stream, None if np.ndim(truth) else truth
+    assert stream is not None
+    label = partial(assign, model, k, column)
+    work = partial(_assign_pieces, dataset.transformer, label, k)
     if stream.is_lazy:
         counted = list(stream.map(partial(_counts_only, work)))
-        labels, confidence = _lazy_arrays(stream.delayed(work), [part.rows for part in counted])
-        return replace(_summed(counted), labels=labels, known_confidence=confidence)
-    with TemporaryFile() as labels, TemporaryFile() as confidence:
-        counted = []
-        for part in map(label, transformed) if transformed and truth is None else stream.map(work):
-            labels.write(part.labels.tobytes())
-            confidence.write(part.confidence.astype(np.float32).tobytes())
-            counted.append(replace(part, labels=None, known_confidence=None))
-        return replace(
-            _summed(counted),
-            labels=_mapped(labels, np.int32),
-            known_confidence=_mapped(confidence, np.float32),
-        )
+        arrays = _lazy_arrays(stream.delayed(work), [part.rows for part in counted])
+    else:
+        parts = map(label, kept) if kept and column is None else stream.map(work)
+        counted, arrays = _on_disk(parts)
+    return _summed(counted, *arrays).scored(truth, dataset)
 
 
 def renumbered(found: Assignment, numbers: Labels) -> Assignment:
@@ -135,33 +115,24 @@ def renumbered(found: Assignment, numbers: Labels) -> Assignment:
     return replace(found, labels=labels, sizes=sizes, confusion=confusion)
 
 
-def _assign_part(
-    datasets: Callable[[Part], Iterator[Dataset]],
-    label: Callable[[Dataset], Assignment],
-    k: int,
-    part: Part,
-    index: int,
+def _assign_pieces(
+    transform: Transformer, label: Callable[[Dataset], Assignment], k: int, pieces: Iterable[Source]
 ) -> Assignment:
-    found = list(map(label, datasets(part))) or [
-        Assignment.of(np.zeros(0, np.int32), np.zeros(0), k, 0)
-    ]
-    return replace(
-        _summed(found),
-        labels=np.concatenate([piece.labels for piece in found]),
-        known_confidence=np.concatenate([piece.confidence for piece in found]),
-    )
+    found = [label(transform(piece)) for piece in pieces] or [Assignment.of(*_NO_ROWS, k, 0)]
+    labels = np.concatenate([piece.labels for piece in found])
+    return _summed(found, labels, np.concatenate([piece.confidence for piece in found]))
 
 
-def _counts_only(work: Callable[[Part, int], Assignment], part: Part, index: int) -> Assignment:
-    return replace(work(part, index), labels=None, known_confidence=None)
+def _counts_only(work: Callable[[Any], Assignment], pieces: Iterable[Source]) -> Assignment:
+    return replace(work(pieces), labels=None, known_confidence=None)
 
 
-def _summed(parts: list[Assignment]) -> Assignment:
+def _summed(parts: list[Assignment], labels: Any, confidence: Any) -> Assignment:
     rows, doubted = sum(part.rows for part in parts), [part for part in parts if part.doubt]
     confusions = [part.confusion for part in parts if part.confusion is not None]
     return Assignment(
-        None,
-        None,
+        labels,
+        confidence,
         np.sum([part.sizes for part in parts], axis=0),
         rows,
         sum(part.unlabelled for part in parts),
@@ -181,7 +152,15 @@ def _lazy_arrays(assignments: list[Any], counts: list[int]) -> tuple[Any, Any]:
     return joined("labels", np.int32), joined("confidence", np.float64)
 
 
-def _mapped(file: Any, dtype: type) -> Array:
-    """The map outlives the file's name and handle, and its pages need not stay in memory."""
-    file.flush()
-    return np.asarray(np.memmap(file, dtype, "r+"))
+def _on_disk(parts: Iterable[Assignment]) -> tuple[list[Assignment], tuple[Array, Array]]:
+    """The parts' counts, and their labels and confidences as maps of nameless temporary files."""
+    counted = []
+    with TemporaryFile() as labels, TemporaryFile() as confidence:
+        for part in parts:
+            labels.write(part.labels.tobytes())
+            confidence.write(part.confidence.astype(np.float32).tobytes())
+            counted.append(replace(part, labels=None, known_confidence=None))
+        labels.flush()
+        confidence.flush()
+        maps = np.memmap(labels, np.int32, "r+"), np.memmap(confidence, np.float32, "r+")
+    return counted, (np.asarray(maps[0]), np.asarray(maps[1]))

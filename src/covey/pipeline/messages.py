@@ -1,4 +1,4 @@
-"""What a result says of itself."""
+"""The lines of a result's summary."""
 
 from covey.inputs.dataset import Dataset
 from covey.methods import method_named
@@ -22,9 +22,8 @@ def describe_fit(dataset: Dataset, fit: Fit, found: Assignment) -> tuple[str, ..
             f"{len(fit.values):,}, with any count of rows scaled to that. All are labelled."
         )
     elif is_sample or fit.judged_rows < len(fit.values):
-        done = (
-            "fitted and labelled" if isinstance(method, ChunkedMethod) and fit.k > 1 else "labelled"
-        )
+        is_fitted = isinstance(method, ChunkedMethod) and fit.k > 1
+        done = "fitted and labelled" if is_fitted else "labelled"
         lines.append(
             f"The structure was judged on a sample of {fit.judged_rows:,}; every {noun} is {done}."
         )
@@ -42,7 +41,7 @@ def describe_prediction(found: Assignment, noun: str) -> tuple[str, ...]:
 
 def _outside(found: Assignment, noun: str) -> list[str]:
     lines = []
-    if noise := found.rows - int(found.sizes.sum()) - found.unlabelled:
+    if noise := found.noise:
         lines.append(f"Noise, labelled -1: {noise:,} of the {noun}s ({noise / found.rows:.1%}).")
     if found.unlabelled:
         lines.append(

@@ -37,10 +37,17 @@ def read_dataset(data: Any, options: Options) -> Dataset:
     least = _ROWS_PER_CLUSTER * (params.k or 0)
     sample = source.sample(*(_LARGE_SAMPLE if needs_all else _SAMPLE), least, params.seed)
     dataset = preprocess(sample.rows, options)
-    return replace(dataset, stream=source, numbers=sample.numbers, population=sample.total)
+    if sample.total > len(sample.numbers):
+        basis = f", in a sample of {len(sample.numbers):,}"
+        columns = [replace(c, remark=c.remark + basis) if c.remark else c for c in dataset.columns]
+        dataset = replace(dataset, columns=columns)
+    return replace(
+        dataset, stream=source, numbers=sample.numbers, population=sample.total, options=options
+    )
 
 
 def preprocess(source: Any, options: Options) -> Dataset:
+    """The rows as the first kind of input that accepts them transforms them."""
     if options.columns.scale is None and (options.fit.eps or options.fit.metric == "cosine"):
         # Scaling would change what eps and the rows' directions mean.
         options = replace(options, columns=replace(options.columns, scale="none"))
@@ -74,18 +81,16 @@ def fit_dataset(
     fit = replace(fit, model=structs.replace(fit.model, unit_length=by_cosine, imputer=imputer))
     if dataset.stream:
         fit, found = fit_stream(dataset, fit, truth, progress)
-        return _with_incomplete_rows(dataset, fit), found.scored(truth, dataset)
+        return _with_incomplete_rows(dataset, fit), found
     if (relabelled := _with_incomplete_rows(dataset, fit)) is not fit:
         fit = relabelled.by_size()
     labels = dataset.for_every_row(fit.labels, NOISE)
-    found = Assignment.of(
-        labels, partial(_confidence, dataset, fit), fit.k, len(labels) - len(values)
-    )
-    return fit, found.scored(truth, dataset)
+    confidence, unlabelled = partial(_confidence, dataset, fit), len(labels) - len(values)
+    return fit, Assignment.of(labels, confidence, fit.k, unlabelled).scored(truth, dataset)
 
 
 def _with_incomplete_rows(dataset: Dataset, fit: Fit) -> Fit:
-    """The fit saw one way to fill each such row. Its label should rest on what it does have."""
+    """Relabels rows with missing values by what they have, not by what was imputed for the fit."""
     if not len(rows := dataset.incomplete_rows):
         return fit
     labels, confidence = fit.labels.copy(), fit.row_confidence().copy()

@@ -39,22 +39,17 @@ def measure_stability(fit: Fit, rounds: int) -> Stability:
     # The cloud that stands in has no directions; eps alone keeps its meaning.
     params = replace(params, pca=None, metric=params.metric if params.eps else "euclidean")
     by_density = method_named(params.method).is_by_density
-    chosen = LocalRows(values).even_sample(
-        len(values) if by_density else max(_MOST_ROWS, 20 * k), rng
-    )
+    size = len(values) if by_density else max(_MOST_ROWS, 20 * k)
+    chosen = LocalRows(values).even_sample(size, rng)
     values, labels = values[chosen], labels[chosen]
 
     # A method that chooses k would not cut one cloud at all, so there a mixture stands in for it.
     cutter = params if params.k or by_density else FitParams(method="gmm", k=k, seed=params.seed)
     cloud = _structureless(values, rng)
-    sliced = _jaccards(
-        cloud, slices := _labels(cloud, cutter), int(slices.max()) + 1, cutter, rounds, rng
-    )
-    return Stability(
-        _jaccards(values, labels, k, params, rounds, rng),
-        float(sliced.mean()) if len(sliced) else 0.0,
-        rounds,
-    )
+    slices = _labels(cloud, cutter)
+    sliced = _jaccards(cloud, slices, int(slices.max()) + 1, cutter, rounds, rng)
+    baseline = float(sliced.mean()) if len(sliced) else 0.0
+    return Stability(_jaccards(values, labels, k, params, rounds, rng), baseline, rounds)
 
 
 def _labels(values: Array, params: FitParams) -> Labels:
@@ -78,7 +73,8 @@ def _jaccards(
         keys, shared = np.unique(old.astype(np.int64) << 32 | new, return_counts=True)
         a, b = keys >> 32, keys & 0xFFFFFFFF
         sizes, best = np.bincount(old, minlength=k + 1), np.zeros(k + 1)
-        np.maximum.at(best, a, (b > 0) * shared / (sizes[a] + np.bincount(new)[b] - shared))
+        overlaps = shared / (sizes[a] + np.bincount(new)[b] - shared)
+        np.maximum.at(best, a, np.where(b > 0, overlaps, 0))  # noise is no match
         totals += best[1:]
         seen += sizes[1:] > 0
     return totals / np.maximum(seen, 1)
@@ -88,6 +84,5 @@ def _structureless(values: Array, rng: np.random.Generator) -> Floats:
     """Uniform in a box along the principal axes, with the same variances."""
     scores = leading_scores(values, values.shape[1])
     largest = np.abs(scores).max() or 1
-    return rng.uniform(-1, 1, scores.shape) * (
-        np.sqrt(3) * largest * (scores / largest).std(axis=0)
-    )
+    half_widths = np.sqrt(3) * largest * (scores / largest).std(axis=0)
+    return rng.uniform(-1, 1, scores.shape) * half_widths

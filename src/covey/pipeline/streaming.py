@@ -1,7 +1,7 @@
 """Fits a method on every row of a stream, once a sample has settled how."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,9 +12,8 @@ import numpy as np
 from msgspec import structs
 
 from covey._types import Array, Progress
-from covey.inputs.dataset import Dataset, Preprocessor, usable_rows
-from covey.inputs.streams.parts import ArrayPart, Part
-from covey.inputs.streams.stream import Stream
+from covey.inputs.dataset import Dataset, Preprocessor, Transformer, usable_rows
+from covey.inputs.streams.parts import ArrayPart
 from covey.methods import method_named
 from covey.methods.base import ChunkedMethod
 from covey.model.fit import Fit, numbers_by_size
@@ -22,16 +21,15 @@ from covey.model.imputer import impute
 from covey.model.model import Model, directions
 from covey.outputs.signals import unwinding_on_signals
 from covey.pipeline.fitting import unprojected
-from covey.pipeline.labelling import Assignment, assign_stream, datasets_in, naming_rows, renumbered
+from covey.pipeline.labelling import Assignment, assign_stream, naming_rows, renumbered
 from covey.rows.chunked import ChunkedRows, Chunks
 from covey.rows.files import FileChunks, appended
 
 
 def complete_rows(dataset: Dataset, by_cosine: bool) -> Array:
     """The usable rows as a method takes them: missing nothing, and at unit length if asked."""
-    values = (
-        impute(dataset.usable_values) if len(dataset.incomplete_rows) else dataset.usable_values
-    )
+    values = dataset.usable_values
+    values = impute(values) if len(dataset.incomplete_rows) else values
     with naming_rows(dataset):
         return directions(values) if by_cosine else values
 
@@ -40,27 +38,20 @@ def fit_stream(
     dataset: Dataset, fit: Fit, truth: Any, progress: Progress
 ) -> tuple[Fit, Assignment]:
     """From the fit of a sample, that of the stream, and all its rows' labels."""
-    stream, method = dataset.stream, method_named(fit.params.method)
-    assert stream is not None
-    label = partial(assign_stream, stream, dataset.preprocessor)
-    if not isinstance(method, ChunkedMethod) or fit.k == 1:
-        progress("Labelling", 0, None)
-        found = label(fit.model, fit.k, truth)
-    else:
-        progress("Reading", 0, None)
-        is_spherical = method.is_spherical(fit.params)
-        with _chunks(stream, dataset.preprocessor, fit.model, is_spherical) as (
-            chunks,
-            transformed,
-        ):
+    method, kept = method_named(fit.params.method), None
+    with ExitStack() as files:
+        if isinstance(method, ChunkedMethod) and fit.k > 1:
+            progress("Reading", 0, None)
+            is_spherical = method.is_spherical(fit.params)
+            chunks, kept = _chunks(dataset, fit.model, is_spherical, files)
             try:
                 rows = ChunkedRows(chunks, is_spherical)
             except ValueError:
-                label(fit.model, fit.k, None)  # which can tell where the row is in the user's file
+                assign_stream(dataset, fit.model, fit.k, None)  # which names the row's file
                 raise
             fit = _refitted(fit, method.fit_rows(rows, fit.params, progress))
-            progress("Labelling", 0, None)
-            found = label(fit.model, fit.k, truth, transformed)
+        progress("Labelling", 0, None)
+        found = assign_stream(dataset, fit.model, fit.k, truth, kept)
     return fit.by_size(found.sizes), renumbered(found, numbers_by_size(fit.centres, found.sizes))
 
 
@@ -71,58 +62,48 @@ def _refitted(sample: Fit, whole: Fit) -> Fit:
         whole.model, unit_length=sample.model.unit_length, imputer=sample.model.imputer
     )
     labels, confidence = model.predict_complete(sample.values)
-    facts = sample.facts | whole.facts
-    return replace(
-        sample,
-        labels=labels,
-        confidence=confidence,
-        centres=whole.centres,
-        model=model,
-        facts=facts,
-    )
+    refit = replace(sample, model=model, centres=whole.centres, facts=sample.facts | whole.facts)
+    return replace(refit, labels=labels, confidence=confidence)
 
 
-@contextmanager
 def _chunks(
-    stream: Stream, preprocessor: Preprocessor, model: Model, is_spherical: bool
-) -> Iterator[tuple[Chunks, Iterator[Dataset] | None]]:
-    """The rows to fit; and the transformed ones, if those were kept on the way."""
-    is_changed = (
-        preprocessor.takes_missing or model.projections or model.unit_length != is_spherical
-    )
+    sample: Dataset, model: Model, is_spherical: bool, files: ExitStack
+) -> tuple[Chunks, Iterator[Dataset] | None]:
+    """The rows to fit; and the transformed ones, if they were kept in `files` on the way."""
+    stream, preprocessor = sample.stream, sample.preprocessor
+    assert stream is not None
     if stream.uses_dask:
         from covey.rows.dask import DaskChunks, from_delayed
 
         width = model.project(np.ones((1, preprocessor.width))).shape[1]
-        work = partial(
-            _prepared_part, partial(datasets_in, preprocessor, stream.options), model, width
-        )
-        yield DaskChunks(from_delayed(stream.delayed(work), width)), None
-    elif not is_changed and all(isinstance(part, ArrayPart) for part in stream.parts):
-        yield FileChunks([part.rows for part in stream.parts]), None
-    else:  # decoding the rows for every pass would take far longer than the passes
-        with unwinding_on_signals(), TemporaryDirectory(prefix="covey-") as folder:
-            spill, transformed, prepared = Path(folder, "rows"), [], []
-            for piece in stream.pieces():
-                dataset = preprocessor.transform(piece, stream.options)
-                transformed.append(appended(spill, dataset.values))
-                if (rows := _prepared(model, dataset)) is dataset.values:
-                    prepared.append(transformed[-1])
-                elif len(rows):
-                    prepared.append(appended(spill, rows))
-            yield FileChunks(prepared), (_reread(preprocessor, window()) for window in transformed)
+        work = partial(_part_to_fit, sample.transformer, model, width)
+        return DaskChunks(from_delayed(stream.delayed(work), width)), None
+    is_changed = model.imputer or model.projections or model.unit_length != is_spherical
+    if not is_changed and all(isinstance(part, ArrayPart) for part in stream.parts):
+        return FileChunks([part.rows for part in stream.parts]), None
+    # Decoding the rows for every pass would take far longer than the passes.
+    files.enter_context(unwinding_on_signals())
+    spill = Path(files.enter_context(TemporaryDirectory(prefix="covey-")), "rows")
+    transformed, to_fit = [], []
+    for dataset in map(sample.transformer, stream.pieces()):
+        transformed.append(appended(spill, dataset.values))
+        if len(rows := _rows_to_fit(model, dataset)):
+            to_fit.append(transformed[-1] if rows is dataset.values else appended(spill, rows))
+    return FileChunks(to_fit), (_reread(preprocessor, window()) for window in transformed)
 
 
-def _prepared(model: Model, dataset: Dataset) -> Array:
-    values = complete_rows(dataset, model.unit_length)
+def _rows_to_fit(model: Model, dataset: Dataset) -> Array:
+    """The sample's imputer fills them, as a piece of sorted data may lack a column altogether."""
+    if not len(values := dataset.usable_values):
+        return values
     with naming_rows(dataset):
-        return model.project(values) if len(values) else values
+        values = directions(values) if model.unit_length else values
+        values = model.imputer.transform(values, model.unit_length) if model.imputer else values
+        return model.project(values)
 
 
-def _prepared_part(
-    datasets: Callable[[Part], Iterator[Dataset]], model: Model, width: int, part: Part, index: int
-) -> Array:
-    found = [rows for dataset in datasets(part) if len(rows := _prepared(model, dataset))]
+def _part_to_fit(transform: Transformer, model: Model, width: int, pieces: Iterator[Any]) -> Array:
+    found = [rows for piece in pieces if len(rows := _rows_to_fit(model, transform(piece)))]
     return np.concatenate(found) if found else np.zeros((0, width))
 
 

@@ -34,9 +34,8 @@ def classes_in(table: Table | None, truth: Any, rows: int) -> tuple[Labels, tupl
 
 def confusion_of(codes: Labels, names: tuple[str, ...], labels: Array) -> Confusion:
     known = codes >= 0
-    pairs, counts = np.unique(
-        codes[known].astype(np.int64) << 32 | labels[known] + 1, return_counts=True
-    )
+    keys = codes[known].astype(np.int64) << 32 | labels[known] + 1
+    pairs, counts = np.unique(keys, return_counts=True)
     found = zip((pairs >> 32).tolist(), (pairs & 0xFFFFFFFF).tolist(), counts.tolist(), strict=True)
     return Counter({(names[code], cluster - 1): count for code, cluster, count in found})
 

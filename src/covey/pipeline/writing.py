@@ -41,9 +41,8 @@ def _piece(dataset: Dataset, labels: Array, confidence: Array) -> Piece:
 
 def _results(found: Assignment, first: int, count: int) -> tuple[Array, Array]:
     """Copies of some rows' labels and confidences, whose pages then leave memory."""
-    labels, confidence = (
-        part[first : first + count].copy() for part in (found.labels, found.confidence)
-    )
+    rows = slice(first, first + count)
+    labels, confidence = found.labels[rows].copy(), found.confidence[rows].copy()
     release(found.labels)
     release(found.confidence)
     return labels, confidence
@@ -56,7 +55,7 @@ def _stream_pieces(sample: Dataset, model: Model, found: Assignment) -> Iterator
         if isinstance(source, Table) and sample.table is not None:
             source = aligned(source, sample.table)
         if stream.is_lazy or sample.places is not None or not isinstance(source, Table):
-            dataset = sample.preprocessor.transform(source, stream.options)
+            dataset = sample.transformer(source)
         else:
             dataset = replace(sample, table=source)
         if stream.is_lazy:  # computing a partition again may give its rows in another order

@@ -7,7 +7,7 @@ thread count changes no bit.
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import reduce
+from functools import partial, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -92,11 +92,8 @@ class CentredBlocks:
     def _map_columns(self, work: Callable[[Floats], T]) -> Iterator[T]:
         columns, everything = np.arange(self._rows.columns), slice(0, None)
         size = max(_BLOCK_VALUES // self._rows.count, _LEAST_BLOCK)
-        return _map_blocks(
-            len(columns),
-            size,
-            lambda part: work(self._centred(everything, np.float64, columns[part])),
-        )
+        centred = partial(self._centred, everything, np.float64)
+        return _map_blocks(len(columns), size, lambda part: work(centred(columns[part])))
 
     def gram(self) -> Floats:
         """The dot products of all pairs of rows."""

@@ -115,6 +115,10 @@ def not_finite(value: float, row: int, column: int) -> RowError:
     )
 
 
+def no_direction(row: int, fault: str = "all zeros") -> RowError:
+    return RowError(f"row {{}} is {fault}, so the cosine metric finds no direction in it", row)
+
+
 def checked_weights(
     weights: ArrayLike | None, rows: int, *, allow_negative: bool = False
 ) -> Floats | None:

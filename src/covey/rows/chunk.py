@@ -18,6 +18,8 @@ _SUMS_BYTES = 1 << 21
 
 
 class Survey(NamedTuple):
+    """A chunk's count of rows, total weight and ranges, or the error in its values."""
+
     rows: int
     weight: float
     extent: Extent | None
@@ -109,8 +111,7 @@ class Chunk:
 
     def _trim(self, rows: LocalRows, budget: float) -> None:
         clusters = self._partition.clusters if self._partition else 0
-        per_cluster = 40 * clusters * rows.columns + min(
-            _SUMS_BYTES, rows.count * rows.columns // 8
-        )
-        if (12 + 8 * rows.on_sphere) * rows.count + per_cluster > budget:
+        sums = min(_SUMS_BYTES, rows.count * rows.columns // 8)
+        per_row = 20 if rows.on_sphere else 12  # a label, two bounds, and any inverse length
+        if per_row * rows.count + 40 * clusters * rows.columns + sums > budget:
             self._rows = self._partition = None

@@ -64,10 +64,6 @@ class ChunkedRows:
     def gather(self, work: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
         return self.chunks.gather(partial(_run, self._setting, work, arguments), merge)
 
-    def total(self, method: str, *arguments: Any) -> Any:
-        """The sum of what a method of `LocalRows` returns."""
-        return self.gather(_of_rows, _added, method, *arguments)
-
     def partition(self, clusters: int) -> "ChunkedPartition":
         return ChunkedPartition(self)
 
@@ -75,21 +71,16 @@ class ChunkedRows:
         return self.chunks.per_row(partial(_nearest, self._setting, centres), np.int32)
 
     def weighted_sample(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Sample:
-        return self.gather(
-            _weighted_sample,
-            partial(_merged_samples, count),
-            seeds,
-            count,
-            int(rng.integers(2**63)),
-        )
+        seed = int(rng.integers(2**63))
+        return self.gather(_weighted_sample, partial(_merged_samples, count), seeds, count, seed)
 
     def moments(
         self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
     ) -> Moments:
-        return Moments(*self.total("moments", gaussians, weights, about))
+        return Moments(*self.gather(_of_rows, _added, "moments", gaussians, weights, about))
 
     def evidence(self, gaussians: Gaussians, with_labels: bool) -> Floats:
-        return self.total("evidence", gaussians, with_labels)
+        return self.gather(_of_rows, _added, "evidence", gaussians, with_labels)
 
     def compacted(self) -> "ChunkedRows":
         return self
@@ -218,8 +209,8 @@ def _merged_samples(count: int, a: Sample, b: Sample) -> Sample:
 
 def _pooled(a: Totals, b: Totals) -> Totals:
     """By the differences of the means, which loses nothing far from the origin (Chan et al.)."""
-    weights, gaps = a.weights + b.weights, b.means - a.means
+    weights, shifts = a.weights + b.weights, b.means - a.means
     shares = b.weights / np.where(weights > 0, weights, 1)
-    means = np.where((shares == 1)[:, None], b.means, a.means + shares[:, None] * gaps)
-    between = a.weights * shares * np.einsum("kd,kd->k", gaps, gaps)
+    means = np.where((shares == 1)[:, None], b.means, a.means + shares[:, None] * shifts)
+    between = a.weights * shares * np.einsum("kd,kd->k", shifts, shifts)
     return Totals(weights, means, a.scatters + b.scatters + between, a.inertia + b.inertia)

@@ -26,8 +26,8 @@ class DeviceRows(DeviceArray):
     def squares(self, block: Any, points: Any) -> Any:
         """By direct differences."""
         spans = self.spans(block.shape[0], points.shape[0] * self.columns)
-        gaps = (block[span, None, :] - points for span in spans)
-        return self.xp.concat([self.xp.sum(gap * gap, axis=2) for gap in gaps])
+        offsets = (block[span, None, :] - points for span in spans)
+        return self.xp.concat([self.xp.sum(part * part, axis=2) for part in offsets])
 
     def assigned(self, centres: Floats) -> Iterator[tuple[slice, Any, Any]]:
         """Each block, with its rows' nearest centres. Close calls go by direct differences."""
@@ -60,8 +60,8 @@ class DeviceRows(DeviceArray):
         xp, rates = self.xp, self.weights
         if seeds is not None:
             points = self.sent(seeds)
-            gaps = (block - xp.take(points, own, axis=0) for _, block, own in self.assigned(seeds))
-            rates = rates * xp.concat([xp.sum(gap * gap, axis=1) for gap in gaps])
+            offsets = (rows - xp.take(points, at, axis=0) for _, rows, at in self.assigned(seeds))
+            rates = rates * xp.concat([xp.sum(part * part, axis=1) for part in offsets])
         priorities = rates / self.sent(rng.standard_exponential(self.count) + 1e-300)
         drawn = xp.argsort(-priorities)[: min(count, int(xp.count_nonzero(priorities)))]
         with np.errstate(over="ignore"):
@@ -99,13 +99,8 @@ class DeviceRows(DeviceArray):
                     weighted.T @ offsets if is_full else xp.sum(weighted * offsets, axis=0)
                 )
             supports = xp.astype(own > 0, xp.float64) @ posterior
-            found = (
-                own @ densities,
-                xp.sum(parts, axis=0),
-                supports,
-                xp.stack(firsts),
-                xp.stack(seconds),
-            )
+            masses = xp.sum(parts, axis=0)
+            found = own @ densities, masses, supports, xp.stack(firsts), xp.stack(seconds)
             sums = [total + part for total, part in zip(sums, found, strict=True)]
         log_likelihood, totals, supports, first, second = map(self.fetched, sums)
         second = second.sum(axis=0, keepdims=True) if len(gaussians.whiteners) == 1 else second

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey._extras import import_extra
 from covey._types import Array, Floats
-from covey.rows.checks import check_shape, checked_weights, not_finite
+from covey.rows.checks import check_shape, checked_weights, no_direction, not_finite
 from covey.rows.homes import on_host
 from covey.rows.units import Extent, Units
 
@@ -46,8 +46,7 @@ class DeviceArray:
                 row, column = (int(places[0]) for places in xp.nonzero(~finite))
                 raise not_finite(float(block[row, column]), span.start + row, column)
             if on_sphere and not bool(xp.all(filled := xp.any(block != 0, axis=1))):
-                row = span.start + int(xp.nonzero(~filled)[0][0])
-                raise ValueError(f"row {row} is all zeros, so the cosine metric finds no direction")
+                raise no_direction(span.start + int(xp.nonzero(~filled)[0][0]))
             ends += [self.fetched(end(block, axis=0)) for end in (xp.min, xp.max)]
         return np.min(ends, axis=0), np.max(ends, axis=0)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import DTypeLike
 
 from covey._types import Array
@@ -49,12 +50,8 @@ class Window:
 def windows_of(path: Path) -> list[Window]:
     with path.open("rb") as file:
         try:
-            is_old = np.lib.format.read_magic(file) == (1, 0)
-            read = (
-                np.lib.format.read_array_header_1_0
-                if is_old
-                else np.lib.format.read_array_header_2_0
-            )
+            is_old = npy.read_magic(file) == (1, 0)
+            read = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
             shape, by_columns, dtype = read(file)
         except (ValueError, EOFError) as error:
             raise ValueError(f"{path} is not a .npy file of numbers: {error}") from None
@@ -66,17 +63,11 @@ def windows_of(path: Path) -> list[Window]:
         raise ValueError(f"{path} is cut short: its header promises {count:,} rows")
     row_step = dtype.itemsize * (1 if by_columns else columns)
     step = max(WINDOW_BYTES // max(columns * dtype.itemsize, 32), 1)
-    return [
-        Window(
-            path.absolute(),
-            dtype,
-            start + first * row_step,
-            (min(step, count - first), columns),
-            count * dtype.itemsize if by_columns else 0,
-            first,
-        )
-        for first in range(0, count, step)
-    ]
+    column_step, windows = count * dtype.itemsize if by_columns else 0, []
+    for first in range(0, count, step):
+        offset, size = start + first * row_step, (min(step, count - first), columns)
+        windows.append(Window(path.absolute(), dtype, offset, size, column_step, first))
+    return windows
 
 
 def appended(path: Path, values: Array) -> Window:

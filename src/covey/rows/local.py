@@ -7,7 +7,7 @@ from covey import _core
 from covey._cached import cached_property
 from covey._types import Array, Floats, Labels, Mask
 from covey.rows.blocks import CentredBlocks
-from covey.rows.checks import RowError, checked_weights, finite_ranges, matrix_of, readable
+from covey.rows.checks import checked_weights, finite_ranges, matrix_of, no_direction, readable
 from covey.rows.duplicates import merge_duplicates
 from covey.rows.homes import is_mapped
 from covey.rows.protocols import Gaussians, Moments, Sample, Seeder, Totals
@@ -62,7 +62,7 @@ class LocalRows:
         if budget is None:
             budget = MEMORY_FLOOR if self.is_remote else max(values.nbytes, MEMORY_FLOOR)
         # A tenth of the budget is left for centres, sums and scratch.
-        self._spare_bytes = 0.9 * budget - 8 * on_sphere * self.count
+        self._spare_bytes = 0.9 * budget - (8 * self.count if on_sphere else 0)
         if self.values is not values:
             self._spare_bytes = max(
                 self._spare_bytes - self.values.nbytes, min(budget, MEMORY_FLOOR) / 2
@@ -111,9 +111,8 @@ class LocalRows:
         return middle.astype(np.float32).astype(np.float64) if self.on_sphere else middle
 
     def partition(self, clusters: int) -> "LocalPartition":
-        return LocalPartition(
-            self._fitting_screen(clusters), self.count, clusters, self._spare_bytes
-        )
+        screen = self._fitting_screen(clusters)
+        return LocalPartition(screen, self.count, clusters, self._spare_bytes)
 
     def seeder(self, clusters: int) -> Seeder:
         roomy = _CACHE_BYTES * self.count <= self._spare_bytes
@@ -164,9 +163,8 @@ class LocalRows:
         found = []
         for first in range(0, self.count, _BLOCK_ROWS):
             block = slice(first, first + _BLOCK_ROWS)
-            if (
-                weights := None if self.weights is None else self.weights[block]
-            ) is None or weights.any():
+            weights = None if self.weights is None else self.weights[block]
+            if weights is None or weights.any():
                 rows = LocalRows(self.values[block], weights)
                 found.append(coreset(rows, -(-size * rows.count // self.count), rng))
         return LocalRows(*map(np.concatenate, zip(*found, strict=True))).distinct()
@@ -217,19 +215,13 @@ class LocalRows:
         return leading_axes(self._unit_sample, self.columns, count)
 
     def _unit_sample(self, count: int) -> Floats:
-        return (self.spaced_sample(count) - self.origin) * (
-            self._screen_scale / 2.0**_SCREEN_EXPONENT
-        )
+        scale = self._screen_scale / 2.0**_SCREEN_EXPONENT
+        return (self.spaced_sample(count) - self.origin) * scale
 
     def screen(self, clusters: int, passes: int) -> _core.Screen:
         """A screen suited to comparing each row with so many points, so many times."""
-        axes = sketch_axes(
-            self._unit_sample,
-            (self.count, self.columns),
-            clusters,
-            passes,
-            bytes_per_row=0.6 * self._spare_bytes / self.count - _CACHE_BYTES,
-        )
+        bytes_per_row = 0.6 * self._spare_bytes / self.count - _CACHE_BYTES
+        axes = sketch_axes(self._unit_sample, self.values.shape, clusters, passes, bytes_per_row)
         return _core.Screen(self.matrix, self.origin, self._screen_scale, axes)
 
 
@@ -286,5 +278,5 @@ def _inverse_lengths(values: Array) -> Floats:
     if not usable.all():
         row = int(usable.argmin())
         fault = "too long or short for float64" if values[row].any() else "all zeros"
-        raise RowError(f"row {{}} is {fault}, so the cosine metric finds no direction in it", row)
+        raise no_direction(row, fault)
     return scales

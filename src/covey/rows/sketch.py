@@ -20,7 +20,7 @@ _STAND_IN_CENTRES = 512
 
 def sketch_axes(
     sample: Callable[[int], Floats],
-    shape: tuple[int, int],
+    shape: tuple[int, ...],
     clusters: int,
     passes: int,
     bytes_per_row: float,

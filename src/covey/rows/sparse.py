@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from covey import _core
 from covey._types import Array, Floats, Labels, Mask
-from covey.rows.checks import check_shape, checked_weights, not_finite
+from covey.rows.checks import check_shape, checked_weights, no_direction, not_finite
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Totals
 from covey.rows.sampling import oblique
@@ -63,10 +63,7 @@ class SparseRows:
 
     def _directions(self, values: Array) -> Floats:
         if not (norms := self._norms(values)).all():
-            row = norms.argmin()
-            raise ValueError(
-                f"row {row} is all zeros, so the cosine metric finds no direction in it"
-            )
+            raise no_direction(int(norms.argmin()))
         return values / np.sqrt(norms).repeat(np.diff(self._starts))
 
     def _centred(self, values: Array) -> tuple[Array, Floats]:
@@ -132,10 +129,8 @@ class SparseRows:
         entries = slice(*self._starts[row : row + 2])
         values = self._values[entries]
         ranks = np.sign(values) * (self.columns - self._places[entries].astype(float))
-        return [
-            *zip(ranks[values != 0].tolist(), values[values != 0].tolist(), strict=True),
-            (0, 0),
-        ]
+        stored = values != 0
+        return [*zip(ranks[stored].tolist(), values[stored].tolist(), strict=True), (0, 0)]
 
     def nearest(self, centres: Floats) -> Labels:
         return self.nearest_with_squares(centres)[0]

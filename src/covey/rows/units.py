@@ -34,11 +34,8 @@ class Extent(NamedTuple):
             return self._replace(low=np.full_like(self.low, -1), high=np.ones_like(self.high))
         if points is None:
             return self
-        low, high = (
-            np.minimum(self.low, points.min(axis=0)),
-            np.maximum(self.high, points.max(axis=0)),
-        )
-        return self._replace(low=low, high=high)
+        low, high = points.min(axis=0), points.max(axis=0)
+        return self._replace(low=np.minimum(self.low, low), high=np.maximum(self.high, high))
 
 
 @dataclass(frozen=True)

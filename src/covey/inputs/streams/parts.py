@@ -94,30 +94,26 @@ def part_of_chunk(chunk: Any, source: str, first: int) -> Part:
 
 
 def format_of(path: Path) -> bytes:
-    """A folder stands for the Parquet files in it. A pipe must not be read from."""
+    """The first bytes of .npy or Parquet, which a folder counts as; else none. No pipe is read."""
     magic = PARQUET_MAGIC if path.is_dir() else magic_of(path) if path.is_file() else b""
     return magic if magic in (NPY_MAGIC, PARQUET_MAGIC) else b""
 
 
 def file_parts(paths: list[Path]) -> list[Part]:
-    sizes = [path.stat().st_size for path in paths]
-    if other := next((path for path in paths if format_of(path) != format_of(paths[0])), None):
+    sizes, kind = [path.stat().st_size for path in paths], format_of(paths[0])
+    if other := next((path for path in paths if format_of(path) != kind), None):
         raise ValueError(f"{paths[0]} and {other} must both be .npy, Parquet or text")
-    parts: list[Part] = []
-    if format_of(paths[0]) == PARQUET_MAGIC:
-        parts += [part for file in parquet_files(paths) for part in _row_groups(file)]
-    elif format_of(paths[0]) == NPY_MAGIC:
-        parts += [ArrayPart(w, str(path), w.first) for path in paths for w in windows_of(path)]
-    else:
-        parts += [WholePart(path, size, str(path)) for path, size in zip(paths, sizes, strict=True)]
-    return parts
+    if kind == PARQUET_MAGIC:
+        return [part for file in parquet_files(paths) for part in _row_groups(file)]
+    if kind == NPY_MAGIC:
+        return [ArrayPart(w, str(path), w.first) for path in paths for w in windows_of(path)]
+    return [WholePart(path, size, str(path)) for path, size in zip(paths, sizes, strict=True)]
 
 
 def map_parts(values: Array) -> list[Part]:
     step = max(_PIECES_PER_PART * PIECE_VALUES // values[:1].size, 1)
-    return [
-        ArrayPart(values[at : at + step], "the array", at) for at in range(0, len(values), step)
-    ]
+    starts = range(0, len(values), step)
+    return [ArrayPart(values[at : at + step], "the array", at) for at in starts]
 
 
 def _row_groups(file: PartFile) -> list[RowGroups]:

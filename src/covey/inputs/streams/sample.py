@@ -1,6 +1,6 @@
 """Draws an even sample of rows from parts, in one pass, without knowing their sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,11 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from covey._types import Array, Floats
-from covey.inputs.streams.parts import Part
 from covey.inputs.tables.arrow import of_arrow
 from covey.inputs.tables.arrow_types import without_views
 from covey.inputs.tables.table import Block, RowOrigins, Source, Table, listed
-from covey.options import ReadOptions
 
 
 class Draw(NamedTuple):
@@ -25,15 +23,11 @@ class Draw(NamedTuple):
     total: int
 
 
-def draw(
-    options: ReadOptions, quota: int, most_values: int, seed: int, part: Part, index: int
-) -> Draw:
+def draw(quota: int, most_values: int, seed: int, pieces: Iterable[Source], index: int) -> Draw:
     """The rows with the least keys: `quota` of them, or fewer if they have over `most_values`."""
-    rng, found = (
-        np.random.default_rng([seed, index]),
-        Draw(None, np.zeros(0), np.zeros(0, int), 1, 0),
-    )
-    for piece in part.pieces(options):
+    rng = np.random.default_rng([seed, index])
+    found = Draw(None, np.zeros(0), np.zeros(0, int), 1, 0)
+    for piece in pieces:
         size = min(quota, max(most_values // width_of(piece), 1))
         whole = Draw(piece, rng.random(len(piece)), np.arange(len(piece)), found.bound, len(piece))
         found = merged([found, _thinned(whole, size)], size)
@@ -68,19 +62,21 @@ def _thinned(found: Draw, size: int) -> Draw:
         bound = min(bound, float(np.partition(keys, size)[size]))
     if found.rows is None or len(kept := np.flatnonzero(keys < bound)) == len(keys):
         return found
-    return Draw(_taken(found.rows, kept), keys[kept], found.numbers[kept], bound, found.total)
+    return Draw(taken(found.rows, kept), keys[kept], found.numbers[kept], bound, found.total)
 
 
-def _taken(rows: Source, chosen: Array) -> Source:
+def taken(rows: Source, chosen: Array) -> Source:
+    """The chosen rows, which still know their places in the user's files."""
     origins = rows.origins and rows.origins.take(chosen)
     if isinstance(rows, Block):
         return replace(rows, values=rows.values[chosen], origins=origins)
     if rows.arrow is None:
         columns = [column.take(chosen) for column in rows.columns]
-        return replace(rows, columns=columns, lines=np.asarray(rows.lines)[chosen], origins=origins)
+        lines = np.asarray(rows.lines)[chosen]
+        return replace(rows, columns=columns, lines=lines, origins=origins)
     fields = [field.with_type(without_views(field.type)) for field in rows.arrow.schema]
-    taken = rows.arrow.cast(pa.schema(fields, rows.arrow.schema.metadata)).take(chosen)
-    return replace(of_arrow(taken, rows.source, rows.options), origins=origins)
+    arrow = rows.arrow.cast(pa.schema(fields, rows.arrow.schema.metadata)).take(chosen)
+    return replace(of_arrow(arrow, rows.source, rows.options), origins=origins)
 
 
 def concatenated(pieces: Sequence[Source]) -> Source:
@@ -103,12 +99,11 @@ def concatenated(pieces: Sequence[Source]) -> Source:
         except pa.ArrowException as error:
             raise ValueError(f"the parts' columns do not agree: {error}") from None
         return replace(of_arrow(rows, first.source, first.options), origins=origins)
-    columns = zip(*(table.columns for table in tables), strict=True)
+    by_column = zip(*(table.columns for table in tables), strict=True)
+    chunks = ([chunk for part in parts for chunk in part.chunks] for parts in by_column)
     return replace(
         first,
-        columns=[
-            pa.chunked_array([c for p in parts for c in p.chunks], pa.string()) for parts in columns
-        ],
+        columns=[pa.chunked_array(own, pa.string()) for own in chunks],
         lines=np.concatenate([np.asarray(table.lines) for table in tables]),
         flagged=sorted({place for table in tables for place in table.flagged}),
         notes=list(dict.fromkeys(note for table in tables for note in table.notes)),

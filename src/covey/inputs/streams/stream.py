@@ -1,6 +1,6 @@
 """Data in parts, which are worked on one by one in this process, or by Dask."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -26,7 +26,7 @@ _UNEVENNESS = 4  # a part this many times the average size can still give its sh
 
 @dataclass(frozen=True)
 class Stream:
-    """The parts of a Dask collection are `Delayed`, and then the stream `is_lazy`."""
+    """Rows that are read a part at a time. A Dask collection's parts are lazy: `Delayed`."""
 
     parts: list[Any]
     options: ReadOptions
@@ -36,18 +36,19 @@ class Stream:
     def uses_dask(self) -> bool:
         return self.is_lazy or bool(self.options.scheduler)
 
-    def delayed(self, work: Callable[[Part, int], Any]) -> list[Any]:
+    def delayed(self, work: Callable[..., Any], *more: Iterable[Any]) -> list[Any]:
+        """As `map`, with a Dask task for each part."""
         import dask
 
-        return [dask.delayed(work)(part, index) for index, part in enumerate(self.parts)]
+        return list(map(dask.delayed(partial(_on_pieces, work, self.options)), self.parts, *more))
 
-    def map(self, work: Callable[[Part, int], T]) -> Iterator[T]:
-        """The work's result for each part and its number, in order."""
+    def map(self, work: Callable[..., T], *more: Iterable[Any]) -> Iterator[T]:
+        """For each part in order, the work on its pieces and on its item of any `more`."""
         if not self.uses_dask:
-            return map(work, self.parts, range(len(self.parts)))
+            return map(partial(_on_pieces, work, self.options), self.parts, *more)
         import dask
 
-        return iter(dask.compute(*self.delayed(work)))
+        return iter(dask.compute(*self.delayed(work, *more)))
 
     def pieces(self) -> Iterator[Source]:
         """Every piece in turn, in this process."""
@@ -59,10 +60,14 @@ class Stream:
         share, least = min(_UNEVENNESS / len(self.parts), 1), max(least, LEAST_SAMPLE)
         quota = max(int(share * max(size, least)), LEAST_SAMPLE // _UNEVENNESS)
         values = int(share * most_values * least / LEAST_SAMPLE)
-        draws = list(self.map(partial(draw, self.options, quota, values, seed)))
+        draws = list(self.map(partial(draw, quota, values, seed), range(len(self.parts))))
         if (some := next((part.rows for part in draws if part.rows is not None), None)) is None:
             raise ValueError("the data has no rows")
         return merged(draws, max(min(size, most_values // width_of(some)), least))
+
+
+def _on_pieces(work: Callable[..., T], options: ReadOptions, part: Part, *more: Any) -> T:
+    return work(part.pieces(options), *more)
 
 
 def paths_in(data: Any) -> list[Path]:

@@ -101,7 +101,7 @@ def _contents(file: IO[bytes], source: str, options: ReadOptions) -> bytes:
 
 def _check_size(size: int, source: str) -> None:
     if size > MOST_BYTES:
-        raise ValueError(f"{source} is over the limit of 2 GiB; save it as Parquet or .npy")
+        raise ValueError(f"{source} is over the limit of 2 GiB; split it, or save it as Parquet")
 
 
 def _read_npy(path: Path) -> Block:
