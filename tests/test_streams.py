@@ -140,6 +140,7 @@ def test_a_dask_collection_is_never_gathered(table, monkeypatch):
         result.save("model")
         lazy = result.labels, result.confidence, result.predict(frame)
     assert {array.chunks for array in lazy} == {((1000, 0, 2000),)}
+    assert same_partition(frame.assign(cluster=result.labels).compute()["cluster"], table["kind"])
     with pytest.raises(ValueError, match="no rows"):
         result.predict(frame[frame.a > 99])
 

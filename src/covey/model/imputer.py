@@ -56,15 +56,6 @@ class Imputer(Record, tag="imputer"):
         variance = 2 * float(rows.units.inertia(cells.inertia)) / rows.values.size
         return cls(rows.units.from_working(cells.centres[kept]), cells.weights[kept], variance)
 
-    def transform(self, values: Array, by_cosine: bool) -> Array:
-        """The rows, with each missing value taken from the nearest cell."""
-        if not len(incomplete := np.flatnonzero(np.isnan(values).any(axis=1))):
-            return values
-        values, rows = values.copy(), values[incomplete]
-        for block, costs in (_chords if by_cosine else _distances)(rows, self.cells):
-            values[incomplete[block]] = _filled(rows[block], self.cells[costs.argmin(1)], by_cosine)
-        return values
-
     def predict(self, values: Array, predict: Predict, by_cosine: bool) -> tuple[Labels, Floats]:
         """`predict` labels complete rows. A row with no values gets -1, and a confidence of NaN."""
         if not (missing := np.isnan(values)).any():

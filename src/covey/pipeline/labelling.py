@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -142,14 +143,11 @@ def _summed(parts: list[Assignment], labels: Any, confidence: Any) -> Assignment
     )
 
 
-def _lazy_arrays(assignments: list[Any], counts: list[int]) -> tuple[Any, Any]:
-    import dask.array as da
+def _lazy_arrays(parts: list[Any], counts: list[int]) -> tuple[Any, Any]:
+    from covey.rows.dask_input import from_delayed
 
-    def joined(name: str, dtype: type) -> Any:
-        parts = zip(assignments, counts, strict=True)
-        return da.concatenate([da.from_delayed(getattr(a, name), (n,), dtype) for a, n in parts])
-
-    return joined("labels", np.int32), joined("confidence", np.float64)
+    labels = from_delayed(parts, attrgetter("labels"), (tuple(counts),), np.int32)
+    return labels, from_delayed(parts, attrgetter("confidence"), (tuple(counts),), np.float64)
 
 
 def _on_disk(parts: Iterable[Assignment]) -> tuple[list[Assignment], tuple[Array, Array]]:

@@ -73,11 +73,13 @@ def _chunks(
     stream, preprocessor = sample.stream, sample.preprocessor
     assert stream is not None
     if stream.uses_dask:
-        from covey.rows.dask import DaskChunks, from_delayed
+        from covey.rows.dask import DaskChunks
+        from covey.rows.dask_input import from_delayed
 
         width = model.project(np.ones((1, preprocessor.width))).shape[1]
         work = partial(_part_to_fit, sample.transformer, model, width)
-        return DaskChunks(from_delayed(stream.delayed(work), width)), None
+        shape = (np.nan,) * len(stream.parts), (width,)
+        return DaskChunks(from_delayed(stream.delayed(work), np.asarray, shape, np.float64)), None
     is_changed = model.imputer or model.projections or model.unit_length != is_spherical
     if not is_changed and all(isinstance(part, ArrayPart) for part in stream.parts):
         return FileChunks([part.rows for part in stream.parts]), None
@@ -98,7 +100,9 @@ def _rows_to_fit(model: Model, dataset: Dataset) -> Array:
         return values
     with naming_rows(dataset):
         values = directions(values) if model.unit_length else values
-        values = model.imputer.transform(values, model.unit_length) if model.imputer else values
+        if model.imputer and len(rows := dataset.incomplete_rows):
+            values = values.copy()
+            values[rows] = model.imputer.transform(values[rows], model.unit_length)
         return model.project(values)
 
 

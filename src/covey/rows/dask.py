@@ -130,12 +130,6 @@ class DaskChunks:
         return 0 if self._spill.is_used else count * per_row
 
 
-def from_delayed(blocks: list[Any], columns: int) -> Any:
-    """An array of these blocks of rows, whose lengths are not known yet."""
-    arrays = [da.from_delayed(block, (np.nan, columns), np.float64) for block in blocks]
-    return da.concatenate(arrays, allow_unknown_chunksizes=True)
-
-
 def _delayed_chunks(make: Callable[..., Chunk], *arguments: Any) -> list[Any]:
     name, delayed = f"covey-chunk-{uuid4().hex}", dask.delayed(make)
     parts = enumerate(zip(*arguments, strict=True))

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.task_spec import Task, TaskRef
@@ -45,6 +46,14 @@ def mapped_keys(
     name, rest = f"covey-values-{uuid4().hex}", (0,) * (len(chunks) - 1)
     tasks = [Task((name, at, *rest), function, TaskRef(key)) for at, key in enumerate(keys)]
     return da.Array({**graph, **{task.key: task for task in tasks}}, name, chunks, meta=empty)
+
+
+def from_delayed(
+    parts: list[Any], function: Callable[[Any], Array], chunks: Any, dtype: Any
+) -> Any:
+    """An array with a chunk for each delayed part. `concatenate` would drop the empty ones."""
+    graph, empty = dask.delayed(parts).__dask_graph__(), np.empty((0,) * len(chunks), dtype)
+    return mapped_keys(function, graph, [part.key for part in parts], chunks, empty)
 
 
 def lazily(
