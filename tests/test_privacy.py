@@ -191,6 +191,14 @@ def test_a_loaded_model_gives_up_its_rows(tmp_path, rng, kind, options):
     assert np.mean(covey.load(path).predict(data) == result.labels) >= 0.99
 
 
+def test_a_loaded_model_of_noise_alone_gives_up_its_rows(tmp_path, rng):
+    result = covey.cluster(rng.random((40, 2)), min_cluster_size=30)
+    result.save(path := tmp_path / "m", keep_rows=True)
+    assert (result.k, stored_rows(path, result)) == (0, 40)
+    covey.load(path).save(path)
+    assert stored_rows(path, result) == 0
+
+
 def test_the_option_is_named_where_rows_are_needed(command, rng):
     np.save("X.npy", rng.standard_normal((60, 3)))
     arguments = "cluster", "X.npy", "--method", "kmeans", "-k", 50, "--save", "m.covey"

@@ -55,17 +55,24 @@ def with_anonymised_imputer(model: Model, values: Array) -> Model:
     return replace(model, imputer=replace(old, cells=cells))
 
 
-def stand_in_rows(model: Model, sizes: Array) -> Array:
-    """Projected rows for a model whose own are gone: its anchors, and a cloud about each centre."""
-    predictor, rng = model.predictor, np.random.default_rng(0)
-    if isinstance(predictor, Anchors):
-        return predictor.points
-    centres = predictor.points
-    clusters = predictor.clusters if isinstance(predictor, Mixture) else np.arange(predictor.k)
-    counts = np.append(sizes, 0)[model.label_map[clusters]].clip(1, _SAMPLE_CLUSTER_ROWS)
-    offsets = rng.standard_normal((counts.sum(), centres.shape[1])) * centres.std(axis=0)
-    cloud = np.repeat(centres, counts, axis=0) + offsets / (2 * len(centres))
-    return np.vstack([cloud, model.anchors.points]) if model.anchors else cloud
+def stand_in_rows(model: Model, sizes: Array, edge_rows: int, rng: np.random.Generator) -> Array:
+    """Projected rows for a model whose own are gone.
+
+    They are a cloud about each centre, the anchors, and `edge_rows` at about the anchors' reach.
+    """
+    predictor, anchors, parts = model.predictor, model.anchors, []
+    if not isinstance(predictor, Anchors):
+        centres = predictor.points
+        clusters = predictor.clusters if isinstance(predictor, Mixture) else np.arange(predictor.k)
+        counts = np.append(sizes, 0)[model.label_map[clusters]].clip(1, _SAMPLE_CLUSTER_ROWS)
+        spread = centres.std(axis=0) / (2 * len(centres))
+        parts.append(rng.normal(np.repeat(centres, counts, axis=0), spread))
+    if anchors:
+        bounded = np.flatnonzero(np.isfinite(anchors.reaches) & (anchors.labels != NOISE))
+        some = rng.choice(bounded, edge_rows if len(bounded) else 0)
+        spreads = anchors.reaches[some, None] / np.sqrt(anchors.points.shape[1])
+        parts += [anchors.points, rng.normal(anchors.points[some], spreads)]
+    return np.vstack(parts)
 
 
 def _blurred(centres: Floats, is_small: Array, points: Array) -> Floats:

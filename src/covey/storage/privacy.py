@@ -16,6 +16,8 @@ from covey.pipeline.profiles import Profile
 from covey.storage.schema import Document
 
 LEAST_AGREEMENT = 0.99
+# Rows made up at the edges of clusters, for each row of noise: to learn from, and to check on.
+_EDGE_ROWS, _MOST_EDGE_ROWS = (100, 3), 50_000
 
 
 def without_rows(
@@ -68,14 +70,17 @@ def _loaded_without_rows(document: Document, sizes: Array) -> tuple[Document, fl
     """With the fitted rows gone, the agreement is that on rows which stand in for them."""
     old, is_small = document.model, sizes < LEAST_ROWS
     document = _without_small_clusters(document, is_small)
-    if not (old.anchors or is_small.any()) or not len(
-        points := anonymise.stand_in_rows(old, sizes)
-    ):
+    if not len(old.predictor.points) or not (old.anchors or is_small.any()):
         return document, 1
-    labels = old.predict_projected(points)[0]
-    model = anonymise.anonymised(old, points, labels, is_small)
-    share = float(np.mean(model.predict_projected(points)[0] == labels))
-    return replace(document, model=model), share
+    # Noise and border rows were never stored, so the edges are learnt from the old model.
+    rng, noise = np.random.default_rng(0), document.rows - document.unlabelled - sizes.sum()
+    known, unseen = (
+        anonymise.stand_in_rows(old, sizes, min(count * noise, _MOST_EDGE_ROWS), rng)
+        for count in _EDGE_ROWS
+    )
+    model = anonymise.anonymised(old, known, old.predict_projected(known)[0], is_small)
+    share = np.mean(model.predict_projected(unseen)[0] == old.predict_projected(unseen)[0])
+    return replace(document, model=model), float(share)
 
 
 def _without_small_clusters(document: Document, is_small: Array) -> Document:
