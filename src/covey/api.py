@@ -31,6 +31,7 @@ def cluster(
     pca: int | None = None,
     metric: Literal["euclidean", "cosine"] = "euclidean",
     seed: int = 0,
+    alternative: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     scale: Literal["auto", "standard", "none"] | None = None,
@@ -87,7 +88,7 @@ def compare(
     >>> covey.compare(X)["K-means"].sizes.tolist()
     [150, 150]
     """
-    if unknown := set(options) - (set(cluster.__kwdefaults__ or ()) - {"method", "pca"}):
+    if unknown := set(options) - (set(cluster.__kwdefaults__ or ()) - {"method", "pca", "alternative"}):
         raise TypeError(f"compare() got an unexpected keyword argument {min(unknown)!r}")
     given, results = Options.among(options | {"truth": _column(options.get("truth"))}), {}
     with connected(given.read.scheduler):

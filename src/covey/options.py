@@ -99,6 +99,9 @@ class FitParams(_Options):
         choices=("euclidean", "cosine"),
     )
     seed: int = option(0, int, "The same seed gives the same result.", least=0)
+    alternative: int = option(
+        0, int, "Take the automatic method's first or second alternative answer.", "N", 0
+    )
     on_globe: bool = False  # the rows are places, and eps is in kilometres along the ground
 
     @classmethod

@@ -1,5 +1,6 @@
 """`Fit`, the result of a method, and the sizes, order and means of clusters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -33,6 +34,7 @@ class Fit:
     values: Array = field(default_factory=lambda: np.zeros((0, 0)))  # the rows that `labels` are of
     judged_rows: int = 0  # how many of them the choices and the verdict rest on
     is_one_cloud: bool = False  # by the rows' own structure, whatever was asked for
+    alternatives: tuple[Model, ...] = ()  # other answers, best first, for the same rows as `model`
 
     @property
     def k(self) -> int:
@@ -51,6 +53,11 @@ class Fit:
     def row_confidence(self) -> Floats:
         known = self.confidence
         return self.model.predict_complete(self.values)[1] if known is None else known
+
+    def with_models(self, change: Callable[[Model], Model]) -> "Fit":
+        """With the same change made to the model and to its alternatives."""
+        others = tuple(map(change, self.alternatives))
+        return replace(self, model=change(self.model), alternatives=others)
 
     def by_size(self, sizes: Array | None = None) -> "Fit":
         """Numbered largest first, without the empty. `sizes` may count more rows than are here."""

@@ -24,6 +24,8 @@ def with_implied_method(params: FitParams) -> FitParams:
     takers = {name: [m for m in METHODS if name in method_named(m).parameters] for name in given}
     if params.method == "auto" and given:
         params = replace(params, method=min(takers.values(), key=len)[0])
+    if params.alternative and params.method != "auto":
+        raise ValueError(f"`alternative` does not apply to {params.method}; it is for auto")
     for name in given:
         if params.method not in takers[name]:
             others = " and ".join(takers[name])
@@ -52,8 +54,10 @@ def fit_values(
 
 def unprojected(fit: Fit, projection: Projection) -> Fit:
     """A fit of principal components, as a fit of the rows that they came from."""
-    model = structs.replace(fit.model, projections=(projection, *fit.model.projections))
-    return replace(fit, centres=projection.inverse_transform(fit.centres), model=model)
+    fit = fit.with_models(
+        lambda model: structs.replace(model, projections=(projection, *model.projections))
+    )
+    return replace(fit, centres=projection.inverse_transform(fit.centres))
 
 
 def fit_problem(problem: Problem, params: FitParams) -> Fit:

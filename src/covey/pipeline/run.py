@@ -78,7 +78,7 @@ def fit_dataset(
     if not asked.pca:  # components that only the input called for are not the user's concern
         fit.facts.pop("variance_kept", None)
     imputer = Imputer.fit(values) if dataset.preprocessor.takes_missing else None
-    fit = replace(fit, model=structs.replace(fit.model, unit_length=by_cosine, imputer=imputer))
+    fit = fit.with_models(partial(structs.replace, unit_length=by_cosine, imputer=imputer))
     if dataset.stream:
         fit, found = fit_stream(dataset, fit, truth, progress)
         return _with_incomplete_rows(dataset, fit), found
