@@ -161,6 +161,15 @@ def test_a_cluster_of_equal_rows_has_no_centre_or_profile(tmp_path, rng):
     assert not [value for value in ("912.3", "707.5") if value in contents(path)]
 
 
+def test_a_median_that_is_a_row_is_rounded(tmp_path, rng):
+    along = np.append(rng.normal(0, 1, 21), rng.normal(30, 1, 5))
+    result = covey.cluster(pd.DataFrame({"a": along, "b": 2 * along}), method="kmeans", k=2)
+    result.save(path := tmp_path / "m")
+    assert not [value for value in along.tolist() if repr(value) in contents(path)]
+    for saved, exact in zip(covey.load(path).profiles(), result.profiles(), strict=True):
+        assert saved.medians == pytest.approx(exact.medians, abs=0.1)
+
+
 def test_places_and_images_are_not_stored(tmp_path, rng):
     places = pd.DataFrame(groups(rng, [[50, 8], [48, 2]], sd=0.1)[0], columns=["lat", "lon"])
     images = load_digits().images[:300]

@@ -1,5 +1,8 @@
 """Takes out of a document whatever could give a row of the input away."""
 
+import dataclasses
+import math
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -33,7 +36,10 @@ def without_rows(
     model = anonymise.with_anonymised_imputer(fit.model, fit.values[few])
     labels = dataset.for_every_row(fit.labels, NOISE)
     preprocessor = dataset.preprocessor.anonymised(dataset, labels)
-    document = _without_small_clusters(replace(document, preprocessor=preprocessor), is_small)
+    numbers = {c.name: c.values for c in dataset.columns if c.values is not None}
+    profiles = tuple(_without_row(profile, numbers) for profile in document.profiles)
+    document = replace(document, preprocessor=preprocessor, profiles=profiles)
+    document = _without_small_clusters(document, is_small)
     if model.anchors or is_small.any():
         rows = slice(None) if model.anchors else few
         points = model.project(_as_predicted(model, dataset, fit)[rows])
@@ -81,6 +87,31 @@ def _loaded_without_rows(document: Document, sizes: Array) -> tuple[Document, fl
     model = anonymise.anonymised(old, known, old.predict_projected(known)[0], is_small)
     share = np.mean(model.predict_projected(unseen)[0] == old.predict_projected(unseen)[0])
     return replace(document, model=model), float(share)
+
+
+def _without_row(profile: Profile, numbers: dict[str, Array]) -> Profile:
+    """The profile, rounded if its medians or quartiles together are a row's values."""
+    found = {name: (median, *profile.quartiles[name]) for name, median in profile.medians.items()}
+    found = {name: values for name, values in found.items() if np.isfinite(values).all()}
+    candidates = ({name: values[at] for name, values in found.items()} for at in range(3))
+    if not found or not any(_is_rare_row(values, numbers) for values in candidates):
+        return profile
+    medians, quartiles = dict(profile.medians), dict(profile.quartiles)
+    for name, (median, low, high) in found.items():
+        digits = 1 - math.floor(math.log10(high - low or abs(median) or 1))
+        medians[name], quartiles[name] = (
+            round(median, digits),
+            (round(low, digits), round(high, digits)),
+        )
+    return dataclasses.replace(profile, medians=medians, quartiles=quartiles)
+
+
+def _is_rare_row(values: dict[str, float], numbers: dict[str, Array]) -> bool:
+    (name, value), *others = values.items()
+    rows = np.flatnonzero(numbers[name] == value)
+    for name, value in others:
+        rows = rows[numbers[name][rows] == value]
+    return 0 < len(rows) < LEAST_ROWS
 
 
 def _without_small_clusters(document: Document, is_small: Array) -> Document:
