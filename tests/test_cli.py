@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 from samples import groups
 
+from covey.cli import main
 from covey.outputs.files import replacing
 
 TABLE = "id,x,cluster\n007,1.0,a\n008,1.2,b\n009,1.1,=c\n010,9.0,d\n011,9.5,e\n"
@@ -183,3 +184,13 @@ def test_real_data(command, shared_data):
     assert (result["inertia"] / result["rows"]) ** 0.5 < 7.52
     digits = sorted((shared_data / "mnist").glob("*images*"))
     assert command.json("images", *digits, "-k", 10, "--centroids", "m.png")["rows"] == 70_000
+
+
+@pytest.mark.parametrize(
+    ("name", "method"), [("cluster", "auto"), ("segment", "kmeans"), ("images", "spectral")]
+)
+def test_help_shows_the_defaults(name, method, capsys):
+    assert main([name, "--help"]) == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    assert f"[default: {method}]" in shown
+    assert "[default: 0; x>=0]" in shown

@@ -21,7 +21,7 @@ _process_counts: ThreadCounts = {}
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Threaded BLAS rounds by thread count, spins against our pool, and can hang a fork."""
+    """Limit BLAS, which rounds by thread count, spins against our pool, and can hang a fork."""
     holder = object()
     own_counts: ThreadCounts = {}
     try:
@@ -41,7 +41,7 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def reset_after_fork() -> None:
-    """The parent's fits will never end in the child, so it lifts their limit itself."""
+    """Lift the limit of the parent's fits, which will never end in the child."""
     global lock
     lock = threading.RLock()
     _holders.clear()
@@ -50,7 +50,7 @@ def reset_after_fork() -> None:
 
 @cache
 def _libraries(with_scipy: bool) -> list[LibController]:
-    """Looked for again once SciPy has loaded the BLAS that it brings."""
+    """The BLAS libraries, looked for again once SciPy has loaded its own."""
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 

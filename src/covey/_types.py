@@ -20,4 +20,4 @@ EARTH_KM = 6371.0088  # the mean radius
 
 
 def no_progress(stage: str, done: int, total: int | None) -> None:
-    """For callers that show none."""
+    """Ignore progress."""

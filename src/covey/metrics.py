@@ -53,9 +53,8 @@ def _matched_accuracy(classes: Array, clusters: Array, counts: Array) -> float:
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
     noise_hits, total = int(counts[(clusters < 0) & (classes < 0)].sum()), int(counts.sum())
-    clusters, counts, classes = (
-        part[(classes >= 0) & (clusters >= 0)] for part in (clusters, counts, classes)
-    )
+    paired = (classes >= 0) & (clusters >= 0)
+    classes, clusters, counts = classes[paired], clusters[paired], counts[paired]
     if not len(counts):
         return noise_hits / total
     # Each cluster also gets a class of its own, worth nothing, so that all can be matched.
@@ -75,22 +74,15 @@ def scores_against(
     """
     classes, clusters, counts = table = _contingency(truth, labels, rows)
     total = float(counts.sum())
-    parts = [
-        counts.astype(float),
-        np.bincount(classes + 1, counts),
-        np.bincount(clusters + 1, counts),
-    ]
+    margins = np.bincount(classes + 1, counts), np.bincount(clusters + 1, counts)
+    parts = [counts.astype(float), *margins]
     both, first, second = (float(part @ (part - 1)) for part in parts)
     chance = first * second / max(total * (total - 1), 1)
     joint, *entropies = (-float(p @ np.log(p)) for p in (part[part > 0] / total for part in parts))
-    return {
-        "purity": _purity(*table),
-        "accuracy": _matched_accuracy(*table),
-        "ari": 1.0
-        if both == first == second
-        else (both - chance) / ((first + second) / 2 - chance),
-        "nmi": max(2 - 2 * joint / sum(entropies), 0.0) if joint else 1.0,
-    }
+    accuracy = _matched_accuracy(*table)
+    ari = 1.0 if both == first == second else (both - chance) / ((first + second) / 2 - chance)
+    nmi = max(2 - 2 * joint / sum(entropies), 0.0) if joint else 1.0
+    return {"purity": _purity(*table), "accuracy": accuracy, "ari": ari, "nmi": nmi}
 
 
 def silhouette_samples(

@@ -18,10 +18,10 @@ class DBSCANFit:
 def fit_dbscan(
     neighbours: Neighbours, eps: float, min_samples: int, weights: Floats | None = None
 ) -> DBSCANFit:
-    """Clusters are numbered in the order of their first core row."""
+    """Run DBSCAN. Clusters are numbered in the order of their first core row."""
     # Ten weights of 0.1 make 1, in whatever order they are added.
     needed = min_samples * (1 - 1e-13)
-    weights = neighbours.place_weights(weights)
+    weights = neighbours.point_weights(weights)
     may_fall = weights is not None and weights.min() < 0
     totals = neighbours.weights_within(eps, weights, np.inf if may_fall else needed)
     core = totals > needed

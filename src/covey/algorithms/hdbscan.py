@@ -77,7 +77,7 @@ class Hierarchy:
 
 
 def fit_hdbscan(tree: SpanningTree, selection: Selection) -> HDBSCANFit:
-    """Clusters are numbered in the order of their first row."""
+    """Select HDBSCAN's clusters, and number them in the order of their first row."""
     hierarchy = Hierarchy(tree, selection.min_cluster_size)
     root = hierarchy.root
     if selection.method == "eom":
@@ -121,9 +121,8 @@ def _most_stable(hierarchy: Hierarchy, selection: Selection) -> Mask:
     allowed[hierarchy.root] &= selection.allow_single_cluster
     marked = allowed.tolist()
     below = [0.0] * (len(marked) + 1)
-    for cluster, (own, parent) in enumerate(
-        zip(hierarchy.stabilities().tolist(), hierarchy.parents.tolist(), strict=True)
-    ):
+    stabilities, parents = hierarchy.stabilities().tolist(), hierarchy.parents.tolist()
+    for cluster, (own, parent) in enumerate(zip(stabilities, parents, strict=True)):
         # The allowance keeps the order of a sum from deciding a tie.
         marked[cluster] &= own >= below[cluster] * (1 - 1e-10)
         below[parent] += own if marked[cluster] else below[cluster]

@@ -17,6 +17,7 @@ from covey.rows.local import LocalRows
 from covey.rows.protocols import KMeansRows, Sampling, Seeding
 
 Start = Literal["k-means++", "random"] | Callable[[], Floats]
+_OnStep = Callable[[int, State], None]
 
 _WORTH_MERGING = 5  # copies of the average row
 _MOST_FAILURES = 3
@@ -44,7 +45,7 @@ class Watcher:
 
 @dataclass(frozen=True)
 class KMeansFit:
-    """In the rows' working units. `history` has the inertia after each iteration."""
+    """A result, in the rows' working units. `history` has the inertia after each iteration."""
 
     centres: Floats
     labels: Labels
@@ -79,9 +80,8 @@ def fit_kmeans(
     for index in range(runs):
         run = None  # frees the last run's caches before seeding makes its own
         centres = start() if callable(start) else _seeds(rows, clusters, start, rng, watcher)
-        run = _Run(
-            rows, centres, max_iter, partial(watcher.on_step, index) if watcher.on_step else None
-        )
+        on_step = partial(watcher.on_step, index) if watcher.on_step else None
+        run = _Run(rows, centres, max_iter, on_step)
         if refine:
             assert rng is not None
             run.refine(rng, tol)
@@ -117,11 +117,7 @@ class _Run:
     """One descent from one start. Only states that improve on the last count as iterations."""
 
     def __init__(
-        self,
-        rows: KMeansRows,
-        centres: Floats,
-        max_iter: int,
-        on_step: Callable[[int, State], None] | None,
+        self, rows: KMeansRows, centres: Floats, max_iter: int, on_step: _OnStep | None
     ) -> None:
         self._rows = rows
         self._max_iter = max_iter

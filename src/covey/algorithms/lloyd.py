@@ -37,9 +37,8 @@ class Lloyd:
             # A cluster of identical rows has none to spare; on the sphere, rounding blurs them.
             blur = 1e-28 * totals.weights if self._on_sphere else 0
             points, squares = self.partition.farthest_rows(totals.scatters > blur)
-            donors = np.argsort(-squares, kind="stable")[
-                : min(len(empty), np.count_nonzero(squares))
-            ]
+            count = min(len(empty), np.count_nonzero(squares))
+            donors = np.argsort(-squares, kind="stable")[:count]
             if not len(donors):
                 break
             centres = centres.copy()
@@ -51,9 +50,7 @@ class Lloyd:
         """Each next state. The last moves no centre."""
         while True:
             weights, means = state.totals.weights, state.totals.means
-            if _has_empty(
-                state.totals
-            ):  # spare centres ride on a used one, where they can take nothing
+            if _has_empty(state.totals):  # spares sit on a used centre, where they take nothing
                 means = np.where(weights[:, None] > 0, means, means[np.flatnonzero(weights)[0]])
             last, state = state, self.start(means)
             yield state
@@ -68,7 +65,7 @@ def shift(before: State, after: State) -> float:
 
 
 def _has_empty(totals: Totals) -> bool:
-    """Quicker than `all`, which counts in a small fit."""
+    """Whether a cluster is empty. This is quicker than `all`, which counts in a small fit."""
     return bool(np.count_nonzero(totals.weights) < len(totals.weights))
 
 
@@ -81,8 +78,8 @@ def to_sphere(points: Floats) -> Floats:
 
 def mean_variance(totals: Totals) -> float:
     """The columns' weighted variance, averaged: the spread within clusters plus that between."""
-    shares = totals.weights / totals.weights.sum()
-    offsets = totals.means - totals.means[shares.argmax()]
-    offsets -= np.einsum("k,kd->d", shares, offsets)
-    between = np.einsum("k,kd,kd->", shares, offsets, offsets)
+    fractions = totals.weights / totals.weights.sum()
+    offsets = totals.means - totals.means[fractions.argmax()]
+    offsets -= np.einsum("k,kd->d", fractions, offsets)
+    between = np.einsum("k,kd,kd->", fractions, offsets, offsets)
     return float(totals.scatters.sum() / totals.weights.sum() + between) / offsets.shape[1]

@@ -23,7 +23,7 @@ _NUDGE = 0.05
 
 @dataclass
 class Averages:
-    """In the user's units, as batches need not share working ones."""
+    """Each cluster's moving averages, in the user's units, as batches differ in working ones."""
 
     centres: Floats
     weights: Floats
@@ -43,7 +43,7 @@ class Averages:
         return self.errors / np.where(self.weights > 0, self.weights, 1)
 
     def learn(self, batch: KMeansRows, starving: float) -> float:
-        """Returns the batch's inertia before the step. `starving` is a share of the most weight."""
+        """Take a step, and return the inertia before it. `starving` is a relative weight."""
         partition = batch.partition(len(self.centres))
         totals = partition.assign(batch.units.to_working(self.centres))
         self.update(batch, partition, totals, starving)
@@ -85,9 +85,8 @@ class Averages:
         if starving and self.unreviewed >= _ROWS_PER_REVIEW * k:
             self.unreviewed = 0
             lasting = np.zeros(k) if unfaded is None else _LASTING * unfaded
-            starved = np.flatnonzero(
-                np.maximum(self.weights, lasting) < starving * self.weights.max()
-            )
+            weights = np.maximum(self.weights, lasting)
+            starved = np.flatnonzero(weights < starving * self.weights.max())
             if len(starved):
                 points, squares = partition.farthest_rows(totals.weights > 0)
                 # A small group far from all others is not starving, but rare.
@@ -96,15 +95,16 @@ class Averages:
                 self._split(starved, units.from_working(points), squares > 0, claims)
 
     def _split(self, starved: Array, towards: Floats, splittable: Array, claims: Floats) -> None:
-        """`claims` are the weights with which centres hold their places."""
+        """Split busy clusters with starved centres, which hold their places by their `claims`."""
         splittable[starved] = False
         busy = np.argsort(-self.errors, kind="stable")
         hosts = busy[splittable[busy]].tolist()[::-1]
-        gaps = np.partition(LocalRows(self.centres).distances(self.centres[starved]), 1, axis=0)[1]
-        for free, gap in zip(starved, np.square(gaps), strict=True):
+        distances = LocalRows(self.centres).distances(self.centres[starved])
+        spacings = np.partition(distances, 1, axis=0)[1]
+        for free, square in zip(starved, np.square(spacings), strict=True):
             if not hosts:
                 return
-            if claims[free] * gap >= self.errors[hosts[-1]] / _BUSY:
+            if claims[free] * square >= self.errors[hosts[-1]] / _BUSY:
                 continue
             host, self.idle[free] = hosts.pop(), 0
             step = _NUDGE * (towards[host] - self.centres[host])

@@ -25,7 +25,7 @@ Choice = Callable[[Floats, float], int]
 
 @dataclass(frozen=True)
 class PCAFit:
-    """In the rows' working units. Variances divide by one less than the number of rows."""
+    """Components, in the rows' working units. Variances divide by one less than the rows."""
 
     mean: Floats
     components: Floats
@@ -69,7 +69,7 @@ def _by_scatter(blocks: Blocks, keep: int | Choice) -> tuple[Floats, Floats, flo
     rows, columns = blocks.shape
     varying = blocks.varying
     hurry = blocks.fits_float32 and rows * columns**2 > _FLOAT32_WORK and keep != columns
-    for precision in (np.float32, np.float64)[not hurry :]:
+    for precision in (np.float32, np.float64) if hurry else (np.float64,):
         scatter = blocks.scatter(precision)
         total = float(scatter.trace())
         squares, axes = _eigen(scatter, keep if isinstance(keep, int) else None)
@@ -142,7 +142,7 @@ def _by_iteration(blocks: Blocks, count: int) -> tuple[Floats, Floats, float] | 
 
 
 def _with_stable_signs(axes: Floats) -> Floats:
-    """The largest entry is positive; of entries equal but for rounding, the first."""
+    """The axes, signed so that the largest entry is positive; of near equals, the first."""
     sizes = np.abs(axes)
     leading = (sizes >= (1 - 1e-5) * sizes.max(axis=1, keepdims=True, initial=0)).argmax(axis=1)
     return axes * np.where(axes[np.arange(len(axes)), leading] < 0, -1, 1)[:, None]

@@ -32,7 +32,7 @@ _RETRIES = 3
 
 @dataclass(frozen=True)
 class SpectralFit:
-    """`labels` is -1 in tiny pieces of the graph. `agreement` is the share of edges kept."""
+    """A cut. `labels` is -1 in tiny components, and `agreement` is the share of edges kept."""
 
     labels: Labels
     agreement: Floats
@@ -40,13 +40,13 @@ class SpectralFit:
 
 
 def neighbour_count(rows: int, columns: int, k: int | None) -> int:
-    """Far neighbours hold a cluster's styles together, but cost time, and leap gaps in a plane."""
+    """Neighbours for each row. Far ones hold a cluster together, but cost time and leap gaps."""
     affordable = min(rows // (2 * (k or 10)), _MOST_EDGES // rows, 5 * columns + 5)
     return min(int(np.clip(affordable, *_NEIGHBOURS)), max(rows // (k or 2) - 1, 1))
 
 
 def neighbour_graph(nearest: Array) -> sparse.csr_array:
-    """From each row's neighbours, nearest first. The nth weighs 1/n, and mutual ones add up."""
+    """A symmetric graph in which a row's nth neighbour weighs 1/n, and mutual ones add up."""
     count, each = nearest.shape
     weights = np.tile(1 / np.arange(1, each + 1, dtype=np.float32), count)
     starts = np.arange(count + 1) * each
@@ -57,7 +57,7 @@ def neighbour_graph(nearest: Array) -> sparse.csr_array:
 def fit_spectral(
     graph: sparse.csr_array, points: Array, k: int | None, rng: np.random.Generator
 ) -> SpectralFit:
-    """With no k, it is taken where the eigenvalues fall most. `points` only break ties."""
+    """Cut the graph in k, or at the widest eigengap. `points` only break ties."""
     if k and k > MOST_CLUSTERS:
         raise ValueError(f"the spectral method's limit is {MOST_CLUSTERS:,} clusters")
     count, most = graph.shape[0], k or _MOST_AUTO_K
@@ -70,7 +70,7 @@ def fit_spectral(
                 kept, part = kept[large], part[large][:, large]
                 islands = np.unique(islands[large], return_inverse=True)[1]
             values, vectors = _leading(part, islands, most + max(most // 2, 4), rng)
-            clusters = min(k or _at_widest_gap(values[: most + 1]), len(kept))
+            clusters = min(k or _at_eigengap(values[: most + 1]), len(kept))
             labels, clumps = _best_cut(
                 part, points[kept], vectors, islands.max() + 1, clusters, least, rng
             )
@@ -115,7 +115,7 @@ def _leading(
     return np.append(ones, values[order]), np.hstack([known.toarray(), vectors[:, order]])
 
 
-def _at_widest_gap(values: Floats) -> int:
+def _at_eigengap(values: Floats) -> int:
     losses = np.maximum(1 - values, 0)
     gaps = np.diff(losses) / (losses[1:] + losses[-1] / 2 + 1e-12)
     return 1 + int(np.argmax(gaps)) if len(gaps) else 1

@@ -26,7 +26,7 @@ _CONDENSING_STEPS = 3
 # Rows are unusual if a chi-square is so many standard deviations above its mean, and so much more
 # for each row: in a large batch, even a departure that does not matter is significant.
 _SIGNIFICANT, _SIZEABLE = 6.0, 0.01
-_WINDOW_ROWS = 20  # for each cluster; the shares of small batches are judged together, up to this
+_WINDOW_ROWS = 20  # for each cluster; small batches are judged together, up to this many
 
 
 class Pieces(NamedTuple):
@@ -55,7 +55,7 @@ class Stream:
         self._window = np.zeros(k)  # the latest rows in each cluster
 
     def restarted_at(self, centres: Floats) -> "Stream":
-        """For centres that were moved by hand. Each keeps its weight."""
+        """This stream with its centres moved by hand. Each keeps its weight."""
         averages = replace(self.averages, centres=centres)
         return Stream(averages, self._recorded + self._unrecorded, self._rng)
 
@@ -70,7 +70,7 @@ class Stream:
         may_refit = starving > 0 and averages.seen > 0
         if may_refit and self._is_off_centre(batch, totals):
             self._refit(batch, with_swaps=True)
-        elif may_refit and self._has_other_shares():
+        elif may_refit and self._has_other_proportions():
             # More rows of a known cluster are no reason to give up another.
             self._refit(batch, with_swaps=False)
         else:
@@ -87,7 +87,7 @@ class Stream:
         bound = _bound(int(used.sum()), batch.count)
         return float(batch.units.from_working(offsets, 2)) > variance * bound
 
-    def _has_other_shares(self) -> bool:
+    def _has_other_proportions(self) -> bool:
         """Whether the latest rows fall into the clusters in other proportions than before."""
         weights, rows = self.averages.weights, self._window.sum()
         expected = rows * (weights / weights.sum())

@@ -1,13 +1,14 @@
 """covey choose-k"""
 
 import math
+from itertools import zip_longest
 from typing import Annotated, Any
 
 import typer
 
 import covey
 from covey.cli import options, summary
-from covey.cli.terminal import print_json, print_table, printable, progress_bar
+from covey.cli.terminal import print_json, printable, progress_bar, table_lines
 
 _OF_THE_RESULT = ("k", "verdict", "rows", "columns", "left_out", "treatments", "skipped_lines")
 _FEWEST_ROWS = 10
@@ -23,7 +24,7 @@ def choose_k(
 ) -> None:
     """Show the evidence for each k, and for DBSCAN's eps."""
     covey.check_outputs(files, figure=output)
-    choose, seed = covey.choose, keywords["seed"] or 0
+    choose, seed = covey.choose, keywords["seed"]
     with progress_bar() as progress:
         result = covey.cluster(files, **options.given(keywords), progress=progress)
         if len(values := result.features) < _FEWEST_ROWS or (values == values[0]).all():
@@ -59,17 +60,14 @@ def choose_k(
         return print_json(facts | tables, output)
 
     print(*summary.input_lines(result), "", sep="\n")
-    shown = [("k", [str(k) for k in kmeans.ks])]
+    shown = {"k": [str(k) for k in kmeans.ks]}
     for name, (found, best) in curves.items():
-        cells = [
-            "-" if value is None else f"{value:.3f}" if name == "silhouette" else f"{value:.6g}"
-            for value in found
+        form = ".3f" if name == "silhouette" else ".6g"
+        shown[f"{name}  "] = [
+            ("-" if value is None else format(value, form)) + (" *" if k == best else "  ")
+            for k, value in zip_longest(kmeans.ks, found)
         ]
-        cells += ["-"] * (len(kmeans.ks) - len(cells))
-        shown.append(
-            (f"{name}  ", [cell + (" *" if k == best else "  ") for k, cell in enumerate(cells, 1)])
-        )
-    print_table(shown)
+    print(*table_lines(shown), sep="\n")
     print(
         f"\nThe elbow is at {kmeans.elbow}. The silhouette favours {kmeans.best_silhouette}, "
         f"BIC {mixtures.best_bic} and ICL {mixtures.best_icl}. For DBSCAN, eps is {eps.eps:.3g}."

@@ -45,7 +45,8 @@ def cluster(
             progress("Drawing", 0, None)
             from matplotlib.figure import Figure
 
-            result.plot((figure := Figure((7.5, 5.5), layout="constrained")).add_subplot())
+            figure = Figure((7.5, 5.5), layout="constrained")
+            result.plot(figure.add_subplot())
             covey.plot.save(figure, plot)
         if animate and animation:
             animation.save(animate)
@@ -56,8 +57,6 @@ def cluster(
         return print_json(result.to_dict() | {"centers": result.centers.tolist()}, *written)
     more = summary.descriptions(result)
     if result.centers.shape[1] < result.features.shape[1]:  # places, in degrees
-        more = {
-            n: [f"{x:.4f}" for x in xs]
-            for n, xs in zip(result.columns, result.centers.T, strict=True)
-        }
+        degrees = zip(result.columns, result.centers.T, strict=True)
+        more = {name: [f"{value:.4f}" for value in values] for name, values in degrees}
     summary.show(result, keywords["truth"], more, summary.input_lines(result), *written)

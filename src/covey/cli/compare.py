@@ -5,7 +5,7 @@ from typing import Any
 
 import covey
 from covey.cli import options, summary
-from covey.cli.terminal import counted, print_json, print_table, progress_bar
+from covey.cli.terminal import counted, print_json, progress_bar, table_lines
 
 _SILHOUETTE_ROWS = 20_000
 _OF_EACH = ("method", "k", "verdict", "rows", "sizes", "noise", "seconds", "reason")
@@ -33,17 +33,16 @@ def compare(
 
     first = next(iter(results.values()))
     if as_json:
-        return print_json(
-            {"results": entries, **{key: first.to_dict()[key] for key in _OF_THE_INPUT}}, output
-        )
+        inputs = {key: first.to_dict()[key] for key in _OF_THE_INPUT}
+        return print_json({"results": entries, **inputs}, output)
     print(*summary.input_lines(first), "", sep="\n")
     keys = {"method": "method", "clusters": "k", "noise": "noise", "verdict": "verdict"}
-    shown = [(name, [str(entry[key]) for entry in entries]) for name, key in keys.items()]
+    shown = {name: [str(entry[key]) for entry in entries] for name, key in keys.items()}
     for name in entries[0]["scores"]:
         found = [entry["scores"][name] for entry in entries]
-        shown.append((name, ["-" if score is None else f"{score:.3f}" for score in found]))
-    print_table([*shown, ("seconds", [f"{entry['seconds']:.3f}" for entry in entries])])
-    print("", *dict.fromkeys(entry["reason"] for entry in entries), sep="\n")
+        shown[name] = ["-" if score is None else f"{score:.3f}" for score in found]
+    shown["seconds"] = [f"{entry['seconds']:.3f}" for entry in entries]
+    print(*table_lines(shown), "", *dict.fromkeys(entry["reason"] for entry in entries), sep="\n")
     if first.rows > _SILHOUETTE_ROWS:
         print(f"Silhouettes are of a sample of up to {_SILHOUETTE_ROWS:,} rows.")
     summary.show_written(output)
@@ -57,7 +56,6 @@ def _draw(results: "dict[str, covey.Clustering]", path: Path) -> None:
     down = -(-len(results) // 2)
     figure = Figure((11, 4.25 * down), layout="constrained")
     for place, (title, result) in enumerate(results.items(), 1):
-        result.plot(figure.add_subplot(down, 2, place)).set_title(
-            f"{title}: {counted(result.k, 'cluster')}"
-        )
+        ax = result.plot(figure.add_subplot(down, 2, place))
+        ax.set_title(f"{title}: {counted(result.k, 'cluster')}")
     covey.plot.save(figure, path)

@@ -7,11 +7,10 @@ import typer
 
 import covey
 from covey.cli import options, summary
-from covey.cli.terminal import command_line, in_flags, print_json, progress_bar
+from covey.cli.terminal import Words, command_line, in_flags, print_json, progress_bar
 
 _METHOD = options.FIT["method"]._replace(
-    choices=("spectral", "kmeans", "gmm"),
-    help="spectral, the default, goes by shape; the others by pixels.",
+    choices=("spectral", "kmeans", "gmm"), help="spectral goes by shape; the others by pixels."
 )
 
 
@@ -19,8 +18,7 @@ _METHOD = options.FIT["method"]._replace(
 def images(
     context: typer.Context,
     files: Annotated[
-        list[Path],
-        typer.Argument(help="IDX or .npy files of images, pictures, or folders of them."),
+        list[Path], typer.Argument(help="IDX or .npy files, pictures, or folders of them.")
     ],
     output: Annotated[
         Path | None,
@@ -35,9 +33,7 @@ def images(
     keep_rows: options.KeepRows = False,
     truth: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="FILE", help="Score against a label file per image file, or 'folders'."
-        ),
+        typer.Option(metavar="FILE", help="Score against label files, in order, or 'folders'."),
     ] = None,
     as_json: options.Json = False,
     **keywords: Any,
@@ -66,6 +62,6 @@ def images(
         return print_json(result.to_dict(), output, centroids, report, save)
     ranked = sorted(result.confusion.items(), key=lambda item: item[1])
     commonest = {c: f"{name} ({count / result.sizes[c]:.1%})" for (name, c), count in ranked}
-    more = {"mostly": [commonest.get(c, "") for c in range(result.k)]} if commonest else {}
+    more = {"mostly": Words(commonest.get(c, "") for c in range(result.k))} if commonest else {}
     notes = list(map(in_flags, result.notes))
     summary.show(result, "the truth", more, notes, output, centroids, report, save)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import fields
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -14,6 +15,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 FIT, COLUMNS, READ = FitParams.flags(), ColumnOptions.flags(), ReadOptions.flags()
 FLAGS = FIT | COLUMNS | READ
+_DEFAULTS = {field.name: field.default for field in fields(FitParams)}
 
 TableFiles = Annotated[
     list[Path],
@@ -55,7 +57,7 @@ FigureFile = Annotated[
 
 
 def with_flags(*names: str, **changed: Flag) -> Callable[[Command], Command]:
-    """Gives a command these flags, which arrive in its `**keywords`."""
+    """Give a command these flags, which arrive in its `**keywords`."""
 
     def add(command: Any) -> Any:
         *own, _ = inspect.signature(command).parameters.values()
@@ -67,13 +69,16 @@ def with_flags(*names: str, **changed: Flag) -> Callable[[Command], Command]:
 
 
 def given(keywords: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were typed, as keywords for Python."""
+    """The flags that have a value, as keywords for Python."""
     typed = {name: value for name, value in keywords.items() if value is not None}
     return {n: str(value) if isinstance(value, StrEnum) else value for n, value in typed.items()}
 
 
 def _parameter(name: str, flag: Flag) -> inspect.Parameter:
     kind = StrEnum(name, flag.choices) if flag.choices else flag.type
+    default = _DEFAULTS.get(name)
+    if default and flag.choices:  # a command that offers only some lists its default first
+        default = flag.choices[0]
     option = typer.Option(
         *flag.names,
         help=flag.help,
@@ -84,7 +89,7 @@ def _parameter(name: str, flag: Flag) -> inspect.Parameter:
     )
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )
 
 

@@ -35,18 +35,13 @@ def predict(
         if are_images := fitted.noun == "image":
             covey.lift_pillow_limit()
         known = truth if are_images or not truth else truth[-1]
-        result = fitted.assign(
-            files, truth=known, force=force, **options.given(keywords | {"seed": None})
-        )
+        del keywords["seed"]  # every command takes one, but nothing here is random
+        result = fitted.assign(files, truth=known, force=force, **options.given(keywords))
         if output:
             progress("Writing", 0, None)
             result.write(output, verbatim=verbatim)
     if as_json:
         return print_json(result.to_dict(), output)
-    more = {
-        "when fitted": [f"{p.share:.1%}" for p in fitted.profiles()],
-        **summary.descriptions(fitted),
-    }
-    summary.show(
-        result, "the truth" if are_images else known, more, [*map(in_flags, result.notes)], output
-    )
+    shares = {"when fitted": [f"{profile.share:.1%}" for profile in fitted.profiles()]}
+    more, notes = {**shares, **summary.descriptions(fitted)}, list(map(in_flags, result.notes))
+    summary.show(result, "the truth" if are_images else known, more, notes, output)

@@ -2,10 +2,9 @@
 
 import json
 import math
-import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -13,17 +12,12 @@ import covey
 from covey.cli import options, summary
 from covey.cli.terminal import counted, failure, printable, progress_bar, warn
 
-_METHOD = options.FIT["method"]._replace(
-    choices=("kmeans", "gmm", "dbscan"), help="How to cluster; kmeans by default."
-)
+_METHOD = options.FIT["method"]._replace(choices=("kmeans", "gmm", "dbscan"))
 _EPS = options.FIT["eps"]._replace(type=float, help="For dbscan: a distance in Delta E.")
-_MIN_SAMPLES = options.FIT["min_samples"]._replace(
-    help="For dbscan: the pixels that make a colour common."
-)
+_MIN_SAMPLES = options.FIT["min_samples"]._replace(help="For dbscan: a common colour's pixels.")
 
 
-@dataclass(frozen=True)
-class _Outputs:
+class _Outputs(NamedTuple):
     picture: Path | None
     labels: Path | None
     palette: Path | None
@@ -32,9 +26,7 @@ class _Outputs:
 
 @options.with_flags("k", "seed", method=_METHOD, eps=_EPS, min_samples=_MIN_SAMPLES)
 def segment(
-    photos: Annotated[
-        list[Path], typer.Argument(help="Pictures: JPEG, PNG, TIFF, WebP and others.")
-    ],
+    photos: Annotated[list[Path], typer.Argument(help="JPEG, PNG, TIFF, WebP or other pictures.")],
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="Write the picture in its k colours.")
     ] = None,
@@ -65,11 +57,7 @@ def segment(
     With several photos, each output is a folder, or a name that each photo's own is added to.
     """
     covey.lift_pillow_limit()
-    settings: dict[str, Any] = options.given(keywords) | {
-        "spatial": spatial,
-        "min_area": min_area,
-        "page": page,
-    }
+    settings = options.given(keywords | {"spatial": spatial, "min_area": min_area, "page": page})
     covey.options.FitParams.among(settings)  # what is wrong for all photos is said once
     inputs = [*photos, *filter(None, [truth])]
     if not any(photo.exists() for photo in photos):
@@ -96,9 +84,7 @@ def segment(
             results.append({"file": str(photo), "error": message})
             continue
         summary.warn_of_fit(result, keywords["k"], "pixel")
-        results.append(
-            {"file": str(photo), **_facts(result, scores), "written": list(map(str, written))}
-        )
+        results.append({"file": str(photo), **_facts(result, scores, written)})
         if not as_json:
             if len(photos) > 1:
                 print(f"\n{printable(str(photo))}")
@@ -122,7 +108,7 @@ def _planned(photos: list[Path], asked: _Outputs) -> list[_Outputs]:
             return path / f"{stem}{ending}"
         return path.with_stem(f"{path.stem}-{stem}") if path and len(photos) > 1 else path
 
-    plans = [
+    return [
         _Outputs(
             named(asked.picture, stem, "-segments.png"),
             named(asked.labels, stem, "-labels.png"),
@@ -131,10 +117,9 @@ def _planned(photos: list[Path], asked: _Outputs) -> list[_Outputs]:
         )
         for stem in stems
     ]
-    return plans
 
 
-def _facts(result: "covey.Segmentation", scores: dict[str, float]) -> dict[str, Any]:
+def _facts(result: "covey.Segmentation", scores: Any, written: list[Path]) -> dict[str, Any]:
     return {
         "method": result.method,
         "k": result.k,
@@ -147,6 +132,7 @@ def _facts(result: "covey.Segmentation", scores: dict[str, float]) -> dict[str, 
         "transparent": result.labels.size - result.visible,
         "notes": result.notes,
         **({"scores": scores} if scores else {}),
+        "written": list(map(str, written)),
     }
 
 
@@ -157,16 +143,7 @@ def _show(result: "covey.Segmentation", scores: list[str]) -> None:
         lines.append(f"Noise, left in its own colours: {noise:,} pixels.")
     print(*map(printable, lines + scores), sep="\n")
     colours = [swatch.hex for swatch in result.palette]
-    for line in summary.size_lines(
-        result.sizes.tolist(), result.visible, "pixel", {"colour": colours}
-    ):
-        if sys.stdout.isatty() and (colour := line.rpartition(" ")[2]) in colours:
-            from rich.console import Console
-
-            print(line, end="  ")
-            Console().print(" " * 6, style=f"on {colour}")
-        else:
-            print(line)
+    summary.show_sizes(result.sizes.tolist(), result.visible, "pixel", {"colour": colours}, colours)
 
 
 def _write(result: "covey.Segmentation", plan: _Outputs, inputs: list[Path]) -> list[Path]:

@@ -1,18 +1,18 @@
 """What a command says of its result."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from covey.cli.terminal import counted, in_flags, printable, table_lines, warn
+from covey.cli.terminal import Words, counted, in_flags, printable, table_lines, warn
 
 if TYPE_CHECKING:
     from covey import Clustering
 
-Columns = Mapping[str, Sequence[str]]
+Columns = Mapping[str, list[str]]
 
 _MOST_CLUSTERS, _MOST_LINES, _MOST_NAMES = 30, 20, 4
-_WORDS = ("what sets it apart", "mostly")  # the columns that are aligned to the left
 
 
 def warn_of_fit(result: Any, asked: int | None, noun: str) -> None:
@@ -27,28 +27,36 @@ def score_lines(scores: dict[str, float], truth: object) -> list[str]:
     return [f"Against {truth}: {listed}."] if scores else []
 
 
-def size_lines(sizes: list[int], total: int, noun: str, more: Columns) -> list[str]:
-    """A table of the largest clusters, with any `more` columns."""
+def show_sizes(
+    sizes: list[int], total: int, noun: str, more: Columns, colours: Sequence[str] = ()
+) -> None:
+    """Print a table of the largest clusters. A terminal shows each one's colour beside it."""
     columns = {
         "cluster": [str(number) for number in range(len(sizes))],
         f"{noun}s": [f"{size:,}" for size in sizes],
         "share": [f"{size / total:.1%}" for size in sizes],
         **more,
     }
-    shown = [(name, list(cells[:_MOST_CLUSTERS])) for name, cells in columns.items()]
-    lines = ["", *table_lines(shown, _WORDS)] if sizes else []
+    shown = {name: type(cells)(cells[:_MOST_CLUSTERS]) for name, cells in columns.items()}
+    heading, *lines = table_lines(shown)
+    if lines:
+        print(f"\n{heading}")
+    for cluster, line in enumerate(lines):
+        if colours and sys.stdout.isatty():
+            from rich.console import Console
+
+            print(line, end="  ")
+            Console().print(" " * 6, style=f"on {colours[cluster]}")
+        else:
+            print(line)
     if len(sizes) > _MOST_CLUSTERS:
-        lines.append(f"... and {len(sizes) - _MOST_CLUSTERS:,} smaller ones; --json lists all.")
-    return lines
+        print(f"... and {len(sizes) - _MOST_CLUSTERS:,} smaller ones; --json lists all.")
 
 
 def descriptions(result: "Clustering") -> Columns:
-    profiles = result.profiles()
-    return (
-        {"what sets it apart": [p.description for p in profiles]}
-        if any(p.traits for p in profiles)
-        else {}
-    )
+    if not any(profile.traits for profile in result.profiles()):
+        return {}
+    return {"what sets it apart": Words(profile.description for profile in result.profiles())}
 
 
 def input_lines(result: "Clustering") -> list[str]:
@@ -60,17 +68,17 @@ def input_lines(result: "Clustering") -> list[str]:
             alike.setdefault((kind, treatment.partition(";")[0]), []).append(name)
         rows = [(_listed(names), *key) for key, names in alike.items()]
     headings = ("column", "taken for", "treatment")
-    columns = list(zip(headings, map(list, zip(*rows, strict=True)), strict=False))
-    return [*(table_lines(columns, headings) if rows else []), *map(in_flags, result.notes)]
+    columns = {name: Words(row[at] for row in rows) for at, name in enumerate(headings)}
+    return [*(table_lines(columns) if rows else []), *map(in_flags, result.notes)]
 
 
 def show(
     result: "Clustering", truth: object, more: Columns, closing: list[str], *written: Path | None
 ) -> None:
     print(*map(in_flags, [*result.messages, *score_lines(result.scores, truth)]), sep="\n")
-    table = size_lines(result.sizes.tolist(), result.rows, result.noun, more)
-    for line in [*table, *(["", *closing] if closing else [])]:
-        print(line)
+    show_sizes(result.sizes.tolist(), result.rows, result.noun, more)
+    if closing:
+        print("", *closing, sep="\n")
     show_written(*written)
 
 

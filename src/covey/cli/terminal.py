@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,10 @@ _WIDEST = 80
 _QUOTES = ("'", '"')
 _OPTION_NAMES = "|".join([*FLAGS, "force", "keep_rows", "page"])
 _OPTION = re.compile(f"`({_OPTION_NAMES})(?:=([^`]+))?`")
+
+
+class Words(list[str]):
+    """A table's column of text, which is aligned to the left."""
 
 
 def printable(text: str) -> str:
@@ -47,9 +51,9 @@ def warn(message: object, *details: object) -> None:
 def failure(error: OSError | MemoryError | ValueError) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return (
-        "there is not enough memory for this job" if isinstance(error, MemoryError) else str(error)
-    )
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this job"
+    return str(error)
 
 
 def flush_output() -> None:
@@ -86,20 +90,15 @@ def print_json(facts: dict[str, Any], *written: Path | None) -> None:
     print(json.dumps({**facts, "written": [str(path) for path in written if path]}))
 
 
-def table_lines(columns: list[tuple[str, list[str]]], left: Collection[str] = ()) -> list[str]:
-    """Aligned to the right, but for the columns named in `left`."""
+def table_lines(columns: Mapping[str, list[str]]) -> list[str]:
+    """The lines of a table, from each heading's cells."""
     padded = []
-    for name, values in columns:
-        cells = [
-            printable(c if len(c) <= _WIDEST else c[: _WIDEST - 3] + "...") for c in (name, *values)
-        ]
-        width = max(map(len, cells))
-        padded.append([cell.ljust(width) if name in left else cell.rjust(width) for cell in cells])
+    for name, values in columns.items():
+        cells = [c if len(c) <= _WIDEST else c[: _WIDEST - 3] + "..." for c in (name, *values)]
+        cells = list(map(printable, cells))
+        width, align = max(map(len, cells)), str.ljust if isinstance(values, Words) else str.rjust
+        padded.append([align(cell, width) for cell in cells])
     return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-
-
-def print_table(columns: list[tuple[str, list[str]]]) -> None:
-    print(*table_lines(columns), sep="\n")
 
 
 @contextmanager

@@ -13,7 +13,7 @@ _MOST_CLUSTERS = 200
 
 @dataclass(frozen=True)
 class FlatView:
-    """Over two columns, the view is along the first two principal components."""
+    """Rows in two named coordinates: the first two principal components, if there are more."""
 
     points: Floats
     x_name: str
@@ -32,7 +32,7 @@ class FlatView:
         names = [f"component 1: {first:.0%} of the variance", f"component 2: {second:.0%}"]
         return cls(projection.transform(values), names[0], names[1], projection)
 
-    def placed(self, points: Array) -> Floats:
+    def transform(self, points: Array) -> Floats:
         """Other points in the same view."""
         if self.projection:
             return self.projection.transform(np.asarray(points, np.float64))

@@ -36,7 +36,7 @@ class CentresEstimator(
     cluster_centers_: Floats
 
     def __getstate__(self) -> dict[str, Any]:
-        """Lazy labels are left out, as they would take the training rows along."""
+        """The state without lazy labels, which would take the training rows along."""
         state = dict(super().__getstate__())
         if home_of(state.get("labels_")) == "dask":
             del state["labels_"]
@@ -112,7 +112,7 @@ class CentresEstimator(
             raise ValueError(f"n_samples={count} should be >= n_clusters={self.n_clusters}.")
 
     def _given_start(self, values: Any, rows: KMeansRows) -> Callable[[], Floats]:
-        """For an `init` that is an array or a callable. The centres are in working units."""
+        """A source of starting centres in working units, from an array or callable `init`."""
         init, is_seeded = self.init, isinstance(self.random_state, np.random.Generator)
         state = self.random_state if is_seeded else check_random_state(self.random_state)
 

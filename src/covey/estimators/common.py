@@ -70,7 +70,7 @@ def checked_array(given: Any, name: str, shape: tuple[int | None, ...]) -> Float
 
 
 def column_count(values: Any) -> int:
-    """A Dask frame's `shape` would set about counting its rows."""
+    """The number of columns, without `shape`, which would count a Dask frame's rows."""
     return len(values.columns) if _is_frame(values) else values.shape[1]
 
 

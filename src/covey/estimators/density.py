@@ -55,7 +55,7 @@ class DensityEstimator(ClusterMixin, BaseEstimator):
         return self._metric()[0] in METRICS and not any(map(sparse.issparse, arrays))
 
     def _computed(self, values: Any, others: Any) -> ComputedMatrix:
-        """The distances that no kernel gives come from scikit-learn."""
+        """A lazy matrix of scikit-learn's distances, for metrics that have no kernel."""
         rows_of(values)  # says where a value is not finite
         metric, extras = self._metric()
         distances = partial(pairwise_distances, metric=metric, **extras)

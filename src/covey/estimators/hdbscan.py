@@ -116,11 +116,8 @@ class HDBSCAN(DensityEstimator):
             bool(self.allow_single_cluster),
         )
         fit = fit_hdbscan(self._tree, selection)
-        self.labels_, self.probabilities_, self._reaches = (
-            fit.labels,
-            fit.probabilities,
-            fit.reaches,
-        )
+        self.labels_, self.probabilities_ = fit.labels, fit.probabilities
+        self._reaches = fit.reaches
         self._known = np.arange(count) if precomputed else values.copy()
         if self.store_centers in ("centroid", "both"):
             self.centroids_ = self._centres(self._centroid)

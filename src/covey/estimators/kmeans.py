@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from numpy.typing import ArrayLike
 
@@ -129,7 +129,7 @@ class KMeans(CentresEstimator):
         return super().fit_transform(X, y, sample_weight)
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Any:
-        """Returns the values of X, as they were read."""
+        """Fit, and return the values of X as they were read."""
         check_parameters(self, KMeans)
         values = self._input(X, fitting=True)
         rows = rows_of(values, sample_weight, on_sphere=self._on_sphere)
@@ -163,9 +163,7 @@ class KMeans(CentresEstimator):
     def _start_and_runs(self, values: Any, rows: KMeansRows) -> tuple[Start, int]:
         init, asked = self.init, None if isinstance(self.n_init, str) else int(self.n_init)
         if isinstance(init, str):
-            if init == "random":
-                return "random", asked or (1 if self.refine else 10)
-            return "k-means++", asked or 1
+            return cast(Start, init), asked or (10 if init == "random" and not self.refine else 1)
         if not callable(init) and asked not in (None, 1):
             warnings.warn(
                 f"Explicit initial centres make every run the same: doing 1 instead of {asked}.",

@@ -186,16 +186,13 @@ class MiniBatchKMeans(CentresEstimator):
     ) -> tuple[Averages, float]:
         """The starting averages, and the move of the centres that `tol` allows."""
         k, init = int(self.n_clusters), self.init
-        is_named, is_random = isinstance(init, str), isinstance(init, str) and init == "random"
-        runs = (
-            (3 if is_random or callable(init) else 1) if self.n_init == "auto" else int(self.n_init)
-        )
-        centres: Floats
-        if is_named:
+        is_random = isinstance(init, str) and init == "random"
+        usual_runs = 3 if is_random or callable(init) else 1
+        runs = usual_runs if self.n_init == "auto" else int(self.n_init)
+        if isinstance(init, str):
             start: Start = "random" if is_random else "k-means++"
-            centres = fit_kmeans(
-                rows, k, rng, start=start, runs=runs, max_iter=_START_STEPS
-            ).centres
+            fit = fit_kmeans(rows, k, rng, start=start, runs=runs, max_iter=_START_STEPS)
+            centres = fit.centres
         else:
             given = self._given_start(values, rows)
             starts = [given() for _ in range(runs if callable(init) else 1)]

@@ -19,14 +19,7 @@ from covey.algorithms.mixture.em import State
 from covey.algorithms.mixture.fit import fit_mixture
 from covey.algorithms.mixture.model import CovarianceType, as_gaussians, free_parameters
 from covey.estimators.common import column_count, generator, input_anywhere
-from covey.estimators.mixture_shapes import (
-    Fitted,
-    fitted,
-    given_start,
-    has_parameters,
-    last_fit,
-    public,
-)
+from covey.estimators.mixture_shapes import Fitted, fitted, has_parameters, public, start_of
 from covey.estimators.parameters import Count, NonNegative, Seed, Values, Whole, check_parameters
 from covey.rows.anywhere import as_read, per_row, rows_of
 from covey.rows.homes import home_of
@@ -140,7 +133,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         return self
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Any:
-        """Returns the values of X, as they were read."""
+        """Fit, and return the values of X as they were read."""
         check_parameters(self, GaussianMixture)
         resuming = self.warm_start and has_parameters(self)
         is_known = resuming and hasattr(self, "n_features_in_")
@@ -151,20 +144,19 @@ class GaussianMixture(DensityMixin, BaseEstimator):
                 "Expected n_samples >= n_components but got "
                 f"n_components = {self.n_components}, n_samples = {rows.count}"
             )
-        units = rows.units
+        units, kind = rows.units, self.covariance_type
+        floor = None if self.reg_covar == "auto" else float(units.to_working(self.reg_covar, 2))
         watched = self.callback is not None or self.verbose
         with one_blas_thread():
-            given = (last_fit if resuming else given_start)(self, rows)
+            given = start_of(self, rows, resuming)
             fit = fit_mixture(
                 rows,
                 int(self.n_components),
                 generator(self.random_state),
-                kind=self.covariance_type,
+                kind=kind,
                 start=self.init_params,
                 given=given,
-                floor=None
-                if isinstance(self.reg_covar, str)
-                else float(units.to_working(self.reg_covar, 2)),
+                floor=floor,
                 runs=int(self.n_init) if given.means is None else 1,
                 max_iter=int(self.max_iter),
                 tol=float(self.tol),
@@ -176,11 +168,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
         self.weights_ = fit.mixture.weights
         self.means_ = units.from_working(fit.mixture.means)
-        self.covariances_ = public(
-            self.covariance_type, units.from_working(fit.mixture.covariances, 2)
-        )
-        self.precisions_ = public(self.covariance_type, units.to_working(precisions, 2))
-        self.precisions_cholesky_ = public(self.covariance_type, units.to_working(factors))
+        self.covariances_ = public(kind, units.from_working(fit.mixture.covariances, 2))
+        self.precisions_ = public(kind, units.to_working(precisions, 2))
+        self.precisions_cholesky_ = public(kind, units.to_working(factors))
         scores = units.log_density(fit.scores, rows.columns)
         self.history_ = scores[1:]
         self.lower_bounds_ = scores[:-1].tolist()
@@ -258,16 +248,11 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         counts = rng.multinomial(n_samples, weights / weights.sum())
         parts = []
         for j, count in enumerate(counts):
-            noise, whitener = (
-                rng.standard_normal((count, means.shape[1])),
-                whiteners[j % len(whiteners)],
-            )
-            offsets = (
-                noise / whitener
-                if whitener.ndim == 1
-                else solve_triangular(whitener, noise.T, lower=True).T
-            )
-            parts.append(means[j] + offsets)
+            noise = rng.standard_normal((count, means.shape[1]))
+            if (whitener := whiteners[j % len(whiteners)]).ndim == 1:
+                parts.append(means[j] + noise / whitener)
+            else:
+                parts.append(means[j] + solve_triangular(whitener, noise.T, lower=True).T)
         return np.vstack(parts), np.repeat(np.arange(len(counts)), counts)
 
     def _n_parameters(self) -> int:

@@ -63,7 +63,10 @@ def fitted(model: Any, columns: int | None = None, *, by_covariances: bool = Fal
     return Fitted(weights, means, whiteners_of(covariances))
 
 
-def given_start(model: Any, rows: Rows) -> Given:
+def start_of(model: Any, rows: Rows, resuming: bool) -> Given:
+    """The starting parameters in working units: the last fit's, or else those given."""
+    if resuming:
+        return _last_fit(model, rows)
     shape = model.n_components, rows.columns
     weights = means = covariances = None
     if model.weights_init is not None:
@@ -77,7 +80,7 @@ def given_start(model: Any, rows: Rows) -> Given:
     return Given(weights, means, covariances)
 
 
-def last_fit(model: Any, rows: Rows) -> Given:
+def _last_fit(model: Any, rows: Rows) -> Given:
     shape = model.n_components, rows.columns
     spreads: Any = getattr(model, "precisions_cholesky_", getattr(model, "covariances_", None))
     if (np.shape(model.means_), np.shape(spreads)) != (shape, _spread_shape(model, shape)):

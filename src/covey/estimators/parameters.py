@@ -48,7 +48,7 @@ Seed = Whole | RandomState | Generator | None
 
 
 def check_parameters(estimator: object, kind: type) -> None:
-    """Checks those that `kind` takes. The estimator may be of a subclass, with others."""
+    """Check the parameters that `kind` takes. The estimator may be of a subclass with others."""
     for name, default, rules in _parameters(kind):
         value = getattr(estimator, name, default)
         if value is not default and not any(rule.allows(value) for rule in rules):

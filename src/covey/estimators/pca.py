@@ -162,9 +162,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         fit = fit_pca(rows.centred(), self._to_keep(rows.count, rows.columns))
         count, units = len(fit.variances), rows.units
         left_out = min(rows.count, rows.columns) - count
-        noise = (
-            max(fit.total_variance - float(fit.variances.sum()), 0) / left_out if left_out else 0.0
-        )
+        residual = max(fit.total_variance - float(fit.variances.sum()), 0)
+        noise = residual / left_out if left_out else 0.0
         self.mean_ = units.from_working(fit.mean)
         self.components_ = fit.components
         self.explained_variance_ = units.from_working(fit.variances, 2)
@@ -196,7 +195,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return most if asked is None else int(asked)
 
     def _mean_and_components(self, columns: int | None = None) -> tuple[Floats, Floats]:
-        """As they are now: they may have been set by hand."""
+        """The checked attributes, which may have been set by hand."""
         check_is_fitted(self, ["components_", "mean_"])
         axes = checked_array(self.components_, "components_", (None, columns))
         return checked_array(np.ravel(on_host(self.mean_)), "mean_", axes.shape[1:]), axes

@@ -43,7 +43,7 @@ class _Images(Preprocessor, kw_only=True):
         return np.stack([images[labels == c].mean(axis=0, dtype=float) for c in range(len(points))])
 
     def _dataset(self, values: Array, images: ImageSet) -> Dataset:
-        """An unreadable picture has a row too, which is not usable."""
+        """The images as a data set. An unreadable picture has a row too, which is not usable."""
         readable = np.array([origin.error is None for origin in images.origins], bool)
         if not readable.all():
             values, found = np.zeros((len(readable), values.shape[1]), values.dtype), values
@@ -80,9 +80,8 @@ class Pixels(_Images, tag="pixels", kw_only=True):
         span, doubt = _span(source.pixels), None
         if span and not self.span / _OTHER_RANGE <= span <= self.span * _OTHER_RANGE:
             doubt = f"the pixels span {span:g}, but those that were fitted spanned {self.span:g}"
-        return replace(
-            self._dataset(source.pixels.reshape(len(source.pixels), -1), source), doubt=doubt
-        )
+        rows = source.pixels.reshape(len(source.pixels), -1)
+        return replace(self._dataset(rows, source), doubt=doubt)
 
     @property
     def width(self) -> int:
@@ -110,9 +109,8 @@ class ImageFeatures(_Images, tag="image_features", kw_only=True):
         images = replace(source, pixels=reshaped(source.pixels, shape))
         are_figures = has_plain_background(images.pixels)
         features = describe(images.pixels, are_figures)
-        plain, _, ratios = principal_components(
-            features, min(options.fit.pca or _COMPONENTS, *features.shape)
-        )
+        count = min(options.fit.pca or _COMPONENTS, *features.shape)
+        plain, _, ratios = principal_components(features, count)
         # Half whitened: finer components count for more, but their noise does not take over.
         weights = (ratios + 1e-4 * ratios[0] + 1e-30) ** -0.25
         projection = Projection(plain.mean, plain.axes * weights[:, None])
@@ -125,9 +123,8 @@ class ImageFeatures(_Images, tag="image_features", kw_only=True):
         return self._projected(describe(source.pixels, self.are_figures), source)
 
     def _projected(self, features: Array, images: ImageSet) -> Dataset:
-        return self._dataset(
-            unit_length(self.projection.transform(features)).astype(np.float32), images
-        )
+        rows = unit_length(self.projection.transform(features))
+        return self._dataset(rows.astype(np.float32), images)
 
     @property
     def width(self) -> int:
@@ -153,9 +150,8 @@ def _table_of(images: ImageSet) -> Table:
     """What names each image in an output."""
     cells: dict[str, Any] = {"image": np.arange(images.count)}
     if images.origins:
-        cells = {
-            "file": [str(o.file).encode(errors="backslashreplace").decode() for o in images.origins]
-        }
+        names = (str(origin.file).encode(errors="backslashreplace") for origin in images.origins)
+        cells = {"file": [name.decode() for name in names]}
         if max(pages := [origin.page for origin in images.origins]) > 1:
             cells["page"] = pages
     columns = [pa.chunked_array([column]) for column in cells.values()]

@@ -28,7 +28,7 @@ _SPHERE_BLUR = 1e-15
 
 @dataclass(frozen=True)
 class Metric:
-    """Cosine and haversine are both read off the chord between unit vectors."""
+    """Converts to and from reduced distances. Cosine and haversine go by chords on a sphere."""
 
     name: str
     units: Units

@@ -16,7 +16,7 @@ from covey._types import Array, Floats, Mask
 from covey.neighbours.protocol import SpanningTree
 
 _BLOCK_ENTRIES = 1 << 21
-# A distance may be off by this many units in the last place, as 1 - U @ U.T is.
+# A distance may be off by this many units in the last point, as 1 - U @ U.T is.
 _ROUNDING_ULPS = 16
 
 
@@ -38,7 +38,7 @@ class ComputedMatrix:
 
 
 def check_distances(matrix: Any, columns: int | None = None) -> None:
-    """`columns` is the number of known rows, where the matrix is from new rows to those."""
+    """Refuse what is no distance matrix. One from new rows has `columns` known ones."""
     if matrix.shape[1] != (matrix.shape[0] if columns is None else columns):
         raise ValueError(f"a precomputed distance matrix must be square, but is {matrix.shape}")
     entries = matrix.data if sparse.issparse(matrix) else matrix
@@ -106,11 +106,11 @@ class MatrixNeighbours:
             matrix = _symmetric(matrix)
         self.count, self._matrix = matrix.shape[0], matrix
 
-    def place_weights(self, weights: Floats | None) -> Floats | None:
+    def point_weights(self, weights: Floats | None) -> Floats | None:
         return weights
 
-    def by_row(self, by_place: Array) -> Array:
-        return by_place
+    def by_row(self, by_point: Array) -> Array:
+        return by_point
 
     def weights_within(self, radius: float, weights: Floats | None, enough: float) -> Floats:
         weights = np.ones(self.count) if weights is None else weights
@@ -147,11 +147,8 @@ class MatrixNeighbours:
             distances[row] = 0
             cores[row] = np.partition(distances, min_samples - 1)[min_samples - 1]
         ends, lengths = np.empty((count - 1, 2), np.uint32), np.empty(count - 1)
-        outside, reach, partners = (
-            np.arange(1, count),
-            np.full(count - 1, np.inf),
-            np.zeros(count - 1, int),
-        )
+        outside, partners = np.arange(1, count), np.zeros(count - 1, int)
+        reach = np.full(count - 1, np.inf)
         newest = 0
         for edge in range(count - 1):
             through = self._distances_from(newest)[outside] / alpha
@@ -177,16 +174,11 @@ class MatrixNeighbours:
         # is given each length's rank.
         stars = np.setdiff1d(np.arange(1, self.count), columns[rows == 0])
         reach = np.maximum(values / alpha, np.maximum(cores[rows], cores[columns]))
-        levels, ranks = np.unique(
-            np.append(reach, np.full(len(stars), np.inf)), return_inverse=True
-        )
-        pairs = (
-            np.append(rows, 0 * stars).astype(np.int32),
-            np.append(columns, stars).astype(np.int32),
-        )
-        tree = csgraph.minimum_spanning_tree(
-            sparse.csr_array((ranks + 1.0, pairs), shape=entries.shape)
-        ).tocoo()
+        reach = np.append(reach, np.full(len(stars), np.inf))
+        levels, ranks = np.unique(reach, return_inverse=True)
+        pairs = np.array([np.append(rows, 0 * stars), np.append(columns, stars)], np.int32)
+        graph = sparse.csr_array((ranks + 1.0, pairs), shape=entries.shape)
+        tree = csgraph.minimum_spanning_tree(graph).tocoo()
         ends = np.column_stack([tree.row, tree.col]).astype(np.uint32)
         return SpanningTree(ends, levels[tree.data.astype(int) - 1], cores)
 

@@ -14,16 +14,19 @@ class SpanningTree(NamedTuple):
 
 
 class Neighbours(Protocol):
-    """Except in `spanning_tree`, arrays are by "place": equal rows may share one, in any order."""
+    """A neighbour search. Except in `spanning_tree`, arrays are by point, not by row.
 
-    def place_weights(self, weights: Floats | None) -> Floats | None:
-        """The weight at each place, from that of each row. None stands for all ones."""
+    Equal rows may share a point, and points are in any order.
+    """
 
-    def by_row(self, by_place: Array) -> Array:
-        """For each row, the value at its place."""
+    def point_weights(self, weights: Floats | None) -> Floats | None:
+        """The weight at each point, from that of each row. None stands for all ones."""
+
+    def by_row(self, by_point: Array) -> Array:
+        """For each row, the value at its point."""
 
     def weights_within(self, radius: float, weights: Floats | None, enough: float) -> Floats:
-        """The weight in each place's ball. Counting may stop once it is above `enough`."""
+        """The weight in each point's ball. Counting may stop once it is above `enough`."""
 
     def groups_within(self, radius: float, members: Mask) -> Array:
         """A number per member, shared by those that a chain of balls joins; -1 for the rest."""

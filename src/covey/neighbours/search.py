@@ -19,7 +19,7 @@ _KEPT_NEIGHBOURS = 16
 class CoordinateNeighbours:
     """The `Neighbours` of an array's rows.
 
-    The native search numbers its own "places": the distinct rows, in the order of its tree.
+    The native search numbers its own points: the distinct rows, in the order of its tree.
     """
 
     def __init__(self, values: Array, metric: str) -> None:
@@ -30,18 +30,18 @@ class CoordinateNeighbours:
         self._space = _space_of(LocalRows(merged.values) if merged else rows, metric)
         order = self._space.order()
         self._copies = merged.weights[order] if merged else None
-        self._row_of_place = merged.firsts[order] if merged else order
-        place_of_kind = np.empty(len(order), np.uint32)
-        place_of_kind[order] = np.arange(len(order), dtype=np.uint32)
-        self._place_of_row = place_of_kind[merged.kinds] if merged else place_of_kind
+        self._row_of_point = merged.firsts[order] if merged else order
+        point_of_kind = np.empty(len(order), np.uint32)
+        point_of_kind[order] = np.arange(len(order), dtype=np.uint32)
+        self._point_of_row = point_of_kind[merged.kinds] if merged else point_of_kind
 
-    def place_weights(self, weights: Floats | None) -> Floats | None:
+    def point_weights(self, weights: Floats | None) -> Floats | None:
         if weights is None:
             return self._copies
-        return np.bincount(self._place_of_row, weights).astype(np.float64, copy=False)
+        return np.bincount(self._point_of_row, weights).astype(np.float64, copy=False)
 
-    def by_row(self, by_place: Array) -> Array:
-        return by_place[self._place_of_row]
+    def by_row(self, by_point: Array) -> Array:
+        return by_point[self._point_of_row]
 
     def weights_within(self, radius: float, weights: Floats | None, enough: float) -> Floats:
         return self._space.weigh_neighbourhoods(self._metric.limit(radius), weights, enough)
@@ -54,19 +54,19 @@ class CoordinateNeighbours:
 
     def nearest_earlier(self, radius: float, known: int) -> tuple[Array, Floats]:
         """For each row from `known` on, the nearest of those before it or else -1, and how far."""
-        # A place's own row is the first that has it, so a place is known if that row is.
-        sources, places = self._row_of_place < known, self._place_of_row[known:]
+        # A point's own row is the first that has it, so a point is known if that row is.
+        sources, points = self._row_of_point < known, self._point_of_row[known:]
         seekers = np.zeros_like(sources)
-        seekers[places] = True
+        seekers[points] = True
         found, reduced = self._space.find_nearest(self._metric.limit(radius), seekers, sources)
-        found = found[places]
-        nearest = np.where(found >= 0, self._row_of_place[found].astype(np.intp), -1)
-        return nearest, self._metric.distances(reduced[places])
+        found = found[points]
+        nearest = np.where(found >= 0, self._row_of_point[found].astype(np.intp), -1)
+        return nearest, self._metric.distances(reduced[points])
 
     def k_nearest(self, k: int) -> Array:
         """Each row's k nearest, from itself outwards. Equal rows go by the first one."""
-        places = self._space.find_k_nearest(k, self._copies, k, True)[1]
-        return self.by_row(self._row_of_place[places]).astype(np.intp)
+        points = self._space.find_k_nearest(k, self._copies, k, True)[1]
+        return self.by_row(self._row_of_point[points]).astype(np.intp)
 
     def spanning_tree(self, min_samples: int, alpha: float) -> SpanningTree:
         metric = self._metric
@@ -80,9 +80,9 @@ class CoordinateNeighbours:
         if alpha != 1:
             at_floor = reduced == floors[ends].max(axis=1)
             lengths = np.maximum(np.where(at_floor, 0, lengths / alpha), cores[ends].max(axis=1))
-        ends, cores = self._row_of_place[ends], cores.take(self._place_of_row)
+        ends, cores = self._row_of_point[ends], cores.take(self._point_of_row)
         if self._copies is not None:
-            firsts = self._row_of_place[self._place_of_row]
+            firsts = self._row_of_point[self._point_of_row]
             repeats = np.flatnonzero(firsts != np.arange(self.count)).astype(np.uint32)
             ends = np.vstack([ends, np.column_stack([repeats, firsts[repeats]])])
             lengths = np.append(lengths, cores[repeats])

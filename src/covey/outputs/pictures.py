@@ -26,7 +26,7 @@ def write_picture(path: Path, pixels: Array) -> None:
 
 
 def write_labels(path: Path, labels: Labels, colours: Sequence[tuple[int, ...]]) -> None:
-    """In a PNG, a pixel's value is its label, and the greatest value stands for -1.
+    """Write labels as .npy, or as a PNG in which the greatest value stands for -1.
 
     Under 256 clusters it has a palette, so that a viewer shows their colours; otherwise 16 bits.
     """
@@ -43,7 +43,7 @@ def write_labels(path: Path, labels: Labels, colours: Sequence[tuple[int, ...]])
 
 
 def pixel_range(images: Array) -> tuple[float, float]:
-    """Black and white in a set of images."""
+    """The levels of black and white in a set of images."""
     if images.ndim == 4:
         return 0, 255 if images.dtype == np.uint8 else float(images.max())
     return float(images.min()), float(images.max())

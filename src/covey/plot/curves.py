@@ -4,14 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.ticker import (
-    LogLocator,
-    MaxNLocator,
-    NullFormatter,
-    PercentFormatter,
-    StrMethodFormatter,
-)
 
 from covey._types import Array, Floats
 from covey.choose import EpsChoice, KMeansSweep, MixtureSweep
@@ -22,7 +16,7 @@ from covey.plot.style import styled
 def _curve(ax: Axes, ks: Array, values: Floats, best: int, label: str, colour: str) -> None:
     ax.plot(ks, values, ".-", color=colour)
     ax.plot(best, values[best - 1], "o", color=colour, markersize=12, fillstyle="none", label=label)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     ax.legend(frameon=False)
 
 
@@ -34,10 +28,10 @@ def elbow(sweep: KMeansSweep, ax: Axes | None = None) -> Axes:
     if ax.get_yscale() == "log":
         is_narrow = sweep.inertias.max() < 4 * sweep.inertias.min()
         is_wide = sweep.inertias.max() > 300 * sweep.inertias.min()
-        ticks = LogLocator(subs=(1,) if is_wide else (1, 2, 5))
-        ax.yaxis.set_major_locator(MaxNLocator(5) if is_narrow else ticks)
-        ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-        ax.yaxis.set_minor_formatter(NullFormatter())
+        ticks = ticker.LogLocator(subs=(1,) if is_wide else (1, 2, 5))
+        ax.yaxis.set_major_locator(ticker.MaxNLocator(5) if is_narrow else ticks)
+        ax.yaxis.set_major_formatter("{x:,g}")
+        ax.yaxis.set_minor_formatter(ticker.NullFormatter())
     return ax
 
 
@@ -58,19 +52,15 @@ def criteria(sweep: MixtureSweep, ax: Axes | None = None) -> Axes:
 
 def explained_variance(pca: Any, ax: Axes | None = None) -> Axes:
     """A fitted PCA's share of the variance in each component, and in all up to it."""
-    ax, fractions = styled(ax, "component", "share of the variance"), pca.explained_variance_ratio_
+    ax = styled(ax, "component", "share of the variance")
+    fractions = pca.explained_variance_ratio_
     numbers = np.arange(1, len(fractions) + 1)
     ax.stairs(fractions, np.append(0, numbers) + 0.5, fill=True, color=COLOURS[0], label="each")
-    ax.plot(
-        numbers,
-        fractions.cumsum(),
-        ".-" if len(fractions) < 40 else "-",
-        color=COLOURS[1],
-        label="so far",
-    )
+    line = ".-" if len(fractions) < 40 else "-"
+    ax.plot(numbers, fractions.cumsum(), line, color=COLOURS[1], label="so far")
     ax.set(title="PCA: explained variance", ylim=(0, 1.03))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     ax.legend(frameon=False, loc="center right")
     return ax
 
@@ -81,13 +71,8 @@ def k_distances(choice: EpsChoice, ax: Axes | None = None) -> Axes:
     fractions = np.linspace(0, 1, min(len(choice.k_distances), 2000))
     ax.plot(fractions, np.quantile(choice.k_distances, fractions), color=COLOURS[0])
     if choice.plateau[1] < math.inf:
-        ax.axhspan(
-            *choice.plateau,
-            color=COLOURS[1],
-            alpha=0.2,
-            linewidth=0,
-            label=f"{choice.clusters} clusters",
-        )
+        label = f"{choice.clusters} clusters"
+        ax.axhspan(*choice.plateau, color=COLOURS[1], alpha=0.2, linewidth=0, label=label)
     ax.axhline(choice.eps, color=COLOURS[5], linestyle="--", label=f"eps {choice.eps:.3g}")
     ax.set_title("DBSCAN: k-distances and eps")
     ax.legend(loc="best", framealpha=0.9, edgecolor="none")

@@ -50,7 +50,7 @@ def memberships(
     """Each row in a blend of the components' colours, by its probabilities."""
     scene = Scene.of(X, names)
     ax = scene.axes(ax, "Soft membership")
-    scene.scatter_shares(ax, model.predict_proba(_like(X, scene)))
+    scene.scatter_blended(ax, model.predict_proba(_like(X, scene)))
     if len(model.means_) <= LEGEND_CLUSTERS:
         for component in range(len(model.means_)):
             ax.scatter([], [], color=colour_of(component), label=component)
@@ -97,17 +97,15 @@ def draw_bells(
     reach = 2 * (float(high) - float(low)) or np.inf
     near = values[(values >= low - reach) & (values <= high + reach)]
     heights, edges = np.histogram(near, min(int(len(near) ** 0.5) + 5, 80), density=True)
-    beyond = f", {len(values) - len(near):,} out of view" * (len(near) < len(values))
-    ax.stairs(
-        heights * len(near) / len(values), edges, fill=True, color="#d9dee3", label=f"rows{beyond}"
-    )
+    label = f"rows, {len(values) - len(near):,} out of view" if len(near) < len(values) else "rows"
+    ax.stairs(heights * len(near) / len(values), edges, fill=True, color="#d9dee3", label=label)
     means, deviations = means.reshape(-1, 1), np.sqrt(covariances).reshape(-1, 1)
     close = (means + deviations * np.linspace(-3, 3, 31)).clip(edges[0], edges[-1])
     x = np.sort(np.append(np.linspace(edges[0], edges[-1], 300), close))
     peaks = weights[:, None] / deviations / np.sqrt(2 * np.pi)
     bells = peaks * np.exp(-np.square((x - means) / deviations) / 2)
     for component, bell in enumerate(bells):
-        label = f"{component}: {weights[component]:.0%}" * (len(bells) <= LEGEND_CLUSTERS)
+        label = f"{component}: {weights[component]:.0%}" if len(bells) <= LEGEND_CLUSTERS else ""
         ax.plot(x, bell, color=colour_of(component), linewidth=2, label=label)
     ax.plot(x, bells.sum(axis=0), "--", color=INK, linewidth=1, label="sum")
 
@@ -121,17 +119,18 @@ def draw_ellipses(ax: Axes, view: FlatView, means: Floats, covariances: Floats) 
             height, width = 2 * deviations * np.sqrt(variances.clip(0))
             outline = Ellipse(tuple(place), width, height, angle=angle, fill=False, zorder=2)
             outline.set(color=colour_of(component), linewidth=1.5)
-            outline.set_path_effects([withStroke(linewidth=3, foreground=INK)] * (deviations == 1))
+            if deviations == 1:
+                outline.set_path_effects([withStroke(linewidth=3, foreground=INK)])
             ax.add_patch(outline)
     ax.autoscale_view()
 
 
 def _flattened(view: FlatView, means: Floats, covariances: Floats) -> tuple[Floats, Floats]:
-    """A mixture seen along two axes is a mixture too."""
+    """The means and covariances of the mixture's marginal along the view's two axes."""
     if means.shape[1] < 2:
         raise ValueError("this drawing needs two columns or more; for one, see bell_curves")
     axes = view.projection.axes if view.projection else np.eye(2)
-    return view.placed(means), axes @ covariances @ axes.T
+    return view.transform(means), axes @ covariances @ axes.T
 
 
 def _landscape(model: Any, scene: Scene) -> tuple[Floats, Floats, Floats]:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from covey._types import Array
+from covey.pipeline.messages import counted
 from covey.plot.style import LITERAL, drawable, panels, styled
 
 _MOST_SIDE = 1600
@@ -30,7 +31,7 @@ def segments(
     lefts, middle = widths.cumsum() - widths, height + 0.75 * thickness
     ax.barh(middle, widths, thickness, lefts, color=colours, edgecolor="#8c8c8c", linewidth=0.3)
     ax.set(xlim=(0, width), ylim=(height + 1.3 * thickness, 0))
-    ax.set_title(f"{len(colours)} colour{'s' * (len(colours) != 1)}")
+    ax.set_title(counted(len(colours), "colour"))
     ax.set_axis_off()
     return ax
 

@@ -10,19 +10,12 @@ from numpy.typing import ArrayLike
 from covey._types import Array, Floats
 from covey.drawing.flat import FlatView, rows_to_draw
 from covey.drawing.palette import COLOURS, NOISE_COLOUR
-from covey.plot.style import (
-    LEGEND_CLUSTERS,
-    LITERAL,
-    MARKERS,
-    colours_of,
-    drawable,
-    point_size,
-    side_legend,
-    styled,
-)
+from covey.pipeline.messages import counted
+from covey.plot.style import LEGEND_CLUSTERS, LITERAL, colours_of, drawable, side_legend, styled
 from covey.rows.checks import as_rows
 
-MOST_POINTS = 20_000
+_MOST_POINTS = 20_000
+_MARKERS = "os^Dv"
 
 
 @dataclass(frozen=True)
@@ -36,7 +29,7 @@ class Scene:
 
     @classmethod
     def of(
-        cls, X: Any, names: list[str] | None, labels: Array | None = None, most: int = MOST_POINTS
+        cls, X: Any, names: list[str] | None, labels: Array | None = None, most: int = _MOST_POINTS
     ) -> "Scene":
         values = as_rows(X)
         if labels is not None and labels.shape != (len(values),):
@@ -45,12 +38,15 @@ class Scene:
         names = names or list(map(str, getattr(X, "columns", [])))
         return cls(len(values), drawn, values[drawn], FlatView.of(values[drawn], names))
 
+    @property
+    def point_size(self) -> float:
+        return float(np.clip(8000 / len(self.drawn), 2, 18))
+
     def axes(self, ax: Axes | None, title: str) -> Axes:
-        note = f"\n({len(self.drawn):,} of {self.count:,} rows drawn)" * (
-            self.count > len(self.drawn)
-        )
         ax = styled(ax, self.view.x_name, self.view.y_name)
-        ax.set_xlabel(ax.get_xlabel() + note, **LITERAL)
+        if self.count > len(self.drawn):
+            note = f"({len(self.drawn):,} of {self.count:,} rows drawn)"
+            ax.set_xlabel(f"{ax.get_xlabel()}\n{note}", **LITERAL)
         ax.set_title(title)
         if self.values.shape[1] == 1:
             ax.set_yticks([])
@@ -60,23 +56,24 @@ class Scene:
 
     def scatter(self, ax: Axes, which: Any = slice(None), **options: Any) -> None:
         x, y = self.view.points[which].T
-        options = {"s": point_size(len(self.drawn)), "linewidths": 0, **options}
+        options = {"s": self.point_size, "linewidths": 0, **options}
         ax.scatter(x, y, **options)
 
     def scatter_clusters(self, ax: Axes, labels: Array) -> None:
         # Colours and markers come round again, so clusters that look alike are drawn together.
-        looks = np.where(labels < 0, -1, labels % (len(COLOURS) * len(MARKERS)))
+        looks = np.where(labels < 0, -1, labels % (len(COLOURS) * len(_MARKERS)))
         for look in np.unique(looks[looks >= 0]).tolist():
-            turn, colour = divmod(look, len(COLOURS))
-            self.scatter(ax, looks == look, color=COLOURS[colour], marker=MARKERS[turn], label=look)
+            shape, hue = divmod(look, len(COLOURS))
+            self.scatter(ax, looks == look, color=COLOURS[hue], marker=_MARKERS[shape], label=look)
         self.scatter_noise(ax, labels < 0)
 
     def scatter_noise(self, ax: Axes, noise: Array) -> None:
         if noise.any():
             self.scatter(ax, noise, color=NOISE_COLOUR, marker="x", linewidths=0.8, label="noise")
 
-    def scatter_shares(self, ax: Axes, shares: Floats) -> None:
-        self.scatter(ax, c=(shares @ colours_of(range(shares.shape[1]))).clip(0, 1))
+    def scatter_blended(self, ax: Axes, responsibilities: Floats) -> None:
+        colours = colours_of(range(responsibilities.shape[1]))
+        self.scatter(ax, c=(responsibilities @ colours).clip(0, 1))
 
 
 def clusters(
@@ -91,7 +88,7 @@ def clusters(
         classes, labels = np.unique(labels.astype(str), return_inverse=True)
     labels = labels.astype(np.int64, copy=False)
     scene, k = Scene.of(X, names, labels), int(np.count_nonzero(np.bincount(labels + 1)[1:]))
-    ax = scene.axes(ax, f"{k:,} cluster{'s' * (k != 1)}")
+    ax = scene.axes(ax, counted(k, "cluster"))
     scene.scatter_clusters(ax, labels[scene.drawn])
     if labels.max() < LEGEND_CLUSTERS:
         side_legend(ax, title="cluster")
@@ -109,11 +106,11 @@ def core_points(
     is_core[model.core_sample_indices_] = True
     labels, is_core = model.labels_[scene.drawn], is_core[scene.drawn]
     k, noise = int(model.labels_.max()) + 1, np.count_nonzero(model.labels_ < 0)
-    ax = scene.axes(ax, f"eps {model.eps:.3g}: {k:,} cluster{'s' * (k != 1)}, {noise:,} noise")
+    ax = scene.axes(ax, f"eps {model.eps:.3g}: {counted(k, 'cluster')}, {noise:,} noise")
     if is_core.any():
         scene.scatter(ax, is_core, c=colours_of(labels[is_core]), label="core")
     if (border := ~is_core & (labels >= 0)).any():
-        edges, size = colours_of(labels[border]), 1.5 * point_size(len(labels))
+        edges, size = colours_of(labels[border]), 1.5 * scene.point_size
         scene.scatter(ax, border, c="white", edgecolors=edges, linewidths=1, s=size, label="border")
     scene.scatter_noise(ax, labels < 0)
     side_legend(ax)

@@ -28,23 +28,21 @@ def voronoi(
     """
     points = as_rows(getattr(centres, "cluster_centers_", centres)).astype(np.float64)
     scene, model = Scene.of(X, names), Centres(points)
-    if points.shape[1] != scene.values.shape[1]:
-        raise ValueError(
-            f"the centres have {points.shape[1]} columns, and X {scene.values.shape[1]}"
-        )
+    if (columns := points.shape[1]) != scene.values.shape[1]:
+        raise ValueError(f"the centres have {columns} columns, and X {scene.values.shape[1]}")
     ax = scene.axes(ax, f"K-means with {len(points):,} centres")
     scene.scatter_clusters(ax, model.predict(scene.values)[0])
     if len(points) > LEGEND_CLUSTERS:
         for collection in ax.collections:
             collection.set_label("")
-    draw_centres(ax, scene.view.placed(points))
+    draw_centres(ax, scene.view.transform(points))
     if new is not None:
-        rows = as_rows(np.reshape(new, (-1, points.shape[1])))
-        x, y = scene.view.placed(rows).T
+        rows = as_rows(np.reshape(new, (-1, columns)))
+        x, y = scene.view.transform(rows).T
         colours = colours_of(labels := model.predict(rows)[0])
         _number(ax, x, y, labels, len(points))
         ax.scatter(x, y, 220, colours, marker="*", edgecolors=INK, label="new", zorder=4)
-    if points.shape[1] == 2:
+    if columns == 2:
         draw_regions(ax, points)
     side_legend(ax)
     return ax
@@ -59,7 +57,7 @@ def draw_centres(ax: Axes, places: Floats) -> None:
 
 
 def _number(ax: Axes, x: Floats, y: Floats, labels: Array, k: int) -> None:
-    """Where colours come round again, they cannot tell the clusters apart."""
+    """Number the points, if there are more clusters than colours."""
     if k > len(COLOURS) and len(labels) <= _MOST_NUMBERED:
         for left, top, label in zip(x, y, labels, strict=True):
             ax.annotate(str(label), (left, top), (6, 5), textcoords="offset points", weight="bold")
@@ -78,7 +76,5 @@ def draw_regions(ax: Axes, centres: Floats) -> None:
         offsets = diagram.vertices[diagram.regions[place]] - centre
         regions.append((offsets[np.arctan2(*offsets.T).argsort()] + centre) * span + middle)
     fills = np.column_stack([colours_of(range(len(centres))), np.full(len(centres), 0.13)])
-    shapes = PolyCollection(
-        regions, facecolors=fills, edgecolors="#98a2ab", linewidths=0.8, zorder=0
-    )
+    shapes = PolyCollection(regions, facecolors=fills, edgecolors="#98a2ab", lw=0.8, zorder=0)
     ax.add_collection(shapes, autolim=False)

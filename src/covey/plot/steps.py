@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from covey._types import Array, Floats
 from covey.algorithms import lloyd
@@ -14,7 +15,6 @@ from covey.model.fit import size_order
 from covey.model.predictors import Mixture
 from covey.options import FitParams
 from covey.rows.local import LocalRows
-from covey.rows.protocols import Gaussians
 
 _PLAIN_STARTS = 6
 _SAME_SCORE = 1e-3
@@ -22,27 +22,31 @@ _SAME_SCORE = 1e-3
 
 @dataclass(frozen=True)
 class Step:
-    """In the user's units, with clusters in the order of their final size."""
+    """A fit after one iteration, in the user's units. Clusters are in order of final size."""
 
     centres: Floats
     objective: float  # the inertia, or a mixture's mean log-likelihood
-    mixture: Mixture | None = None
-    weights: Floats | None = None
-    covariances: Floats | None = None
+
+
+@dataclass(frozen=True)
+class MixtureStep(Step):
+    mixture: Mixture
+    weights: Floats
+    covariances: Floats
 
 
 def kmeans_steps(
     values: Array,
     k: int,
     seed: int,
-    init: str | Floats,
+    init: str | ArrayLike,
     refine: bool,
     runs: int = 1,
     on_sphere: bool = False,
 ) -> list[Step]:
     """The start and every iteration of the best run."""
     rows, seen = _rows(values, k, on_sphere), defaultdict[int, list[lloyd.State]](list)
-    given = None if isinstance(init, str) else rows.units.to_working(_start(init, k, rows))
+    given = None if isinstance(init, str) else _start(init, k, rows)
     if given is None and init not in ("random", "k-means++"):
         raise ValueError(f"init is 'random', 'k-means++' or an array of centres, not {init!r}")
     fit = fit_kmeans(
@@ -56,16 +60,12 @@ def kmeans_steps(
     )
     best = next(states for states in seen.values() if states[-1].centres is fit.centres)
     order = size_order(fit.centres, fit.weights)
-    return [
-        Step(
-            rows.units.from_working(state.centres[order]),
-            float(rows.units.inertia(state.inertia)) / (1 + on_sphere),
-        )
-        for state in best
-    ]
+    centres = (rows.units.from_working(state.centres[order]) for state in best)
+    inertias = rows.units.inertia(np.array([state.inertia for state in best]))
+    return list(map(Step, centres, (inertias / 2 if on_sphere else inertias).tolist()))
 
 
-def mixture_steps(values: Array, k: int, seed: int, init: str | Floats) -> list[Step]:
+def mixture_steps(values: Array, k: int, seed: int, init: str | ArrayLike) -> list[Step]:
     from covey.algorithms.mixture.em import State
     from covey.algorithms.mixture.fit import Given, fit_mixture
 
@@ -73,25 +73,17 @@ def mixture_steps(values: Array, k: int, seed: int, init: str | Floats) -> list[
     units, start = rows.units, init if isinstance(init, str) else "auto"
     if start not in ("auto", "kmeans", "k-means++", "random", "random_from_data"):
         raise ValueError(f"init is one of GaussianMixture's init_params, or means; not {init!r}")
-    given = (
-        Given() if isinstance(init, str) else Given(means=units.to_working(_start(init, k, rows)))
-    )
+    given = Given(means=None if isinstance(init, str) else _start(init, k, rows))
+    rng = np.random.default_rng(seed)
     fit = fit_mixture(
-        rows,
-        k,
-        np.random.default_rng(seed),
-        start=start,
-        given=given,
-        on_step=lambda run, iteration, state: states.append(state),
+        rows, k, rng, start=start, given=given, on_step=lambda run, _, state: states.append(state)
     )
     sizes = np.bincount(rows.likeliest(fit.mixture.gaussians)[0], minlength=k)
     order = size_order(fit.mixture.means, sizes)
 
     def step(state: State) -> Step:
-        model = Mixture.from_working(
-            Gaussians(*(part[order] for part in state.mixture.gaussians)), units
-        )
-        return Step(
+        model = Mixture.from_working(state.mixture.gaussians.subset(order), units)
+        return MixtureStep(
             model.means,
             float(units.log_density(state.score, rows.columns)),
             model,
@@ -103,7 +95,7 @@ def mixture_steps(values: Array, k: int, seed: int, init: str | Floats) -> list[
 
 
 def steps_to(values: Array, params: FitParams) -> list[Step]:
-    """The steps of a fit that ends at the params's result.
+    """The steps of a fit that ends at the result of these parameters.
 
     A mixture's own start is so good that little is left to see, so EM from plain starts is
     preferred if it arrives at the same place.
@@ -111,10 +103,8 @@ def steps_to(values: Array, params: FitParams) -> list[Step]:
     if params.k is None or params.method not in ("kmeans", "gmm"):
         raise ValueError("an animation shows the steps of `method='kmeans'` or `method='gmm'`")
     if params.method == "kmeans":
-        runs = run_count(LocalRows(values), params.k)
-        return kmeans_steps(
-            values, params.k, params.seed, "k-means++", True, runs, KMEANS.is_spherical(params)
-        )
+        runs, on_sphere = run_count(LocalRows(values), params.k), KMEANS.is_spherical(params)
+        return kmeans_steps(values, params.k, params.seed, "k-means++", True, runs, on_sphere)
     own = mixture_steps(values, params.k, params.seed, "auto")
     plain = (mixture_steps(values, params.k, seed, "k-means++") for seed in range(_PLAIN_STARTS))
     return next((s for s in plain if abs(s[-1].objective - own[-1].objective) < _SAME_SCORE), own)
@@ -127,7 +117,8 @@ def _rows(values: Array, k: int, on_sphere: bool = False) -> LocalRows:
     return rows
 
 
-def _start(centres: Floats, k: int, rows: LocalRows) -> Floats:
+def _start(init: ArrayLike, k: int, rows: LocalRows) -> Floats:
+    centres = np.array(init, np.float64)
     if centres.size != k * rows.columns or not np.isfinite(centres).all():
         raise ValueError(f"init must be {k} finite rows of {rows.columns} columns")
-    return centres.reshape(k, rows.columns)
+    return rows.units.to_working(centres.reshape(k, rows.columns))

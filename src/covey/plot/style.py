@@ -11,7 +11,6 @@ from matplotlib.colors import to_rgba_array
 from covey._types import Array, Floats
 from covey.drawing.palette import COLOURS
 
-MARKERS = "os^Dv"
 INK = "#1d2329"
 LEGEND_CLUSTERS = 12
 _WIDEST_NAME = 70
@@ -52,10 +51,6 @@ def side_legend(ax: Axes, **options: Any) -> None:
     for handle in legend.legend_handles:
         if handle and hasattr(handle, "set_sizes"):
             handle.set_sizes([36])
-
-
-def point_size(count: int) -> float:
-    return float(np.clip(8000 / count, 2, 18))
 
 
 def colours_of(clusters: Array | Sequence[int]) -> Floats:

@@ -1,11 +1,12 @@
 """Charts as coordinates for the SVG templates, which are far quicker to draw than matplotlib."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from covey._types import Array, Floats, Labels
+from covey._types import Array, Floats
 from covey.drawing.flat import FlatView, rows_to_draw
 from covey.inputs.dataset import Dataset
 from covey.model.fit import Fit
@@ -15,6 +16,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 16, 14, 46
 _TAGGED_CLUSTERS, _MOST_POINTS = 24, 5000
 
 Mark = tuple[float, float, str]
+Names = tuple[str, str]  # of the x and y axes
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,16 @@ class Axis:
     high: float
     start: float  # the ends on the page
     end: float
-    is_log: bool = False
+    is_log: bool
 
     @classmethod
-    def over(cls, name: str, values: Array, start: float, end: float, log: bool = False) -> "Axis":
+    def over(cls, name: str, values: Array, start: float, end: float, log: bool) -> "Axis":
         values = np.log10(values) if log else values
         low, high = float(values.min()), float(values.max())
         margin = (high - low) / 25 or abs(high) / 10 or 1
         return cls(name, low - margin, high + margin, start, end, log)
 
-    def place(self, values: Array | float) -> Floats:
+    def position(self, values: Array | float) -> Floats:
         along = ((np.log10(values) if self.is_log else values) - self.low) / (self.high - self.low)
         return np.round(self.start + along * (self.end - self.start), 1)
 
@@ -41,9 +43,8 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         if self.is_log and self.high - self.low > 1:
             factors = (1, 2, 5) if self.high - self.low < 2.5 else (1,)
-            powers = range(
-                math.floor(self.low), math.ceil(self.high), 1 + int(self.high - self.low) // 7
-            )
+            stride = 1 + int(self.high - self.low) // 7
+            powers = range(math.floor(self.low), math.ceil(self.high), stride)
             values = [f * 10.0**p for p in powers for f in factors]
             values = [value for value in values if self.low <= math.log10(value) <= self.high]
         else:
@@ -53,7 +54,7 @@ class Axis:
             values = [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
         texts = list(map(written, values))
         texts = texts if len(set(texts)) == len(texts) else [f"{value:.9g}" for value in values]
-        return [(float(self.place(v)), text) for v, text in zip(values, texts, strict=True)]
+        return [(float(self.position(v)), text) for v, text in zip(values, texts, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -69,50 +70,35 @@ class Chart:
     radius: float = 3
 
 
-def _axes(
-    names: tuple[str, str], xy: Floats, size: tuple[int, int], logs: tuple[bool, bool]
-) -> tuple[Axis, Axis]:
-    return (
-        Axis.over(names[0], xy[:, 0], _LEFT, size[0] - _RIGHT, logs[0]),
-        Axis.over(names[1], xy[:, 1], size[1] - _BOTTOM, _TOP, logs[1]),
-    )
+def _axes(names: Names, xy: Floats, size: tuple[int, int], logs: Sequence[bool]) -> list[Axis]:
+    ends = (_LEFT, size[0] - _RIGHT), (size[1] - _BOTTOM, _TOP)
+    return [Axis.over(names[at], xy[:, at], *ends[at], logs[at]) for at in (0, 1)]
 
 
 def curve(
-    title: str,
-    names: tuple[str, str],
-    xs: Array,
-    ys: Array,
-    chosen: float | None,
-    log: bool = False,
+    title: str, names: Names, xs: Array, ys: Array, chosen: float | None, log: bool = False
 ) -> Chart:
     """A line, with a mark where x is `chosen`."""
     xy, size = np.column_stack([xs, ys])[np.isfinite(ys)], (440, 250)
     x, y = _axes(names, xy, size, (log, False))
-    line = np.column_stack([x.place(xy[:, 0]), y.place(xy[:, 1])])
+    line = np.column_stack([x.position(xy[:, 0]), y.position(xy[:, 1])])
     marks = []
     if chosen is not None and xy[0, 0] <= chosen <= xy[-1, 0]:
-        at = float(x.place(chosen))
+        at = float(x.position(chosen))
         marks.append((at, float(np.interp(at, *line.T)), "used"))
     return Chart(title, *size, x, y, line.tolist(), {}, marks)
 
 
 def map_of(dataset: Dataset, fit: Fit) -> Chart:
+    """A scatter plot of the rows, with each large cluster's number on it."""
     drawn = rows_to_draw(fit.labels, _MOST_POINTS)
     view = FlatView.of(*dataset.preprocessor.for_map(fit.values[drawn]))
     logged = {column.name for column in dataset.columns if column.use == "log"}
-    x_log, y_log = (
-        name in logged and bool(values.min() > 0)
-        for name, values in zip((view.x_name, view.y_name), view.points.T, strict=True)
-    )
-    return point_map(view, fit.labels[drawn], (x_log, y_log))
-
-
-def point_map(view: FlatView, labels: Labels, logs: tuple[bool, bool]) -> Chart:
-    size = (900, 540)
-    x, y = _axes((view.x_name, view.y_name), view.points, size, logs)
-    places = np.column_stack([x.place(view.points[:, 0]), y.place(view.points[:, 1])])
-    groups = {cluster: places[labels == cluster] for cluster in np.unique(labels).tolist()}
+    names, labels, size = (view.x_name, view.y_name), fit.labels[drawn], (900, 540)
+    logs = [names[at] in logged and bool(view.points[:, at].min() > 0) for at in (0, 1)]
+    x, y = _axes(names, view.points, size, logs)
+    points = np.column_stack([x.position(view.points[:, 0]), y.position(view.points[:, 1])])
+    groups = {cluster: points[labels == cluster] for cluster in np.unique(labels).tolist()}
     marks: list[Mark] = []
     for cluster, own in groups.items():
         middle = own[np.square(own - np.median(own, axis=0)).sum(axis=1).argmin()].tolist()

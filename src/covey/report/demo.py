@@ -48,7 +48,7 @@ def write_demo(
 
 
 def run_notebook(text: str, parameters: dict[str, Any]) -> list[Cell]:
-    """`parameters` replace the values that the first cell gives them."""
+    """Run a notebook's cells. `parameters` replace the values that the first gives them."""
     *parts, closing = _CODE.split(text)
     markdown, names, cells = MarkdownIt(), dict[str, Any](), []
     for prose, code in zip(parts[::2], parts[1::2], strict=True):
@@ -61,15 +61,12 @@ def run_notebook(text: str, parameters: dict[str, Any]) -> list[Cell]:
 
 
 def _run(code: str, names: dict[str, Any]) -> Any:
-    """As a notebook does, returns the value of a last expression."""
-    module = ast.parse(code)
-    last = module.body[-1]
-    if isinstance(last, ast.Expr):
-        module.body.pop()
-    exec(compile(module, "<cell>", "exec"), names)
-    if isinstance(last, ast.Expr):
-        return eval(compile(ast.Expression(last.value), "<cell>", "eval"), names)
-    return None
+    """Run a cell, and return the value of a last expression, as a notebook does."""
+    *body, last = ast.parse(code).body
+    if not isinstance(last, ast.Expr):
+        return exec(code, names)
+    exec(compile(ast.Module(body, []), "<cell>", "exec"), names)
+    return eval(compile(ast.Expression(last.value), "<cell>", "eval"), names)
 
 
 def _figures() -> list[str]:

@@ -29,7 +29,7 @@ def example_rows(
 
 
 def _distances(fit: Fit) -> Floats:
-    """Squared, from each row to its cluster's centre, in that cluster's spread in each column."""
+    """Each row's squared distance to its centre, in its cluster's spread in each column."""
     values, labels, centres = fit.values, fit.labels, fit.centres
     centres = np.vstack([centres, centres.mean(axis=0) if len(centres) else values[0]])
     few = rows_to_draw(labels, _BLOCK_VALUES // values.shape[1] + 1000)

@@ -8,6 +8,7 @@ from PIL import Image
 
 from covey._types import Array
 from covey.drawing.inline import data_address
+from covey.inputs.images.folders import natural_order
 from covey.model.fit import Fit
 from covey.outputs.pictures import contact_sheet, pixel_range
 
@@ -40,10 +41,7 @@ def image_sections(result: Any, images: Array, fit: Fit) -> dict[str, Any]:
         edge = sheet(images[doubtful]) if len(members) > _SHOWN else None
         clusters.append((profile, average, sheet(images[drawn]), edge))
 
-    names = sorted(
-        {name for name, _ in result.confusion},
-        key=lambda name: name.zfill(20) if name.isdecimal() else name,
-    )
+    names = sorted({name for name, _ in result.confusion}, key=natural_order)
     table = np.array(
         [[result.confusion.get((n, c), 0) for n in names] for c in range(len(clusters))], int
     )
@@ -53,7 +51,5 @@ def image_sections(result: Any, images: Array, fit: Fit) -> dict[str, Any]:
         "clusters": clusters,
         "classes": [names[place] for place in shown],
         "class_count": len(names),
-        "confusion": [
-            (row, table[row, shown].tolist(), max(int(table[row].sum()), 1)) for row in order
-        ],
+        "confusion": [(c, table[c, shown].tolist(), max(int(table[c].sum()), 1)) for c in order],
     }

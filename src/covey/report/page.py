@@ -41,15 +41,13 @@ def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
         )
         evidence, evidence_rows = evidence_for_k(fit)
     profiles, labels = sorting.result()[:_MOST_CLUSTERS], dataset.for_every_row(fit.labels, -1)
-    lines = _lines(dataset)
+    table = dataset.table
+    lines = None if table is None or table.origins else table.lines  # only within one file
 
     def examples(rows: Array) -> list[tuple[int, int, list[str]]]:
         """Each row's number, cluster and cells. Ids, names and free text stay out of a report."""
-        numbers = (
-            lines[rows]
-            if lines is not None
-            else 1 + (rows if dataset.numbers is None else dataset.numbers[rows])
-        )
+        positions = rows if dataset.numbers is None else dataset.numbers[rows]
+        numbers = 1 + positions if lines is None else lines[rows]
         return [
             (number, int(labels[row]), [_cell(column, row) for column in columns])
             for number, row in zip(numbers.tolist(), rows, strict=True)
@@ -71,12 +69,6 @@ def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
         evidence_rows=evidence_rows,
         stability=result.stability(_STABILITY_ROUNDS) if fit.k > 1 else None,
     )
-
-
-def _lines(dataset: Dataset) -> Array | None:
-    """Each row's line, if all rows are from one file that has lines."""
-    table = dataset.table
-    return None if table is None or table.origins else table.lines
 
 
 def _cell(column: Column, row: int) -> str:

@@ -1,6 +1,5 @@
 """Fills the templates."""
 
-from functools import cache
 from typing import Any
 
 import jinja2
@@ -10,23 +9,20 @@ from covey.drawing.palette import COLOURS, colour_of
 from covey.pipeline.profiles import written
 
 
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("covey.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"written": written, "count": "{:,}".format, "share": _share}
-    environment.globals |= {"colour_of": colour_of, "hues": len(COLOURS), "version": __version__}
-    return environment
+def _share(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader("covey.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_ENVIRONMENT.filters |= {"written": written, "count": "{:,}".format, "share": _share}
+_ENVIRONMENT.globals |= {"colour_of": colour_of, "hues": len(COLOURS), "version": __version__}
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
-
-
-def _share(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    return _ENVIRONMENT.get_template(template).render(values)

@@ -8,7 +8,7 @@ from covey._types import Array, Floats, Labels
 
 
 def without_fragments(labels: Labels, colours: Floats, min_area: int) -> Labels:
-    """A region under `min_area` pixels joins the larger one beside it that is nearest in colour.
+    """Join each region under `min_area` pixels to the larger neighbour nearest in colour.
 
     Regions meet along sides, not at corners. Pixels labelled -1 neither join nor take in.
     """
@@ -17,7 +17,7 @@ def without_fragments(labels: Labels, colours: Floats, min_area: int) -> Labels:
     region_of_run = np.arange(len(starts), dtype=np.int32)
     clusters, areas = labels.ravel()[starts], lengths
     pairs = pairs[:, (clusters[pairs] >= 0).all(axis=0)]
-    gaps = np.linalg.norm(colours[:, None] - colours, axis=2)
+    distances = np.linalg.norm(colours[:, None] - colours, axis=2)
     while True:
         regions = _joined(pairs[:, np.equal(*clusters[pairs])], len(areas))
         region_of_run, pairs = regions[region_of_run], regions[pairs]
@@ -31,7 +31,8 @@ def without_fragments(labels: Labels, colours: Floats, min_area: int) -> Labels:
         if not len(small):
             return clusters[region_of_run].repeat(lengths).reshape(labels.shape)
         # A region that is large enough already comes before any that is not.
-        costs = gaps[clusters[small], clusters[large]] + (areas[large] < min_area) * 1e3
+        costs = distances[clusters[small], clusters[large]]
+        costs[areas[large] < min_area] += 1e3
         least, hosts = np.full(len(areas), np.inf), np.arange(len(areas))
         np.minimum.at(least, small, costs)
         best = costs == least[small]

@@ -38,10 +38,10 @@ class ColourHistogram:
         return self.lab[np.searchsorted(running, draws)]
 
     def painted(self, values: Array) -> Array:
-        """Each pixel's value, from one per colour. With no colour, a label is -1 and a share 0."""
-        is_label = values.dtype.kind == "i"
-        values = values.astype(np.int32 if is_label else np.float32, copy=False)
-        bits = _core.paint(self._pixels, self._alpha, self._colours, values.view("i4"), -is_label)
+        """Each pixel's value, from one per colour. With no colour, a label is -1 and a float 0."""
+        dtype, blank = (np.int32, -1) if values.dtype.kind == "i" else (np.float32, 0)
+        values = values.astype(dtype, copy=False)
+        bits = _core.paint(self._pixels, self._alpha, self._colours, values.view("i4"), blank)
         return bits.view(values.dtype).reshape(self._shape)
 
 

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from covey._types import Array, Floats, Labels, Progress
+from covey._types import Array, Floats, Progress
 from covey.algorithms.kmeans import fit_kmeans
 from covey.choose.problem import Problem
 from covey.methods.kmeans import as_fit
@@ -30,7 +30,7 @@ _DENSE_SHARE = 0.002
 
 @dataclass(frozen=True)
 class PixelFit:
-    """`fit` is of the `rows`: the distinct colours, or the pixels with their positions."""
+    """A fit of a picture's `rows`: its distinct colours, or its pixels with their positions."""
 
     histogram: ColourHistogram
     rows: Array
@@ -41,19 +41,15 @@ class PixelFit:
         """Each pixel's value, from one per row."""
         if self.visible is None:
             return self.histogram.painted(values)
-        pixels = np.full(self.visible.shape, -(values.dtype.kind == "i"), values.dtype)
+        pixels = np.full(self.visible.shape, -1 if values.dtype.kind == "i" else 0, values.dtype)
         pixels[self.visible] = values
         return pixels
-
-    @property
-    def labels(self) -> Labels:
-        return self.painted(self.fit.labels)
 
 
 def fit_pixels(
     histogram: ColourHistogram, params: FitParams, spatial: float, progress: Progress
 ) -> PixelFit:
-    """Samples and coarse cells only suggest k, eps and a start. The fit is on every pixel."""
+    """Cluster every pixel. Samples and coarse cells only suggest k, eps and a start."""
     if params.method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {params.method!r}")
     if not (isinstance(spatial, Real) and 0 <= spatial < math.inf):
@@ -73,9 +69,8 @@ def fit_pixels(
         params = _with_density(params, sample(_CHOICE_PIXELS), weights.sum())
     else:
         progress("Choosing k", 0, None)
-        params = replace(
-            params, k=min(params.k or _colour_count(histogram, params.seed), len(rows))
-        )
+        k = params.k or _colour_count(histogram, params.seed)
+        params = replace(params, k=min(k, len(rows)))
     counts = None if spatial else weights
     if params.method == "kmeans":
         assert params.k is not None
@@ -86,13 +81,12 @@ def fit_pixels(
             fit = fit_kmeans(every, params.k, rng, start=lambda: start, refine=False)
             groups = replace(as_fit(every, fit), weights=counts).by_size()
             return PixelFit(histogram, rows, groups, visible)
-    return PixelFit(
-        histogram, rows, run_method(Problem(rows, params.seed, progress, counts), params), visible
-    )
+    problem = Problem(rows, params.seed, progress, counts)
+    return PixelFit(histogram, rows, run_method(problem, params), visible)
 
 
 def _with_positions(histogram: ColourHistogram, visible: Array, spatial: float) -> Array:
-    """At `spatial` 1, the picture's longer side counts as much as black against white."""
+    """Rows of colour and position. At `spatial` 1, the longer side counts as black to white."""
     step = 100 * spatial / max(visible.shape)
     rows = np.empty((np.count_nonzero(visible), 5), np.float32)
     for column, channel in enumerate(histogram.lab.T):
@@ -103,12 +97,12 @@ def _with_positions(histogram: ColourHistogram, visible: Array, spatial: float) 
 
 
 def _colour_count(histogram: ColourHistogram, seed: int) -> int:
-    """Flat colours each count, and so do clear groups. A photo gets enough to resemble itself."""
+    """Choose k: the flat colours or clear groups, or enough for a photo to resemble itself."""
     from covey.choose import kmeans_sweep
 
     if len(lab := histogram.lab) <= 2 * _MOST_AUTO_K:
-        gaps = np.linalg.norm(lab[:, None] - lab, axis=2)
-        if np.count_nonzero(gaps < _DISTINCT) == len(lab):
+        distances = np.linalg.norm(lab[:, None] - lab, axis=2)
+        if np.count_nonzero(distances < _DISTINCT) == len(lab):
             return len(lab)
     colours = histogram.even_sample(_CHOICE_PIXELS)
     squares = kmeans_sweep(colours, _MOST_AUTO_K + 2, seed=seed).inertias / len(colours)
@@ -120,7 +114,7 @@ def _colour_count(histogram: ColourHistogram, seed: int) -> int:
 
 
 def _with_density(params: FitParams, sample: Floats, pixels: float) -> FitParams:
-    """eps is read off a sample, in which a place is dense with the same share of the pixels."""
+    """Fill in DBSCAN's parameters. eps is read off a sample, with `min_samples` in proportion."""
     from covey.choose import choose_eps
 
     least = params.min_samples or max(round(_DENSE_SHARE * pixels), 1)

@@ -86,7 +86,7 @@ class Segmentation:
         self._picture: Picture = picture
         self._found: PixelFit = fit_pixels(histogram, params, spatial, progress)
         fit = self._found.fit
-        self.labels: Labels = self._found.labels
+        self.labels: Labels = self._found.painted(fit.labels)
         if min_area > 1 and len(fit.centres) > 1:
             from covey.segmentation.fragments import without_fragments
 
@@ -137,12 +137,13 @@ class Segmentation:
             raise ValueError("soft masks need `method='gmm'`")
         components = np.array([self._model.label_map.tolist().index(c) for c in range(self.k)])
 
-        def shares(chosen: Array) -> Array:
+        def probability(chosen: Array) -> Array:
             return self._found.painted(mixture.probability(self._found.rows, chosen).astype("f"))
 
-        # The share of a component that was left with no pixels goes where the pixel went.
-        own, gone = shares(components[[cluster]]), np.setdiff1d(mixture.clusters, components)
-        return own + shares(gone) * self.mask(cluster) if len(gone) else own
+        # The probability of a component that was left with no pixels goes where the pixel went.
+        own = probability(components[[cluster]])
+        gone = np.setdiff1d(mixture.clusters, components)
+        return own + probability(gone) * self.mask(cluster) if len(gone) else own
 
     @property
     def soft_masks(self) -> Array:
@@ -221,10 +222,8 @@ def segment(
     [('#000000', 0.67), ('#c87828', 0.33)]
     """
     params = FitParams.among(locals())
-    picture, inputs = (
-        as_picture(image, page),
-        [input_path(image)] if isinstance(image, str | PathLike) else [],
-    )
+    picture = as_picture(image, page)
+    inputs = [input_path(image)] if isinstance(image, str | PathLike) else []
     if picture.page_count > 1 and page is None:
         message = f"only the first of {picture.page_count:,} pages is segmented; choose with `page`"
         warnings.warn(message, stacklevel=2)

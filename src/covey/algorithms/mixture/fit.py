@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Given:
 
 @dataclass(frozen=True)
 class MixtureFit:
-    """In working units. `scores` has the mean log-likelihood at the start and after each step."""
+    """A result, in working units. `scores` has the mean log-likelihood, from the start on."""
 
     mixture: Mixture
     scores: Floats
@@ -56,15 +56,13 @@ def fit_mixture(
         em = EM(starter.final_rows, starter.safeguards)
         fits = []
         for run in range(runs):
-            state = em.expect(starter.start(start, given or Given()))
-            scores = [state.score]
-            if on_step:
-                on_step(run, 0, state)
-            steps = em.climb(state, tol) if tol else em.plain_steps(state)
-            for state in islice(steps, max_iter):
-                scores.append(state.score)
+            first = em.expect(starter.start(start, given or Given()))
+            steps = em.climb(first, tol) if tol else em.plain_steps(first)
+            scores: list[float] = []
+            for state in chain([first], islice(steps, max_iter)):
                 if on_step:
-                    on_step(run, len(scores) - 1, state)
+                    on_step(run, len(scores), state)
+                scores.append(state.score)
             converged = len(scores) <= max_iter
             if converged and len(scores) == 1:  # the start was at the top already
                 scores.append(state.score)
@@ -116,10 +114,9 @@ class _Starter:
         elif self._components == 1:
             mixture = self._mixture_of(np.zeros(len(summary.points), int))
         elif name == "auto":
-            summaries = summary, self._judge
-            mixture = Search(
-                summaries, self._components, self._kind, self.safeguards, self._rng
-            ).best_start()
+            summaries, components = (summary, self._judge), self._components
+            search = Search(summaries, components, self._kind, self.safeguards, self._rng)
+            mixture = search.best_start()
         else:
             mixture = self._mixture_of(named_start(name, summary, self._components, self._rng))
         return replace(mixture, **known)

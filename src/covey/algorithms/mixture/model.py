@@ -91,7 +91,7 @@ def _cholesky(matrices: Floats) -> Floats | None:
 
 
 def _nudged_cholesky(covariance: Floats) -> Floats:
-    """For a matrix that is singular, or that rounding has left just short of positive definite."""
+    """The Cholesky factor of a matrix that is singular, or just short of positive definite."""
     sizes = np.abs(covariance.diagonal())
     nudge = np.diag(np.where(sizes > 0, sizes, max(1e-16 * sizes.max(), 1e-200)))
     for share in (0, *np.logspace(-14, 4, 10)):

@@ -36,9 +36,7 @@ def merged_down(mixture: Mixture, components: int) -> Mixture:
     """Merges pairs, each time the one whose merging loses least likelihood."""
     tied = mixture.kind == "tied"
     weights, means = np.maximum(mixture.weights, 1e-300), mixture.means.copy()
-    covariances = np.broadcast_to(
-        mixture.covariances, (len(weights), *mixture.covariances.shape[1:])
-    ).copy()
+    covariances = mixture.covariances.repeat(len(weights) if tied else 1, axis=0)
     alive = list(range(len(weights)))
 
     def joined(a: int, others: Array) -> tuple[Floats, Floats, Floats]:
@@ -52,11 +50,10 @@ def merged_down(mixture: Mixture, components: int) -> Mixture:
         return totals, means[a] + shares[:, None] * offsets, spread
 
     def entropies(weights: Floats, spreads: Floats) -> Floats:
-        volumes = (
-            np.linalg.slogdet(spreads)[1]
-            if spreads.ndim == 3
-            else np.log(np.maximum(spreads, 1e-300)).sum(axis=1)
-        )
+        if spreads.ndim == 3:
+            volumes = np.linalg.slogdet(spreads)[1]
+        else:
+            volumes = np.log(np.maximum(spreads, 1e-300)).sum(axis=1)
         return weights * np.maximum(volumes, -1e6) / 2  # finite even if singular
 
     own = entropies(weights, covariances)

@@ -57,9 +57,8 @@ class Search:
             for labels in _distinct(partitions)
         )
         finalists = _best(brief, starts // 2)
-        if starts < _STARTS:
-            return _best((self._judged(found.mixture) for found in finalists), 1)[0].mixture
-        return _best((self._improved(found.mixture) for found in finalists), 1)[0].mixture
+        finish = self._judged if starts < _STARTS else self._improved
+        return _best((finish(found.mixture) for found in finalists), 1)[0].mixture
 
     def _improved(self, mixture: Mixture) -> Candidate:
         best = self._judged(mixture)
@@ -67,10 +66,8 @@ class Search:
             labels = split_labels(self._small, best.mixture, self._rng)
             split = self._climbed(self._small, self._mixture_of(labels), _BRIEF_STEPS).mixture
             merged = merged_down(split, self._components)
-            last, found = (
-                best,
-                self._judged(self._climbed(self._small, merged, _BRIEF_STEPS).mixture),
-            )
+            climbed = self._climbed(self._small, merged, _BRIEF_STEPS).mixture
+            last, found = best, self._judged(climbed)
             best = _best([last, found], 1)[0]
             if found.merit < last.merit + _WORTHWHILE:
                 break

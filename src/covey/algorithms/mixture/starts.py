@@ -98,14 +98,13 @@ def best_cut(points: Floats, weights: Floats) -> tuple[float, Array]:
         return -np.inf, np.zeros(len(points), bool)
 
     order = views.argsort(axis=1)
-    positions, shares = np.take_along_axis(views, order, axis=1), weights[order] / total
-    left = shares.cumsum(axis=1)[:, :-1].clip(1e-12, 1 - 1e-12)
-    explained = np.square((shares * positions).cumsum(axis=1)[:, :-1]) / (left * (1 - left))
+    positions, masses = np.take_along_axis(views, order, axis=1), weights[order] / total
+    left = masses.cumsum(axis=1)[:, :-1].clip(1e-12, 1 - 1e-12)
+    explained = np.square((masses * positions).cumsum(axis=1)[:, :-1]) / (left * (1 - left))
     entropy = -left * np.log(left) - (1 - left) * np.log1p(-left)
     # One row's worth of spread stays unexplained, or any two rows would split perfectly.
     unexplained = np.maximum(1 - explained, 0) + 1 / len(points)
     gains = np.where(np.diff(positions) > 1e-9, -np.log(unexplained) / 2 - entropy / 2, -np.inf)
     view, place = np.unravel_index(gains.argmax(), gains.shape)
-    return total * float(gains[view, place]), views[view] > positions[
-        view, place : place + 2
-    ].mean()
+    threshold = positions[view, place : place + 2].mean()
+    return total * float(gains[view, place]), views[view] > threshold

@@ -116,7 +116,7 @@ def _frames(image: ImageFile.ImageFile, file: IO[bytes]) -> Iterator[Page]:
 
 
 def _only_frame(image: ImageFile.ImageFile, file: IO[bytes]) -> Stored:
-    """Goes round Pillow where that would cut 16 bits to 8."""
+    """Decode a file's one frame, without Pillow where that would cut 16 bits to 8."""
     decoder, _, offset, arguments = image.tile[0] if image.tile else (None, None, 0, None)
     if image.format == "PNG" and arguments in _PNG_MODES_CUT_TO_8_BITS:
         image.load()  # finds damage, and EXIF that follows the pixels

@@ -30,27 +30,24 @@ def has_plain_background(images: Array) -> bool:
     return bool(near.mean() >= _PLAIN_BORDER)
 
 
-def feature_count(in_colour: bool) -> int:
-    return _DIRECTIONS * _CELLS**2 + in_colour * int(np.prod(_HUE_STEPS))
-
-
 def describe(images: Array, are_figures: bool) -> Array:
     """One float32 row for each image. Colour runs from 0 to 255, and grey is any numbers."""
-    out = np.empty((len(images), feature_count(images.ndim == 4)), np.float32)
-    step, edges = _BLOCK_PIXELS // max(images[0].size, _CANVAS**2) + 1, feature_count(False)
+    edges, colours = _DIRECTIONS * _CELLS**2, np.prod(_HUE_STEPS) if images.ndim == 4 else 0
+    out = np.empty((len(images), edges + colours), np.float32)
+    step = _BLOCK_PIXELS // max(images[0].size, _CANVAS**2) + 1
     for begin in range(0, len(images), step):
         block, rows = images[begin : begin + step], out[begin : begin + step]
         greys = _ink(block) if are_figures else greys_of(block)
         warps = _upright(greys) if are_figures else _whole(greys)
-        _root_shares(_core.pool_gradients(greys, warps, _sides(), _pooling()), rows[:, :edges])
+        _hellinger(_core.pool_gradients(greys, warps, _sides(), _pooling()), rows[:, :edges])
         if images.ndim == 4:
-            _root_shares(_colour_counts(block, greys if are_figures else None), rows[:, edges:])
+            _hellinger(_colour_counts(block, greys if are_figures else None), rows[:, edges:])
             rows[:, edges:] *= _COLOUR_WEIGHT
     return out
 
 
-def _root_shares(amounts: Array, out: Array) -> None:
-    """Rows of unit length, in which a few strong edges do not drown the rest."""
+def _hellinger(amounts: Array, out: Array) -> None:
+    """Write the roots of each row's proportions, so that a few strong edges drown no others."""
     amounts /= np.maximum(amounts.sum(axis=1, keepdims=True), 1e-30)
     np.sqrt(amounts, out=out)
 

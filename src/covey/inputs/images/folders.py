@@ -59,14 +59,14 @@ def _pictures_in(roots: list[Path]) -> dict[Path, list[Path]]:
     for root, files in found.items():
         if not files:
             raise ValueError(f"there are no pictures in {root}; name IDX and .npy files one by one")
-        files.sort(key=_natural_order)
+        files.sort(key=natural_order)
     return found
 
 
 def _visible_in(folder: Path) -> Iterator[Path]:
     """Subfolders and pictures, broken links too. A folder that cannot be listed gives itself."""
     try:
-        paths = sorted(folder.iterdir(), key=_natural_order)
+        paths = sorted(folder.iterdir(), key=natural_order)
     except OSError:
         yield folder
         return
@@ -78,5 +78,6 @@ def _visible_in(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def _natural_order(path: Path) -> tuple[str, Path]:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)), path
+def natural_order(name: Path | str) -> tuple[str, str]:
+    """A sort key that puts 2 before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(name)), str(name)

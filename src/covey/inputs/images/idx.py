@@ -28,7 +28,7 @@ def read_idx(path: Path) -> Array:
 
 
 def is_idx(path: Path) -> bool:
-    """By its first bytes. Icon and Targa files start with two zeros too, but differ after."""
+    """Whether a file starts as IDX or gzip does. Icon and Targa files differ after two zeros."""
     with path.open("rb") as file:
         start = file.read(4)
     is_plain = len(start) == 4 and start[:2] == b"\0\0" and start[2] in _TYPES and start[3] > 0

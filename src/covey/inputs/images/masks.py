@@ -40,10 +40,7 @@ def _regions_in(stored: Stored) -> Array:
 
 
 def _regions(colours: Array, alpha: Array | None) -> Array:
-    """Soft edges make no regions: alpha only parts what is shown from what is not.
-
-    In a mask of one colour, though, alpha is all there is.
-    """
+    """Number the colours. Unless there is only one, alpha just parts shown from hidden."""
     channels = list(np.moveaxis(np.atleast_3d(colours), 2, 0))
     if alpha is not None:
         channels.append(alpha if (colours == colours[0, 0]).all() else alpha > 0)

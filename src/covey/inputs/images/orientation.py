@@ -27,7 +27,7 @@ def orientation_of(image: Image.Image) -> int:
 
 
 def orientation_in(tag: Any) -> int:
-    """From 1 to 8, whatever type the tag was written with. Nonsense counts as upright."""
+    """The orientation, 1 to 8, whatever type the tag has. Nonsense counts as upright."""
     try:
         orientation = int(tag)
     except (TypeError, ValueError, OverflowError):

@@ -16,7 +16,7 @@ Stored = Image.Image | DeepPicture
 
 @dataclass(frozen=True)
 class Page:
-    """`decode` works while the file is open, and its result holds until the next page's."""
+    """An undecoded page. `decode` needs the file open, and its result holds until the next."""
 
     height: int
     width: int
@@ -32,5 +32,5 @@ def check_size(height: int, width: int) -> None:
 
 
 def lift_pillow_limit() -> None:
-    """Pillow stops at 179 megapixels, which phones exceed. Its limit holds for a whole process."""
+    """Raise Pillow's limit of 179 megapixels, which phones exceed, for the whole process."""
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2

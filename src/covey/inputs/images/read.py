@@ -39,7 +39,7 @@ class Picture(NamedTuple):
 
 
 def as_picture(source: Any, page: int | None = None) -> Picture:
-    """From a path, a Pillow image, or an array of grey, RGB or RGBA pixels."""
+    """A picture from a path, a Pillow image, or an array of grey, RGB or RGBA pixels."""
     if isinstance(source, str | PathLike):
         return read_picture(Path(source).expanduser(), page)
     if page is not None:
@@ -60,7 +60,7 @@ def as_picture(source: Any, page: int | None = None) -> Picture:
 
 
 def read_picture(path: Path, page: int | None = None) -> Picture:
-    """Pages count from 1."""
+    """Read one page of a file. Pages count from 1."""
     with pages_of(path) as pages:
         picture = as_shown(page_among(pages, page).decode())
     return picture._replace(page=page or 1, page_count=len(pages))
@@ -68,7 +68,7 @@ def read_picture(path: Path, page: int | None = None) -> Picture:
 
 @contextmanager
 def pages_of(path: Path) -> Iterator[list[Page]]:
-    """Opens a file. Any failure to read it, within the block too, names the file."""
+    """Open a file. Any failure to read it, within the block too, names the file."""
     try:
         with quiet_pillow(), open_pages(path) as pages:
             yield pages

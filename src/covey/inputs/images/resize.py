@@ -10,7 +10,7 @@ Shape = tuple[int, ...]
 
 
 def flattened(image: Array, alpha: Array | None, white: float = 255) -> Array:
-    """On white, unless the figure is itself nearly white."""
+    """The image on a white ground, or a black one if the figure is itself nearly white."""
     if alpha is None:
         return image
     opacity = (alpha[..., None] if image.ndim == 3 else alpha) / np.float32(255)
@@ -25,7 +25,7 @@ def shrunk(image: Array, longest: int) -> Array:
 
 
 def fitted(image: Array, shape: Shape) -> Array:
-    """A figure on a plain ground keeps its proportions, and anything else is stretched."""
+    """The image in this shape: stretched, unless it is a figure on a plain ground."""
     if image.ndim > len(shape):
         image = _like(image, greys_of(image[None])[0])
     if image.shape[:2] != shape[:2] and has_plain_background(image[None]):

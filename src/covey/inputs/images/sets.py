@@ -29,7 +29,7 @@ from covey.rows.homes import on_host
 
 @dataclass(frozen=True)
 class ImageSet:
-    """`pixels` is count x height x width, and x 3 in colour."""
+    """Images of one shape. `pixels` is count x height x width, and x 3 in colour."""
 
     pixels: Array
     white: float | None = None  # if the images have more than 8 bits
@@ -38,16 +38,15 @@ class ImageSet:
 
     @property
     def count(self) -> int:
-        """With the unreadable pictures, which have no pixels."""
+        """The number of images, with the unreadable pictures, which have no pixels."""
         return len(self.origins or self.pixels)
 
 
 def read_images(source: Any, shape: Shape | None = None, white: float | None = None) -> ImageSet:
-    """Images of one size keep it, unless they are pictures over 64 pixels.
+    """Read a set of images. Those of one size keep it, unless they are pictures over 64 pixels.
 
     `shape` and `white`, from a fitted set, make these images like those.
     """
-    source = list(source) if hasattr(source, "__next__") else source
     if files := input_files(source):
         are_arrays = list(map(_is_array_file, files))
         if all(are_arrays):
@@ -120,7 +119,7 @@ def _of_thumbnails(
 
 
 def _is_array_file(path: Path) -> bool:
-    """A picture is never taken for one, whatever damage has made of its first bytes."""
+    """Whether this is an IDX or .npy file. A picture is not, whatever its first bytes."""
     path.lstat()  # a mistyped name is an error, not an unreadable picture
     if has_picture_suffix(path) or path.is_dir():
         return False
@@ -138,23 +137,18 @@ def _checked(pixels: Array, name: str) -> Array:
     if pixels.ndim == 1 and pixels.size:
         raise ValueError(f"{name} holds {len(pixels):,} labels or single values, not images")
     is_one_photo = pixels.ndim == 3 and pixels.shape[2] <= 4 and pixels.shape[1] > 16
-    if (
-        pixels.ndim < 3
-        or pixels.shape[3:] not in ((), (3,), (4,))
-        or is_one_photo
-        or not pixels.size
-    ):
+    has_shape = pixels.ndim >= 3 and pixels.shape[3:] in ((), (3,), (4,)) and pixels.size
+    if is_one_photo or not has_shape:
         raise ValueError(
             f"{name} has shape {pixels.shape}, but images are count x height x width, with any "
             "channels last; rows such as embeddings go to cluster, and one photo to segment"
         )
     if pixels.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, not {pixels.dtype}")
-    if (
-        pixels.dtype.kind == "f"
-        and not (finite := np.isfinite(pixels.sum(axis=(1, 2), dtype=float))).all()
-    ):
-        raise ValueError(f"image {np.argwhere(~finite)[0, 0]} of {name} has NaN or infinity")
+    if pixels.dtype.kind == "f":
+        finite = np.isfinite(pixels.sum(axis=(1, 2), dtype=float))
+        if not finite.all():
+            raise ValueError(f"image {np.argwhere(~finite)[0, 0]} of {name} has NaN or infinity")
     if pixels.ndim == 4 or pixels.dtype == bool:
         pixels = as_bytes(pixels)
     if pixels.shape[3:] == (4,):

@@ -54,7 +54,7 @@ def read_thumbnails(files: Sequence[Path]) -> tuple[tuple[Origin, ...], list[Thu
 
 
 def thumbnail_of(source: Any) -> Thumbnail:
-    """From a path, a Pillow image or an array."""
+    """The thumbnail of a path, a Pillow image or an array."""
     if isinstance(source, Image.Image):
         with quiet_pillow():
             return _thumbnail(stored_in(source))
@@ -85,7 +85,7 @@ def common_shape(thumbnails: Sequence[Thumbnail]) -> Shape:
 
 
 def stacked(thumbnails: Sequence[Thumbnail], shape: Shape, white: float | None) -> Array:
-    """Grey images run from 0 to `white`. Without one, and in colour, they run from 0 to 255."""
+    """The thumbnails as one array: from 0 to `white` if grey and deep, or else to 255."""
     top = white if white and len(shape) == 2 else 255
     return np.stack([fitted(_scaled(thumbnail, white, top), shape) for thumbnail in thumbnails])
 
@@ -130,7 +130,7 @@ def _grey_if_colourless(image: Array) -> Array:
 
 
 def _scaled(thumbnail: Thumbnail, white: float | None, top: float) -> Array:
-    """With `top` as white. `white` is that of the deep pictures that declare none."""
+    """Pixels from 0 to `top`. `white` is that of the deep pictures that declare none."""
     if not isinstance(thumbnail, DeepPicture):
         return thumbnail if top == 255 else thumbnail * np.float32(top / 255)
     if thumbnail.is_white_declared:

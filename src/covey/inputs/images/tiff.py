@@ -24,7 +24,7 @@ for _library in ("tifffile", "imagecodecs"):
 
 
 class Tiff:
-    """tifffile decodes grey and RGB of any depth. Pillow does palettes, CMYK, fax and the rest."""
+    """A TIFF file. tifffile decodes grey and RGB of any depth, and Pillow the rest."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
