@@ -10,9 +10,10 @@ from covey.cli.terminal import counted, print_json, progress_bar, table_lines
 _SILHOUETTE_ROWS = 20_000
 _OF_EACH = ("method", "k", "verdict", "rows", "sizes", "noise", "seconds", "reason")
 _OF_THE_INPUT = ("columns", "left_out", "treatments", "skipped_lines")
+_NOT_TAKEN = ("method", "pca", "alternative")
 
 
-@options.with_flags(*(name for name in options.FLAGS if name not in ("method", "pca")))
+@options.with_flags(*(name for name in options.FLAGS if name not in _NOT_TAKEN))
 def compare(
     files: options.TableFiles,
     output: options.FigureFile = None,
