@@ -47,13 +47,14 @@ def columns_of(frame, **wishes):
 )
 def test_kinds(rng, name, cells, kind):
     column = columns_of(pd.DataFrame({"x": rng.normal(size=120), name: cells}))[name]
-    assert (column.kind, bool(column.use)) == (kind, kind == "number")
+    assert column.kind == kind
+    assert kind == "category" or bool(column.use) == (kind == "number")
 
 
 def test_a_messy_table_needs_no_options(rng):
     frame = customers(rng, 600)
     result = covey.cluster(frame, truth="segment")
-    assert result.columns == ["größe", "spend", "returned"]
+    assert result.columns == ["größe", "spend", "returned", "plan=basic", "plan=gold", "plan=plus"]
     assert result.scores["ari"] > 0.98
     np.testing.assert_allclose(result.centers[:, 1], np.exp([5, 6.5, 9]), rtol=0.1)
     richest = result.profiles()[2]

@@ -12,8 +12,8 @@ from covey.inputs.dataset import Dataset, Preprocessor
 from covey.inputs.tables.as_text import is_list
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import infer_columns
+from covey.inputs.tables.one_unit import MANY_COLUMNS, share_a_unit
 from covey.inputs.tables.scales import ValueRange
-from covey.inputs.tables.selection import MANY_COLUMNS, share_a_unit
 from covey.inputs.tables.table import Block, Source, Table, check_width
 from covey.options import Options, ReadOptions
 from covey.rows.checks import MOST_COLUMNS, as_rows

@@ -139,12 +139,14 @@ def _completed(donors: Floats, rng: np.random.Generator) -> Floats:
     distances += (has[incomplete] * 2 * spread**2) @ (1 - has).T
     neighbours = np.zeros((len(donors), min(len(donors), _NEIGHBOURS + 1)), int)
     neighbours[incomplete] = np.argsort(distances, axis=1, kind="stable")[:, : _NEIGHBOURS + 1]
-    completed = donors.copy()
+    completed, remoteness = donors.copy(), squares.sum(axis=1)
     for column in np.flatnonzero(~known.all(axis=0)):
         lacking = np.flatnonzero(~known[:, column])
         offers = known[neighbours[lacking], column]
         nearest = neighbours[lacking, offers.argmax(axis=1)]
         # Where a whole group lacks the column, one shapeless cloud keeps it in one piece.
         guesses = middle[column] + spread[column] / 4 * rng.standard_normal(len(lacking))
+        if len(np.unique(donors[known[:, column], column])) == 2:  # a flag has nothing between
+            guesses[:] = donors[np.where(known[:, column], remoteness, np.inf).argmin(), column]
         completed[lacking, column] = np.where(offers.any(axis=1), donors[nearest, column], guesses)
     return completed

@@ -26,7 +26,7 @@ def draw_result(dataset: Dataset, fit: Fit, centres: Floats, title: str, ax: Axe
 
 def animate_result(dataset: Dataset, fit: Fit) -> Animation:
     values, names = fit.values, dataset.preprocessor.names
-    if any(column.use in ("standard", "log") for column in dataset.columns):
+    if any(column.use in ("standard", "log", "one_unit") for column in dataset.columns):
         names = [f"{name}, scaled" for name in names]
     if fit.params.pca:
         values, names = fit.model.projections[0].transform(values), ["component 1", "component 2"]

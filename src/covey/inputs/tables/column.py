@@ -10,12 +10,13 @@ from covey._types import Array, Labels, Mask
 Kind = Literal[
     "number", "category", "id", "code", "text", "date", "constant", "empty", "ignored", "truth"
 ]
-Use = Literal["plain", "standard", "log", "one_hot", "latitude", "longitude"]
+Use = Literal["plain", "standard", "log", "one_unit", "one_hot", "latitude", "longitude"]
 
 _USES = {
     "plain": "as it is",
     "standard": "standardised",
     "log": "log scale, standardised",
+    "one_unit": "on one scale with the columns in its unit",
     "one_hot": "one flag for each level",
     "latitude": "the latitude on the globe",
     "longitude": "the longitude on the globe",
@@ -42,6 +43,8 @@ class Column:
     sentinels: tuple[float, ...] = ()  # the likes of -999, which mean a missing value
     has_decimal_comma: bool = False
     use: Use | None = None  # how it enters the fit, if it does
+    is_ordered: bool = False  # its levels are steps on a scale
+    reason: str = ""  # why a number or a category only describes the clusters
     remark: str = ""
     note: str = ""  # what was assumed in reading it, for the summary
 
@@ -53,4 +56,4 @@ class Column:
     @property
     def treatment(self) -> str:
         done = _USES[self.use] if self.use else _UNUSED.get(self.kind, "left out")
-        return f"{done}; {self.remark}" if self.remark else done
+        return "; ".join(filter(None, (done, self.reason, self.remark)))

@@ -73,6 +73,12 @@ def names_a_person(heading: str) -> bool:
     return bool(words) and words[-1] in _PERSON_WORDS and not set(words[:-1]) & _PREPOSITIONS
 
 
+def names_a_thing(heading: str) -> bool:
+    """Whether whole numbers under this heading would stand for sorts, as under "region"."""
+    words = words_of(heading)
+    return bool(words) and words[-1] in _THING_WORDS and not set(words[:-1]) & _PREPOSITIONS
+
+
 def is_contact(cell: str) -> bool:
     return bool(_CONTACT.search(cell))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covey._types import Floats, Labels
+from covey._types import Array, Floats, Labels
 from covey.inputs.tables.as_text import as_text
 from covey.inputs.tables.cells import is_number, number
 from covey.inputs.tables.column import Column, Kind
@@ -18,6 +18,7 @@ from covey.inputs.tables.identifiers import (
     are_names,
     is_contact,
     names_a_person,
+    names_a_thing,
     names_an_id,
     words_of,
 )
@@ -42,6 +43,8 @@ _ID_NAMES = re.compile(r"(unnamed\d+|index|idx|row|rowid|rownames?|indexlevel\d+
 _DATE_WORDS = {"date", "datum", "timestamp", "datetime", "created", "updated", "at", "ts", "time"}
 _DAY_WORDS = {"date", "datum", "day", "signup", "joined", "created", "updated", "born", "dob"}
 _DAY_WORDS |= {"birthday", "start", "started", "end", "since", "opened", "closed", "hired", "due"}
+_AMOUNT_WORDS = {"rating", "score", "stars", "grade", "level", "rank", "satisfaction", "quality"}
+_AMOUNT_WORDS |= {"count", "number", "num", "n", "size", "quantity", "qty", "times", "age", "years"}
 _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
 
 
@@ -154,7 +157,26 @@ def _of_numbers(column: Column, table: Table, position: int) -> Column:
         return replace(column, kind=kind)
     levels = np.unique(known)
     codes = np.where(np.isnan(values), -1, np.searchsorted(levels, values)).astype(np.int32)
-    return replace(column, kind="category", codes=codes, levels=tuple(f"{x:.15g}" for x in levels))
+    return replace(
+        column,
+        kind="category",
+        codes=codes,
+        levels=tuple(f"{x:.15g}" for x in levels),
+        is_ordered=_are_ordered(column.name, levels, np.bincount(codes[codes >= 0])),
+        reason="part of a date" if 1000 <= levels[0] <= levels[-1] <= 2200 else "",
+    )
+
+
+def _are_ordered(name: str, levels: Floats, counts: Array) -> bool:
+    """Whether a few whole numbers are ratings or counts, and not codes for sorts."""
+    if len(levels) < 3 or names_a_thing(name):
+        return False
+    if _AMOUNT_WORDS.intersection(words_of(name)) or np.diff(levels).max() > 1:
+        return True
+    # Amounts thin out on both sides of their commonest value, whereas codes come in any order.
+    steps = np.diff(counts) / np.sqrt(counts[1:] + counts[:-1])
+    steps[counts.argmax() :] *= -1
+    return bool(steps.min() > -1 and counts.max() > 2 * counts.min())
 
 
 def _without_sentinels(values: Floats) -> tuple[Floats, tuple[float, ...]]:

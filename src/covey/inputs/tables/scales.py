@@ -28,6 +28,12 @@ def known_sample(values: Array) -> Floats:
     return values[~np.isnan(values)].astype(np.float64)
 
 
+def _varied_sample(values: Array) -> Floats:
+    """Rare values may be all that a column has, and a sample can miss them."""
+    known = known_sample(values)
+    return known if len(known) and np.ptp(known) else values[~np.isnan(values)]
+
+
 class ValueRange(Record, tag="range"):
     """The range of a column's values, and the small and middle sizes of those that are not 0."""
 
@@ -112,16 +118,20 @@ class NumberScale(_Scale, tag="number"):
 
     @classmethod
     def fit(cls, column: Column, scaling: str) -> "NumberScale":
-        values, knee, centre, spread = np.asarray(column.values), 0.0, 0.0, 1.0
-        if scaling != "none":
-            known = known_sample(values)
-            # Rare values may be all that a column has, and a sample can miss them.
-            known = known if len(known) and np.ptp(known) else values[~np.isnan(values)]
-            knee = _knee(known) if scaling == "auto" else 0.0
-            known = np.arcsinh(known / knee) if knee else known
-            size = np.abs(known).max() or 1.0
-            known = known / size  # squares of huge values would overflow
-            centre, spread = float(known.mean() * size), float(known.std() * size or 1)
+        values = np.asarray(column.values)
+        if scaling == "none":
+            return cls(column.name, ValueRange.of(values), 0, 0, 1, column.sentinels, column.unit)
+        return cls.standardising(
+            column, knee_of(_varied_sample(values)) if scaling == "auto" else 0
+        )
+
+    @classmethod
+    def standardising(cls, column: Column, knee: float) -> "NumberScale":
+        known = _varied_sample(values := np.asarray(column.values))
+        known = np.arcsinh(known / knee) if knee else known
+        size = np.abs(known).max() or 1.0
+        known = known / size  # squares of huge values would overflow
+        centre, spread = float(known.mean() * size), float(known.std() * size or 1)
         return cls(
             column.name, ValueRange.of(values), knee, centre, spread, column.sentinels, column.unit
         )
@@ -151,6 +161,11 @@ class LevelScale(_Scale, tag="levels"):
     """One-hot encoding. It is not standardised, which would magnify rare levels."""
 
     levels: tuple[str, ...]
+    height: float = 1.0  # of a flag that is set
+
+    def __post_init__(self) -> None:
+        if not 0 < self.height < math.inf:
+            raise ValueError(f"{self.name!r} has no usable scale")
 
     @property
     def names(self) -> list[str]:
@@ -165,7 +180,12 @@ class LevelScale(_Scale, tag="levels"):
         count = len(self.levels)
         own = {level_key(level): code for code, level in enumerate(self.levels)}
         recoded = np.array([own.get(level_key(level), count) for level in column.levels] + [count])
-        return np.vstack([np.eye(count), np.full(count, np.nan)])[recoded[column.codes]]
+        return np.vstack([self.height * np.eye(count), np.full(count, np.nan)])[
+            recoded[column.codes]
+        ]
+
+    def inverse_transform(self, points: Floats) -> Floats:
+        return points / self.height
 
     def _recognises(self, column: Column) -> bool:
         return not set(map(level_key, self.levels)).isdisjoint(map(level_key, column.levels))
@@ -211,7 +231,7 @@ def transform_columns(scales: Sequence[Scale], columns: Sequence[Column]) -> Flo
     return rows
 
 
-def _knee(known: Floats) -> float:
+def knee_of(known: Floats) -> float:
     """Where the log scale of a skewed amount turns straight, or 0 if it should have none."""
     positive = known[known > 0]
     if len(positive) < _FEW_VALUES or 50 * np.count_nonzero(known < 0) > len(known):

@@ -1,82 +1,106 @@
 """Decides which columns of a table shape the clusters, and on what scale."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from covey._types import Array
+from covey.algorithms.dependence import binned, dependence
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import MOST_LEVELS
 from covey.inputs.tables.numbers import in_parallel
+from covey.inputs.tables.one_unit import fit_one_unit, in_one_unit
 from covey.inputs.tables.scales import LevelScale, NumberScale, Scale
 from covey.inputs.tables.table import Table, listed
 
-MANY_COLUMNS = 50
+# A change of level then counts for a little more than two rows differ by in a standardised number.
+_FLAG_HEIGHT = 1.2
+# The most rows, columns of either kind, and levels of one column by which dependence is judged.
+_JUDGED_ROWS, _JUDGED_COLUMNS, _JUDGED_LEVELS = 2000, 120, 12
 
 
 def fit_scales(
     table: Table, columns: list[Column], asked: list[int], scaling: str
 ) -> dict[int, Scale]:
     """Fits a scale for each column in use, by its position, and notes its use in `columns`."""
-    used = asked or _chosen(table, columns)
-    numbers = [columns[position].values for position in used]
-    if scaling == "auto" and share_a_unit([values for values in numbers if values is not None]):
-        scaling, used = "none", asked or _with_same_unit(columns, used)
+    used = asked or _candidates(table, columns, scaling)
+    alike = in_one_unit(columns, used, may_add=not asked) if scaling == "auto" else []
+    shared = dict(zip(alike, fit_one_unit([columns[at] for at in alike]), strict=True))
+    if not asked:
+        used = _without_unrelated(columns, sorted({*used, *alike}), set(alike))
 
-    def scale_of(column: Column) -> Scale:
-        if column.values is not None and column.kind != "empty":
+    def scale_of(position: int) -> Scale:
+        column = columns[position]
+        is_code = column.codes is not None and not asked and scaling != "none"
+        if column.values is not None and column.kind != "empty" and not is_code:
             return NumberScale.fit(column, scaling)
         if column.codes is not None:
-            return LevelScale(column.name, column.levels)
+            return LevelScale(column.name, column.levels, 1 if scaling == "none" else _FLAG_HEIGHT)
         raise ValueError(
             f"{column.name!r} ({column.kind}) cannot be clustered: it holds neither numbers "
             f"nor up to {MOST_LEVELS} levels that repeat"
         )
 
-    fitted = in_parallel(len(table), scale_of, [columns[at] for at in used])
+    fitted = in_parallel(len(table), lambda at: shared.get(at) or scale_of(at), used)
     scales = dict(zip(used, fitted, strict=True))
     for position, scale in scales.items():
         column, remark = columns[position], ""
         if count := np.count_nonzero(~column.known):
             remark = f"{count:,} missing" + "".join(f", counting {x:g}" for x in column.sentinels)
-        columns[position] = replace(column, use=scale.use, remark=remark)
+        use = "one_unit" if position in shared and scale.use != "plain" else scale.use
+        columns[position] = replace(column, use=use, remark=remark, reason="")
     return scales
 
 
-def _chosen(table: Table, columns: list[Column]) -> list[int]:
-    for kind in ("number", "category"):
-        of_kind = [at for at, column in enumerate(columns) if column.kind == kind]
-        if chosen := [at for at in of_kind if columns[at].known.mean() >= 0.5] or of_kind:
-            for at in set(of_kind) - set(chosen):
-                columns[at] = replace(columns[at], remark="too often missing to shape them")
-            return chosen
-    table.refuse_uncalculated(range(len(columns)))
-    found = listed([f"{column.name} ({column.kind})" for column in columns], 8)
-    raise ValueError(f"{table.source} has no numbers or categories to cluster, only {found}")
+def _candidates(table: Table, columns: list[Column], scaling: str) -> list[int]:
+    """The numbers and categories, less each lesser sort of them as long as others remain."""
+    used = [at for at, column in enumerate(columns) if column.kind in ("number", "category")]
+    if not used:
+        table.refuse_uncalculated(range(len(columns)))
+        found = listed([f"{column.name} ({column.kind})" for column in columns], 8)
+        raise ValueError(f"{table.source} has no numbers or categories to cluster, only {found}")
+    used = [at for at in used if not columns[at].reason] or used
+    sparse = {at for at in used if columns[at].known.mean() < 0.5}
+    used = _without(columns, used, sparse, "too often missing")
+    if scaling == "none":
+        categories = {at for at in used if columns[at].kind == "category"}
+        return _without(columns, used, categories, "a category beside unscaled numbers")
+    for at in used:
+        if columns[at].is_ordered and columns[at].values is not None:
+            columns[at] = replace(columns[at], kind="number", codes=None, levels=())
+    return used
 
 
-def share_a_unit(columns: Sequence[Array] | Array) -> bool:
-    """Whether these are the likes of pixels or embeddings: many, and of much the same range."""
-    if len(columns) <= MANY_COLUMNS:
-        return False
-    ranges = [float(np.fmax.reduce(column)) - float(np.fmin.reduce(column)) for column in columns]
-    return bool(max(ranges) < 4 * np.quantile(ranges, 0.3))
+def _without(columns: list[Column], used: list[int], lesser: set[int], reason: str) -> list[int]:
+    """Leaves out the `lesser` columns, unless they are all there is."""
+    if len(lesser) == len(used):
+        return used
+    for at in lesser:
+        columns[at] = replace(columns[at], reason=reason)
+    return [at for at in used if at not in lesser]
 
 
-def _with_same_unit(columns: list[Column], used: list[int]) -> list[int]:
-    """Adds the columns in the same unit: pixels that hardly vary, but not an id or a label."""
-    known = [values for at in used if (values := columns[at].values) is not None]
-    low, high = min(map(np.nanmin, known)), max(map(np.nanmax, known))
-    are_whole = not any((values[:1000] % 1 > 0).any() for values in known)
-    kinds = ("constant", "category") if are_whole else ("constant",)
+def _without_unrelated(columns: list[Column], used: list[int], alike: set[int]) -> list[int]:
+    """Leaves out the categories that depend on no other column, as each would cut every group."""
+    categories = [at for at in used if columns[at].kind == "category" and at not in alike]
+    if not 0 < len(categories) <= _JUDGED_COLUMNS:  # among more, no single one has much say
+        return used
+    rng, count = np.random.default_rng(0), len(columns[used[0]].known)
+    rows = rng.choice(count, min(count, _JUDGED_ROWS), replace=False)
+    numbers = rng.permutation(sorted(set(used) - set(categories)))[:_JUDGED_COLUMNS]
+    codes = [_few_codes(columns[at], rows, rng) for at in [*categories, *numbers]]
+    strengths = dependence(np.column_stack(codes))
+    unrelated = {at for at, strength in zip(categories, strengths, strict=False) if not strength}
+    return _without(columns, used, unrelated, "unrelated to the other columns")
 
-    def is_like(column: Column) -> bool:
-        values = column.values
-        if values is None or column.kind not in kinds:
-            return False
-        least, most = np.nanmin(values), np.nanmax(values)
-        return bool(low <= least and most <= high if are_whole else least in (low, 0, high))
 
-    chosen = set(used)
-    return [at for at, column in enumerate(columns) if at in chosen or is_like(column)]
+def _few_codes(column: Column, rows: Array, rng: np.random.Generator) -> Array:
+    """The bins or commonest levels of these rows. Missing values are drawn from the others."""
+    if not (known := column.known[rows]).any():
+        return np.zeros(len(rows), int)
+    rows = np.where(known, rows, rng.choice(rows[known], len(rows)))
+    if column.codes is None:
+        return binned(np.asarray(column.values)[rows, None])[:, 0]
+    codes = column.codes[rows]
+    ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    return np.minimum(ranks[codes], _JUDGED_LEVELS - 1)
