@@ -5,48 +5,31 @@ from typing import TYPE_CHECKING, Any
 from covey._fork import import_in_turn
 
 if TYPE_CHECKING:
-    from covey import choose, datasets, metrics, options, plot
-    from covey._core import runtime
-    from covey.api import cluster, cluster_images, compare
-    from covey.estimators.dbscan import DBSCAN
-    from covey.estimators.hdbscan import HDBSCAN
-    from covey.estimators.kmeans import KMeans
-    from covey.estimators.minibatch import MiniBatchKMeans
-    from covey.estimators.mixture import GaussianMixture
-    from covey.estimators.pca import PCA
-    from covey.inputs.images.colour import lab_from_rgb
-    from covey.inputs.images.page import lift_pillow_limit
-    from covey.outputs.files import check_outputs
-    from covey.report.demo import write_demo
-    from covey.result import Clustering, load
-    from covey.segmentation.result import Segmentation, segment
+    from covey import choose as choose
+    from covey import datasets as datasets
+    from covey import metrics as metrics
+    from covey import options as options
+    from covey import plot as plot
+    from covey._core import runtime as runtime
+    from covey.api import cluster as cluster
+    from covey.api import cluster_images as cluster_images
+    from covey.api import compare as compare
+    from covey.estimators.dbscan import DBSCAN as DBSCAN
+    from covey.estimators.hdbscan import HDBSCAN as HDBSCAN
+    from covey.estimators.kmeans import KMeans as KMeans
+    from covey.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
+    from covey.estimators.mixture import GaussianMixture as GaussianMixture
+    from covey.estimators.pca import PCA as PCA
+    from covey.inputs.images.colour import lab_from_rgb as lab_from_rgb
+    from covey.inputs.images.page import lift_pillow_limit as lift_pillow_limit
+    from covey.outputs.files import check_outputs as check_outputs
+    from covey.report.demo import write_demo as write_demo
+    from covey.result import Clustering as Clustering
+    from covey.result import load as load
+    from covey.segmentation.result import Segmentation as Segmentation
+    from covey.segmentation.result import segment as segment
 
 __version__ = "0.1.0"
-__all__ = [
-    "DBSCAN",
-    "HDBSCAN",
-    "PCA",
-    "Clustering",
-    "GaussianMixture",
-    "KMeans",
-    "MiniBatchKMeans",
-    "Segmentation",
-    "check_outputs",
-    "choose",
-    "cluster",
-    "cluster_images",
-    "compare",
-    "datasets",
-    "lab_from_rgb",
-    "lift_pillow_limit",
-    "load",
-    "metrics",
-    "options",
-    "plot",
-    "runtime",
-    "segment",
-    "write_demo",
-]
 
 # scikit-learn takes over a second to import, so each name loads on first use.
 _HOMES = {
@@ -69,10 +52,12 @@ _HOMES = {
     "MiniBatchKMeans": "covey.estimators.minibatch",
     "PCA": "covey.estimators.pca",
 }
+_SUBMODULES = ("choose", "datasets", "metrics", "options", "plot")
+__all__ = [*_HOMES, *_SUBMODULES]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("choose", "datasets", "metrics", "options", "plot"):
+    if name in _SUBMODULES:
         return import_in_turn(f"covey.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'covey' has no attribute {name!r}")

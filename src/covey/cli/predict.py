@@ -32,7 +32,7 @@ def predict(
     covey.check_outputs([model, *files, *(truth or [])], table=output)
     with progress_bar() as progress:
         fitted = covey.load(model)
-        if are_images := fitted.noun == "image":
+        if are_images := fitted.centers.ndim > 2:  # their centres are images
             covey.lift_pillow_limit()
         known = truth if are_images or not truth else truth[-1]
         del keywords["seed"]  # every command takes one, but nothing here is random
