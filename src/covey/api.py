@@ -10,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 
 from covey._types import Progress, no_progress
-from covey.choose.problem import Problem
 from covey.inputs.streams.stream import connected, paths_in
 from covey.methods import METHODS, method_named
 from covey.options import FitParams, Options
-from covey.pipeline.fitting import with_implied_method
+from covey.pipeline.fitting import problem_of, with_implied_method
 from covey.pipeline.run import fit_dataset, preprocess, read_dataset
 from covey.pipeline.streaming import complete_rows
+from covey.pipeline.weights import row_weights
 from covey.result import Clustering, result_of
 
 
@@ -31,6 +31,7 @@ def cluster(
     pca: int | None = None,
     metric: Literal["euclidean", "cosine"] = "euclidean",
     seed: int = 0,
+    noise: bool = True,
     alternative: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
@@ -38,6 +39,7 @@ def cluster(
     lat: str | None = None,
     lon: str | None = None,
     truth: Any = None,
+    weights: Any = None,
     sheet: str | int | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -55,10 +57,12 @@ def cluster(
 
     Whatever is given is obeyed, and the rest is chosen. `eps` and `min_samples` imply DBSCAN, and
     `min_cluster_size` HDBSCAN. `pca` clusters that many principal components. With "cosine"
-    only the rows' directions count, as suits embeddings, and nothing is scaled. From `columns` on,
-    the options are those of the command line; see docs/tables.md. `truth` may also be one class for
-    each row. `progress` is called with a stage's name, the steps done, and the steps in all or
-    None. The result keeps a reference to `data` for `plot`, `report` and `write`.
+    only the rows' directions count, as suits embeddings, and nothing is scaled. Without `noise`,
+    every usable row gets a cluster. `alternative` takes the first or second of the result's
+    `alternatives`. From `columns` on, the options are those of the command line; see
+    docs/tables.md. `truth` and `weights` may also be one class or number for each row. `progress`
+    is called with a stage's name, the steps done, and the steps in all or None. The result keeps
+    a reference to `data` for `plot`, `report` and `write`.
 
     >>> import numpy as np, covey
     >>> X = np.random.default_rng(0).normal(size=(300, 2))
@@ -70,9 +74,11 @@ def cluster(
     """
     keywords = dict(locals())
     options = _options_in(keywords)
+    options = replace(options, fit=with_implied_method(options.fit))
     with connected(options.read.scheduler):
-        dataset = read_dataset(data, options)
-        fit, found = fit_dataset(dataset, options.fit, truth, progress)
+        dataset = read_dataset(data, options, is_weighted=weights is not None)
+        weights = row_weights(dataset, weights)
+        fit, found = fit_dataset(dataset, options.fit, truth, progress, weights=weights)
     return result_of(dataset, fit, found, paths_in(data), _call(cluster, data, keywords))
 
 
@@ -88,16 +94,21 @@ def compare(
     >>> covey.compare(X)["K-means"].sizes.tolist()
     [150, 150]
     """
-    if unknown := set(options) - (set(cluster.__kwdefaults__ or ()) - {"method", "pca", "alternative"}):
+    if unknown := set(options) - (
+        set(cluster.__kwdefaults__ or ()) - {"method", "pca", "alternative"}
+    ):
         raise TypeError(f"compare() got an unexpected keyword argument {min(unknown)!r}")
-    given, results = Options.among(options | {"truth": _column(options.get("truth"))}), {}
+    given, results = _options_in(options), {}
+    truth, weights = options.get("truth"), options.get("weights")
     with connected(given.read.scheduler):
-        dataset = read_dataset(data, given)
+        dataset = read_dataset(data, given, is_weighted=weights is not None)
+        weights = row_weights(dataset, weights)
         values = complete_rows(dataset, given.fit.metric == "cosine")
-        problem = Problem(values, given.fit.seed, progress, population=dataset.population)
+        problem = problem_of(values, weights, given.fit.seed, progress, dataset.population)
         problem.natural_k  # noqa: B018  (all methods share this work, so none is timed with it)
         for name in METHODS:
-            if not (method := method_named(name)).is_compared:
+            method = method_named(name)
+            if not method.is_compared or not (weights is None or method.takes_weights):
                 continue
             others: dict[str, Any] = {
                 n: None for n in FitParams.method_parameters() if n not in method.parameters
@@ -106,7 +117,7 @@ def compare(
                 given.fit, method=name, k=None if method.parameters else given.fit.k, **others
             )
             started = time.perf_counter()
-            fit, found = fit_dataset(dataset, params, options.get("truth"), progress, problem)
+            fit, found = fit_dataset(dataset, params, truth, progress, problem, weights)
             fit.facts["seconds"] = time.perf_counter() - started
             call = _call(cluster, data, options | {"method": name})
             results[method.title] = result_of(dataset, fit, found, paths_in(data), call)
@@ -158,22 +169,25 @@ def cluster_images(
 
 
 def _options_in(keywords: dict[str, Any]) -> Options:
-    options = Options.among(keywords | {"truth": _column(keywords["truth"])})
-    return replace(options, fit=with_implied_method(options.fit))
+    return Options.among(keywords | dict.fromkeys(_by_row(keywords)))
 
 
-def _column(truth: Any) -> Any:
-    return None if np.ndim(truth) else truth
+def _by_row(keywords: dict[str, Any]) -> list[str]:
+    """The keywords that give a value for each row, in place of a column's name."""
+    return [name for name in ("truth", "weights") if np.ndim(keywords.get(name))]
 
 
 def _call(function: Any, data: Any, given: dict[str, Any]) -> str:
     """The call as a report shows it. A path is cut to its name, which gives away no folders."""
-    given = given | {"truth": _column(given.get("truth")), "progress": no_progress}
+    by_row = _by_row(given)
+    given = given | dict.fromkeys(by_row) | {"progress": no_progress}
     defaults = {name: p.default for name, p in inspect.signature(function).parameters.items()}
     changed = [
         f"{n}={given[n]!r}"
         for n in list(defaults)[1:]
         if n in given and repr(given[n]) != repr(defaults[n])
     ]
+    if "weights" in by_row:
+        changed.append("weights=weights")
     source = repr(Path(data).name) if isinstance(data, str | Path) else "data"
     return f"covey.{function.__name__}({', '.join([source, *changed])})"

@@ -99,6 +99,12 @@ class FitParams(_Options):
         choices=("euclidean", "cosine"),
     )
     seed: int = option(0, int, "The same seed gives the same result.", least=0)
+    noise: bool = option(
+        True,
+        bool,
+        "Whether rows far from every cluster are left as noise, or join the nearest.",
+        names=("--noise/--no-noise",),
+    )
     alternative: int = option(
         0, int, "Take the automatic method's first or second alternative answer.", "N", 0
     )
@@ -150,6 +156,9 @@ class ColumnOptions(_Options):
     truth: str | None = option(
         None, str, "Keep a column out of the fit, and score against it.", "COLUMN"
     )
+    weights: str | None = option(
+        None, str, "Weigh each row by this column, which stays out of the fit.", "COLUMN"
+    )
     lat: str | None = option(None, str, "Latitude, in degrees.", "COLUMN")
     lon: str | None = option(None, str, "Longitude, in degrees.", "COLUMN")
 
@@ -160,7 +169,7 @@ class ColumnOptions(_Options):
 
     @property
     def unread(self) -> list[str]:
-        return [*self.ignore, *([] if self.truth is None else [self.truth])]
+        return [*self.ignore, *(name for name in (self.truth, self.weights) if name is not None)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ from covey.model.model import Model
 from covey.options import ReadOptions
 from covey.outputs.files import checked_output, input_path, replacing
 from covey.pipeline.labelling import Assignment, assign, assign_stream
-from covey.pipeline.messages import describe_fit, describe_prediction
+from covey.pipeline.messages import describe_fit, describe_prediction, first_few
 from covey.pipeline.profiles import Profile, profiles_of
 from covey.pipeline.stability import Stability, measure_stability
 from covey.pipeline.truth import scores_of
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
     from covey.plot import Animation
 
-_SIZES_SHOWN = 12
 _FEW_ROWS = 10
 _PLAIN_FIELDS = ("method", "k", "rows", "noise", "unlabelled", "verdict", "reason")
 
@@ -156,8 +155,7 @@ class Clustering:
 
     def summary(self) -> str:
         """The result, its reasons, and what was skipped or assumed in reading the data."""
-        shown = [f"{size:,}" for size in self.sizes[:_SIZES_SHOWN]]
-        sizes = ", ".join([*shown, "..."] if self.k > _SIZES_SHOWN else shown)
+        sizes = first_few([f"{size:,}" for size in self.sizes])
         size_lines = [f"Sizes: {sizes}"] if self.k > 1 else []
         return "\n".join([*self.messages, *size_lines, *self.notes])
 

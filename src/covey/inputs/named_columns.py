@@ -72,6 +72,8 @@ def read_columns(
         notes.append(f"Left unlabelled, as totals: line {listed(table.lines[totals])}.")
     for position in table.positions([options.truth]) if options.truth else ():
         columns[position] = replace(columns[position], kind="truth")
+    for position in table.positions([options.weights]) if options.weights else ():
+        columns[position] = replace(columns[position], kind="weights")
     return columns, notes
 
 

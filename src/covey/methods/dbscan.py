@@ -29,6 +29,10 @@ class DBSCAN(Method):
         if params.eps:
             return params, f"DBSCAN was run with eps {params.eps:g}{unit}, as asked."
         needed, count = params.min_samples or DEFAULT_MIN_SAMPLES, problem.rows.count
+        if problem.weights is not None:  # min_samples is a weight, but eps is chosen by rows
+            usual = float(problem.weights.mean())
+            least = params.min_samples or math.ceil(needed * usual)
+            params, needed = replace(params, min_samples=least), math.ceil(least / usual)
         if count <= needed:
             raise ValueError(f"there are only {count} rows; choosing eps takes over {needed}")
         problem.progress("Choosing eps", 0, None)

@@ -21,6 +21,7 @@ class HDBSCAN(Method):
     title = "HDBSCAN"
     parameters = ("min_cluster_size", "min_samples")
     is_by_density = True
+    takes_weights = False
 
     def resolve(self, problem: Problem, params: FitParams) -> tuple[FitParams, str]:
         if not params.min_cluster_size:

@@ -19,6 +19,7 @@ from covey.options import FitParams
 class Spectral(Method):
     title = "Spectral"
     is_compared = False
+    takes_weights = False
 
     def resolve(self, problem: Problem, params: FitParams) -> tuple[FitParams, str]:
         cut = "A graph of nearest neighbours was cut"

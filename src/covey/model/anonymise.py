@@ -29,6 +29,8 @@ def small_clusters(values: Array, labels: Labels, sizes: Array) -> Array:
 
 def anonymised(model: Model, points: Array, labels: Labels, is_small: Array) -> Model:
     """A model that holds none of the projected rows, `points`, and gives them their labels."""
+    if not model.noise:  # rows that were only given a cluster must not stretch its reach
+        labels = np.where(model.predict_projected(points)[1] > 0, labels, NOISE)
     predictor, is_small = model.predictor, np.append(is_small, True)[model.label_map]
     unmapped = np.full(model.label_map.max(initial=0) + 2, NOISE, np.int32)
     unmapped[model.label_map] = np.where(model.label_map >= 0, np.arange(len(is_small)), NOISE)
@@ -63,7 +65,7 @@ def stand_in_rows(model: Model, sizes: Array, edge_rows: int, rng: np.random.Gen
     predictor, anchors, parts = model.predictor, model.anchors, []
     if not isinstance(predictor, Anchors):
         centres = predictor.points
-        clusters = predictor.clusters if isinstance(predictor, Mixture) else np.arange(predictor.k)
+        clusters = predictor.point_clusters
         counts = np.append(sizes, 0)[model.label_map[clusters]].clip(1, _SAMPLE_CLUSTER_ROWS)
         spread = centres.std(axis=0) / (2 * len(centres))
         parts.append(rng.normal(np.repeat(centres, counts, axis=0), spread))

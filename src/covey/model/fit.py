@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -59,6 +60,16 @@ class Fit:
         others = tuple(map(change, self.alternatives))
         return replace(self, model=change(self.model), alternatives=others)
 
+    def without_noise(self) -> "Fit":
+        """With each row of noise in the nearest cluster, or all in one if there is none."""
+        fit = self.with_models(partial(msgspec.structs.replace, noise=False))
+        if not (is_noise := self.labels == NOISE).any():
+            return fit
+        labels, confidence = self.labels.copy(), np.where(is_noise, 0, self.row_confidence())
+        labels[is_noise] = fit.model.nearest_cluster(fit.model.project(self.values[is_noise]))
+        centres = self.centres if self.k else cluster_means(self.values, labels, self.weights)
+        return replace(fit, labels=labels, centres=centres, confidence=confidence).by_size()
+
     def by_size(self, sizes: Array | None = None) -> "Fit":
         """Numbered largest first, without the empty. `sizes` may count more rows than are here."""
         sizes = self.sizes if sizes is None else sizes
@@ -76,7 +87,11 @@ def cluster_sizes(labels: Labels, k: int, weights: Array | None = None) -> Array
     for first in range(0, len(labels), _BLOCK_ROWS):  # as bincount makes a wide copy
         block = slice(first, first + _BLOCK_ROWS)
         sizes += np.bincount(labels[block] + 1, None if weights is None else weights[block], k + 1)
-    return sizes[1:].astype(np.int64)
+    return np.ceil(sizes[1:]).astype(np.int64)  # so that a light cluster is not empty
+
+
+def weighted_shares(labels: Labels, k: int, weights: Floats) -> Floats:
+    return np.bincount(labels + 1, weights, k + 1)[1:] / weights.sum()
 
 
 def size_order(centres: Floats, sizes: Array) -> Array:

@@ -15,7 +15,7 @@ Predict = Callable[[Array], tuple[Labels, Floats]]
 _DONORS = 1500
 _NEIGHBOURS = 30  # the nearest rows, among which a donor looks for what it lacks itself
 _MOST_CELLS, _CELL_ROWS = 200, 8
-_VOTERS = 5
+_DRAWS, _MOST_DRAWS, _LIKELIEST = 12, 100, 5
 _BLOCK_ROWS = 256
 
 
@@ -35,17 +35,21 @@ class Imputer(Record, tag="imputer"):
     """Labels an incomplete row by the vote of the cells that it may be in, each filling it its way.
 
     A cell is the mean of several similar rows, and `variance` is theirs about it in each column.
+    The voters are `draws` cells at even steps of their probability, or with 0 the few likeliest.
     """
 
     cells: Floats
     sizes: Floats
     variance: float
+    draws: int = 0
 
     def __post_init__(self) -> None:
         require(self.cells, "cells", None, None)
         require(self.sizes, "sizes", len(self.cells))
         if not (len(self.sizes) and self.sizes.min() > 0 and 0 <= self.variance < np.inf):
             raise ValueError("the imputer needs cells that have rows, and a finite variance")
+        if not 0 <= self.draws <= _MOST_DRAWS:
+            raise ValueError(f"the imputer cannot draw {self.draws} cells")
 
     @classmethod
     def fit(cls, complete: Array) -> "Imputer":
@@ -54,7 +58,8 @@ class Imputer(Record, tag="imputer"):
         cells = fit_kmeans(rows, int(np.clip(rows.count // _CELL_ROWS, 1, _MOST_CELLS)), rng)
         kept = cells.weights >= min(LEAST_ROWS, cells.weights.max())
         variance = 2 * float(rows.units.inertia(cells.inertia)) / rows.values.size
-        return cls(rows.units.from_working(cells.centres[kept]), cells.weights[kept], variance)
+        centres = rows.units.from_working(cells.centres[kept])
+        return cls(centres, cells.weights[kept], variance, _DRAWS)
 
     def predict(self, values: Array, predict: Predict, by_cosine: bool) -> tuple[Labels, Floats]:
         """`predict` labels complete rows. A row with no values gets -1, and a confidence of NaN."""
@@ -69,25 +74,38 @@ class Imputer(Record, tag="imputer"):
 
     def transform(self, rows: Floats, by_cosine: bool) -> Floats:
         """Each row, with its missing values filled from its likeliest cell."""
-        return _filled(rows, self.cells[self._voters(rows, by_cosine)[0][:, 0]], by_cosine)
+        cells = [chances.argmax(axis=1) for chances in self._chances(rows, by_cosine)]
+        return _filled(rows, self.cells[np.concatenate(cells)], by_cosine)
 
-    def _voters(self, rows: Floats, by_cosine: bool) -> tuple[Array, Floats]:
-        """Each row's likeliest cells, and their weights."""
-        count, variance = min(_VOTERS, len(self.cells)), self.variance
-        voters, votes = np.empty((len(rows), count), int), np.empty((len(rows), count))
-        for block, costs in (_chords if by_cosine else _distances)(rows, self.cells):
-            costs -= 2 * variance * np.log(self.sizes)
-            for turn in range(count):
-                voters[block, turn] = best = costs.argmin(axis=1)
-                votes[block, turn] = costs[own := (np.arange(len(costs)), best)]
-                costs[own] = np.inf
-        votes = np.exp(np.maximum(votes[:, :1] - votes, -100 * variance) / (2 * variance or 1))
-        return voters, votes / votes.sum(axis=1, keepdims=True)
+    def _chances(self, rows: Floats, by_cosine: bool) -> Iterator[Floats]:
+        """For each block of rows, how likely each cell is beside the row's likeliest."""
+        for _, costs in (_chords if by_cosine else _distances)(rows, self.cells):
+            costs -= 2 * self.variance * np.log(self.sizes)
+            width = max(2 * self.variance, 1e-300)
+            yield np.exp(np.maximum(costs.min(axis=1, keepdims=True) - costs, -50 * width) / width)
+
+    def _voters(self, chances: Floats, order: Array) -> tuple[Array, Floats]:
+        """Some cells for each row, and their weights. `order` has each cluster's cells together."""
+        if not self.draws:
+            voters = np.argsort(-chances, axis=1, kind="stable")[:, :_LIKELIEST]
+            votes = np.take_along_axis(chances, voters, axis=1)
+            return voters, votes / votes.sum(axis=1, keepdims=True)
+        totals = chances[:, order].cumsum(axis=1)
+        steps = (np.arange(self.draws) + 0.5) / self.draws
+        drawn = np.column_stack([(totals >= step * totals[:, -1:]).argmax(1) for step in steps])
+        return order[drawn], np.full(drawn.shape, 1 / self.draws)
 
     def _vote(self, rows: Floats, predict: Predict, by_cosine: bool) -> tuple[Labels, Floats]:
-        voters, votes = self._voters(rows, by_cosine)
-        found = [predict(_filled(rows, self.cells[cells], by_cosine)) for cells in voters.T]
-        labels, confidence = (np.column_stack(part) for part in zip(*found, strict=True))
+        order = np.argsort(predict(self.cells)[0], kind="stable")
+        found = [self._voters(chances, order) for chances in self._chances(rows, by_cosine)]
+        voters, votes = map(np.vstack, zip(*found, strict=True))
+        labels, confidence = np.zeros(voters.shape, np.int32), np.zeros(voters.shape)
+        for turn, cells in enumerate(voters.T):
+            # A cell that is drawn again votes as it did.
+            labels[:, turn], confidence[:, turn] = labels[:, turn - 1], confidence[:, turn - 1]
+            if (new := (cells != voters[:, turn - 1]) | (turn == 0)).any():
+                filled = _filled(rows[new], self.cells[cells[new]], by_cosine)
+                labels[new, turn], confidence[new, turn] = predict(filled)
         backing = np.column_stack([(votes * (labels == own[:, None])).sum(1) for own in labels.T])
         chosen = labels[np.arange(len(rows)), backing.argmax(axis=1)]
         return chosen, np.minimum((votes * confidence * (labels == chosen[:, None])).sum(axis=1), 1)

@@ -7,6 +7,7 @@ from covey.model.imputer import Imputer
 from covey.model.predictors import Anchors, Mixture, Predictor
 from covey.model.projection import Projection, unit_length
 from covey.model.record import Record, require
+from covey.neighbours.search import nearest_known
 from covey.rows.checks import RowError
 
 
@@ -18,6 +19,7 @@ class Model(Record, tag="model", kw_only=True):
     projections: tuple[Projection, ...] = ()
     predictor: Predictor
     label_map: Labels
+    noise: bool = True  # without it, a row of noise joins the nearest cluster, with no confidence
 
     def __post_init__(self) -> None:
         require(self.label_map, "label_map", None, least=NOISE)
@@ -57,8 +59,23 @@ class Model(Record, tag="model", kw_only=True):
 
     def predict_projected(self, points: Array) -> tuple[Labels, Floats]:
         labels, confidence = self.predictor.predict(points)
-        labels = np.append(self.label_map, NOISE).astype(np.int32)[labels]
-        return labels, np.where(labels == NOISE, 0, confidence)
+        labels = self._mapped(labels)
+        confidence = np.where(is_noise := labels == NOISE, 0, confidence)
+        if not self.noise and is_noise.any():
+            labels[is_noise] = self.nearest_cluster(points[is_noise])
+        return labels, confidence
+
+    def nearest_cluster(self, points: Array) -> Labels:
+        """The cluster of the nearest centre or anchor, however far; 0 if there is none."""
+        parts = list(filter(None, dict.fromkeys((self.predictor, self.anchors))))
+        labels = self._mapped(np.concatenate([part.point_clusters for part in parts]))
+        if not (is_member := labels != NOISE).any():
+            return np.zeros(len(points), np.int32)
+        known = np.vstack([part.points for part in parts])[is_member]
+        return labels[is_member][nearest_known(known, points, "euclidean", np.inf)[0]]
+
+    def _mapped(self, labels: Array) -> Labels:
+        return np.append(self.label_map, NOISE).astype(np.int32)[labels]
 
     def project(self, values: Array) -> Array:
         for projection in self.projections:

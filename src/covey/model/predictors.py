@@ -35,6 +35,10 @@ class Centres(Record, tag="centres"):
     def points(self) -> Floats:
         return self.centres
 
+    @property
+    def point_clusters(self) -> Array:
+        return np.arange(self.k)
+
     def predict(self, values: Array) -> tuple[Labels, Floats]:
         rows = LocalRows(values, points=self.centres)
         centres = rows.units.to_working(self.centres)
@@ -90,6 +94,10 @@ class Anchors(Record, tag="anchors"):
     @property
     def k(self) -> int:
         return int(self.labels.max(initial=NOISE)) + 1
+
+    @property
+    def point_clusters(self) -> Array:
+        return self.labels
 
     def predict(self, values: Array) -> tuple[Labels, Floats]:
         labels, confidence = np.full(len(values), NOISE, np.int32), np.zeros(len(values))
@@ -148,6 +156,10 @@ class Mixture(Record, tag="mixture"):
     @property
     def points(self) -> Floats:
         return self.means
+
+    @property
+    def point_clusters(self) -> Array:
+        return self.clusters
 
     def _working(self, values: Array) -> tuple[LocalRows, Gaussians]:
         rows = LocalRows(values, points=self.means)

@@ -35,17 +35,29 @@ def with_implied_method(params: FitParams) -> FitParams:
     return params
 
 
+def problem_of(
+    values: Array, weights: Array | None, seed: int, progress: Progress, population: int | None
+) -> Problem:
+    """The rows to fit, which are those that have any weight."""
+    if weights is not None and not weights.all():
+        values, weights = values[weights > 0], weights[weights > 0]
+    return Problem(values, seed, progress, weights, population)
+
+
 def fit_values(
     values: Array,
     params: FitParams,
     progress: Progress = no_progress,
     population: int | None = None,
+    weights: Array | None = None,
 ) -> Fit:
+    problem = problem_of(values, weights, params.seed, progress, population)
     if params.pca is None:
-        return fit_problem(Problem(values, params.seed, progress, population=population), params)
+        return fit_problem(problem, params)
+    values, weights = problem.values, problem.weights
     progress("Finding components", 0, None)
     projection, _, shares = principal_components(values, params.pca)
-    scores = Problem(projection.transform(values), params.seed, progress, population=population)
+    scores = Problem(projection.transform(values), params.seed, progress, weights, population)
     fit = unprojected(fit_problem(scores, params), projection)
     return replace(
         fit, values=values, facts=fit.facts | {"variance_kept": float(shares.sum()) or 1.0}
@@ -63,7 +75,11 @@ def unprojected(fit: Fit, projection: Projection) -> Fit:
 def fit_problem(problem: Problem, params: FitParams) -> Fit:
     if (params.k or 1) > problem.rows.count:
         raise ValueError(f"cannot make {params.k:,} clusters from {problem.rows.count:,} rows")
-    params, why = method_named(params.method).resolve(problem, params)
+    method = method_named(params.method)
+    if problem.weights is not None and not method.takes_weights:
+        takers = ", ".join(name for name in METHODS if method_named(name).takes_weights)
+        raise ValueError(f"`weights` does not apply to {params.method}; it is for {takers}")
+    params, why = method.resolve(problem, params)
     fit = run_method(problem, params)
     if fit.verdict is None:
         fit = replace(fit, verdict=problem.verdict_on(fit))

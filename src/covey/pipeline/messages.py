@@ -3,12 +3,18 @@
 from covey.inputs.dataset import Dataset
 from covey.methods import method_named
 from covey.methods.base import ChunkedMethod
-from covey.model.fit import Fit
+from covey.model.fit import Fit, weighted_shares
 from covey.pipeline.labelling import Assignment
+
+_MOST_SHOWN = 12
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def first_few(texts: list[str]) -> str:
+    return ", ".join([*texts[:_MOST_SHOWN], "..."] if len(texts) > _MOST_SHOWN else texts)
 
 
 def describe_fit(dataset: Dataset, fit: Fit, found: Assignment) -> tuple[str, ...]:
@@ -31,6 +37,11 @@ def describe_fit(dataset: Dataset, fit: Fit, found: Assignment) -> tuple[str, ..
         lines.append(f"The principal components keep {kept:.1%} of the variance.")
     if not is_sample and (count := len(dataset.incomplete_rows)):
         lines.append(f"Rows with missing values, placed by what they have: {count:,}.")
+    if fit.weights is not None and fit.k > 1:
+        shares = [f"{share:.1%}" for share in weighted_shares(fit.labels, fit.k, fit.weights)]
+        lines.append(f"Rows are weighted. The clusters' shares of the weight: {first_few(shares)}.")
+    if not fit.params.noise and not is_sample and (count := int((found.confidence == 0).sum())):
+        lines.append(f"Noise put in the nearest cluster, with a confidence of 0: {count:,}.")
     return (*lines, *_outside(found, noun))
 
 

@@ -13,9 +13,10 @@ from covey.inputs.streams.parts import PIECE_VALUES
 from covey.inputs.streams.sample import Draw, concatenated, draw, merged, taken
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.table import Source
-from covey.model.fit import Fit
+from covey.model.fit import Fit, weighted_shares
 from covey.model.model import Model
 from covey.model.record import LEAST_ROWS
+from covey.pipeline.distribution import Distribution
 from covey.pipeline.labelling import Assignment, assign
 
 Trait = tuple[float, str, str]  # its strength, in a few words, and as a sentence
@@ -59,7 +60,8 @@ def written(value: float, unit: str = "") -> str:
 def profiles_of(dataset: Dataset, fit: Fit, found: Assignment) -> list[Profile]:
     """Each cluster's profile. A stream is read again for any that its sample all but missed."""
     labels = dataset.for_every_row(fit.labels, NOISE)
-    profiles = _profiles(dataset.columns, labels, found.sizes, found.rows)
+    weights = None if fit.weights is None else dataset.for_every_row(fit.weights, 0)
+    profiles = _profiles(dataset.columns, labels, found.sizes, found.rows, weights)
     stream, options = dataset.stream, dataset.options
     if stream is None or options is None:
         return profiles
@@ -89,21 +91,28 @@ def _draw_members(
     return draw(size, PIECE_VALUES, 0, found, at)
 
 
-def _profiles(columns: Sequence[Column], labels: Labels, sizes: Array, total: int) -> list[Profile]:
+def _profiles(
+    columns: Sequence[Column],
+    labels: Labels,
+    sizes: Array,
+    total: int,
+    weights: Floats | None = None,
+) -> list[Profile]:
     """The labelled rows may be a sample of the `total` that `sizes` counts."""
     k = len(sizes)
     order = np.argsort(labels.astype(np.int16) if k < 2**15 else labels, kind="stable")
     members = np.split(order, np.searchsorted(labels[order], np.arange(k)))[1:]
+    shares = sizes / total if weights is None else weighted_shares(labels, k, weights)
     profiles = [
-        Profile(cluster, size, size / total, "", (), {}, {}, {})
+        Profile(cluster, size, float(shares[cluster]), "", (), {}, {}, {})
         for cluster, size in enumerate(sizes.tolist())
     ]
     traits: list[list[Trait]] = [[] for _ in members]
     for column in columns:
         if column.codes is not None:
-            found = _of_levels(column, column.codes, members, profiles)
+            found = _of_levels(column, column.codes, weights, members, profiles)
         elif column.values is not None and column.kind == "number" and column.use not in _DEGREES:
-            found = _of_numbers(column, column.values, members, profiles)
+            found = _of_numbers(column, column.values, weights, members, profiles)
         else:
             continue
         for own, trait in zip(traits, found, strict=True):
@@ -121,15 +130,20 @@ def _described(profile: Profile, traits: list[Trait], k: int) -> Profile:
 
 
 def _of_numbers(
-    column: Column, values: Array, members: list[Array], profiles: list[Profile]
+    column: Column,
+    values: Array,
+    weights: Floats | None,
+    members: list[Array],
+    profiles: list[Profile],
 ) -> list[Trait]:
-    everyone, name = _sorted_known(values), column.name
-    middle, traits = _quantiles(everyone, [0.5])[0], []
+    everyone, name = Distribution(values, weights), column.name
+    middle, traits = float(everyone.quantiles(np.array(0.5))), []
     overall = written(middle, column.unit)
     for rows, profile in zip(members, profiles, strict=True):
-        own = _sorted_known(values[rows])
-        own = own if len(own) >= min(LEAST_ROWS, profile.size) else own[:0]
-        low, median, high = _quantiles(own, [0.25, 0.5, 0.75])
+        own = Distribution(values[rows], None if weights is None else weights[rows])
+        if len(own.values) < min(LEAST_ROWS, profile.size):
+            own = Distribution(values[:0], None)
+        low, median, high = own.quantiles(np.array([0.25, 0.5, 0.75])).tolist()
         profile.medians[name], profile.quartiles[name] = median, (low, high)
         lead = _lead(own, everyone)
         side = "high" if lead > 0 else "low"
@@ -141,52 +155,41 @@ def _of_numbers(
     return traits
 
 
-def _lead(own: Floats, everyone: Floats) -> float:
-    """Cliff's delta of a cluster's sorted values against the other rows'."""
-    if not 0 < len(own) < len(everyone):
+def _lead(own: Distribution, everyone: Distribution) -> float:
+    """Cliff's delta of a cluster's values against the other rows'."""
+    if not 0 < len(own.values) < len(everyone.values) or own.total >= everyone.total:
         return 0.0
-    points = own[((np.arange(_RANKED) + 0.5) * len(own) / _RANKED).astype(int)]
-    below = sum(
-        np.searchsorted(everyone, points, side) - np.searchsorted(own, points, side)
-        for side in ("left", "right")
-    )
-    return float(np.mean(below)) / (len(everyone) - len(own)) - 1
+    points = own.ranked((np.arange(_RANKED) + 0.5) / _RANKED)
+    below = everyone.midranks(points) - own.midranks(points)
+    return 2 * float(np.mean(below)) / (everyone.total - own.total) - 1
 
 
 def _of_levels(
-    column: Column, codes: Labels, members: list[Array], profiles: list[Profile]
+    column: Column,
+    codes: Labels,
+    weights: Floats | None,
+    members: list[Array],
+    profiles: list[Profile],
 ) -> list[Trait]:
-    def counts(codes: Labels) -> Array:
-        return np.bincount(codes + 1, minlength=len(column.levels) + 1)[1:]
+    def totals(rows: Array | slice, weights: Floats | None) -> Array:
+        own = None if weights is None else weights[rows]
+        return np.bincount(codes[rows] + 1, own, len(column.levels) + 1)[1:]
 
-    everyone, traits = counts(codes), []
+    everyone, traits = totals(slice(None), weights), []
     for rows, profile in zip(members, profiles, strict=True):
-        own = counts(codes[rows])
-        shares, others = (part / max(part.sum(), 1) for part in (own, everyone - own))
-        if own.max() >= min(LEAST_ROWS, profile.size) > 0:
+        own, counts = totals(rows, weights), totals(rows, None)
+        shares, others = (part / (part.sum() or 1) for part in (own, (everyone - own).clip(0)))
+        if counts[own.argmax()] >= min(LEAST_ROWS, profile.size) > 0:
             profile.commonest[column.name] = column.levels[own.argmax()], float(shares.max())
         best = int((shares - others).argmax())
         lead = float(shares[best] - others[best])
         # Among a few rows, some level stands out by chance.
-        chance = 3 * math.sqrt(others[best] * (1 - others[best]) / max(own.sum(), 1))
-        is_sure = lead > chance and others.any() and own[best] >= LEAST_ROWS
+        chance = 3 * math.sqrt(others[best] * (1 - others[best]) / max(counts.sum(), 1))
+        is_sure = lead > chance and others.any() and counts[best] >= LEAST_ROWS
         short = f"{column.name} {'mostly' if shares[best] > 0.5 else 'often'} {column.levels[best]}"
         told = (
             f"{column.name} is {column.levels[best]} for {shares[best]:.0%}, "
-            f"against {everyone[best] / everyone.sum():.0%} overall"
+            f"against {everyone[best] / (everyone.sum() or 1):.0%} overall"
         )
         traits.append((lead if is_sure else 0, short, told))
     return traits
-
-
-def _sorted_known(values: Array) -> Floats:
-    ordered = np.sort(values.astype(np.float64, copy=False))
-    return ordered[: np.searchsorted(ordered, np.nan)]
-
-
-def _quantiles(ordered: Floats, shares: list[float]) -> list[float]:
-    if not len(ordered):
-        return [math.nan] * len(shares)
-    places = [share * (len(ordered) - 1) for share in shares]
-    ends = [(ordered[math.floor(at)], ordered[math.ceil(at)], at % 1) for at in places]
-    return [float(low + (high - low) * part) for low, high, part in ends]

@@ -13,7 +13,7 @@ from covey.inputs import INPUTS, input_named
 from covey.inputs.dataset import Dataset
 from covey.inputs.streams.stream import Stream, open_data
 from covey.methods import method_named
-from covey.model.fit import Fit
+from covey.model.fit import Fit, cluster_sizes
 from covey.model.imputer import Imputer
 from covey.options import FitParams, Options
 from covey.pipeline.fitting import fit_problem, fit_values
@@ -27,13 +27,15 @@ _WHOLE_BYTES, _LARGE_SAMPLE = 1 << 31, (200_000, 1 << 23)
 _ROWS_PER_CLUSTER = 4
 
 
-def read_dataset(data: Any, options: Options) -> Dataset:
+def read_dataset(data: Any, options: Options, is_weighted: bool = False) -> Dataset:
     """The preprocessed rows: all of them, or a sample of those of a stream."""
     params = options.fit
-    needs_all = method_named(params.method).needs_every_row
+    needs_all = is_weighted or method_named(params.method).needs_every_row
     source = open_data(data, options.read, _WHOLE_BYTES if needs_all else 0)
     if not isinstance(source, Stream):
         return preprocess(source, options)
+    if is_weighted:
+        raise ValueError("`weights` needs every row in memory, so not Dask's data or over 2 GB")
     least = _ROWS_PER_CLUSTER * (params.k or 0)
     sample = source.sample(*(_LARGE_SAMPLE if needs_all else _SAMPLE), least, params.seed)
     dataset = preprocess(sample.rows, options)
@@ -64,28 +66,42 @@ def fit_dataset(
     truth: Any,
     progress: Progress,
     problem: Problem | None = None,
+    weights: Floats | None = None,
 ) -> tuple[Fit, Assignment]:
     """The fit of the usable rows, and the labels of all. A `problem` saves work between fits."""
     by_cosine = asked.metric == "cosine"
-    values = complete_rows(dataset, by_cosine) if problem is None else problem.values
+    values = problem.values if problem and weights is None else complete_rows(dataset, by_cosine)
     params = dataset.preprocessor.adapt(asked, values)
     with naming_rows(dataset):
         fit = (
             fit_problem(problem, params)
             if problem
-            else fit_values(values, params, progress, dataset.population)
+            else fit_values(values, params, progress, dataset.population, weights)
         )
     if not asked.pca:  # components that only the input called for are not the user's concern
         fit.facts.pop("variance_kept", None)
     imputer = Imputer.fit(values) if dataset.preprocessor.takes_missing else None
     fit = fit.with_models(partial(structs.replace, unit_length=by_cosine, imputer=imputer))
+    if len(fit.values) < len(values):  # rows of no weight had no say, but get a cluster
+        labels, confidence = fit.model.predict_complete(values)
+        fit = replace(fit, labels=labels, confidence=confidence, values=values, weights=weights)
+    return label_dataset(dataset, fit, truth, progress)
+
+
+def label_dataset(
+    dataset: Dataset, fit: Fit, truth: Any, progress: Progress
+) -> tuple[Fit, Assignment]:
+    """From a fit of the complete rows, the final one and the labels of all rows."""
+    if not fit.params.noise:
+        fit = fit.without_noise()
     if dataset.stream:
         fit, found = fit_stream(dataset, fit, truth, progress)
         return _with_incomplete_rows(dataset, fit), found
-    if (relabelled := _with_incomplete_rows(dataset, fit)) is not fit:
-        fit = relabelled.by_size()
+    relabelled = _with_incomplete_rows(dataset, fit)
+    if relabelled is not fit or fit.weights is not None:
+        fit = relabelled.by_size(cluster_sizes(relabelled.labels, fit.k))
     labels = dataset.for_every_row(fit.labels, NOISE)
-    confidence, unlabelled = partial(_confidence, dataset, fit), len(labels) - len(values)
+    confidence, unlabelled = partial(_confidence, dataset, fit), len(labels) - len(fit.labels)
     return fit, Assignment.of(labels, confidence, fit.k, unlabelled).scored(truth, dataset)
 
 

@@ -59,7 +59,7 @@ def _refitted(sample: Fit, whole: Fit) -> Fit:
     for projection in reversed(sample.model.projections):
         whole = unprojected(whole, projection)
     model = structs.replace(
-        whole.model, unit_length=sample.model.unit_length, imputer=sample.model.imputer
+        sample.model, predictor=whole.model.predictor, label_map=whole.model.label_map
     )
     labels, confidence = model.predict_complete(sample.values)
     refit = replace(sample, model=model, centres=whole.centres, facts=sample.facts | whole.facts)

@@ -8,7 +8,17 @@ import numpy as np
 from covey._types import Array, Labels, Mask
 
 Kind = Literal[
-    "number", "category", "id", "code", "text", "date", "constant", "empty", "ignored", "truth"
+    "number",
+    "category",
+    "id",
+    "code",
+    "text",
+    "date",
+    "constant",
+    "empty",
+    "ignored",
+    "truth",
+    "weights",
 ]
 Use = Literal["plain", "standard", "log", "one_unit", "one_hot", "latitude", "longitude"]
 
@@ -27,6 +37,7 @@ _UNUSED = {
     "code": "left out: codes, not amounts",
     "text": "left out: names or free text",
     "truth": "left out, and scored against",
+    "weights": "weighs the rows",
 }
 
 
