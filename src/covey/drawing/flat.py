@@ -1,4 +1,4 @@
-"""Rows laid flat for the eye: a sample of them, in two coordinates with names."""
+"""Rows laid flat for the eye: two coordinates with names."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,6 @@ import numpy as np
 
 from covey._types import Array, Floats
 from covey.model.projection import Projection, principal_components
-
-_LEAST_DRAWN = 20  # of each cluster, so that a sample leaves none out
-_MOST_CLUSTERS = 200
 
 
 @dataclass(frozen=True)
@@ -37,14 +34,3 @@ class FlatView:
         if self.projection:
             return self.projection.transform(np.asarray(points, np.float64))
         return np.column_stack([points, np.full(len(points), 0.5)])[:, :2]
-
-
-def rows_to_draw(labels: Array, most: int) -> Array:
-    """All rows, or about `most` at random with a few more of any small cluster."""
-    if len(labels) <= most:
-        return np.arange(len(labels))
-    drawn = np.random.default_rng(0).choice(len(labels), most, replace=False)
-    sizes = np.bincount(labels + 1)
-    rare = np.flatnonzero((sizes > 0) & (sizes * most < _LEAST_DRAWN * len(labels))) - 1
-    extra = [np.flatnonzero(labels == c)[:_LEAST_DRAWN] for c in rare[:_MOST_CLUSTERS]]
-    return np.unique(np.concatenate([drawn, *extra]))

@@ -16,6 +16,8 @@ from covey.options import FitParams
 Verdict = Literal["separated", "overlapping", "none"]
 
 _BLOCK_ROWS = 1 << 20
+_LEAST_DRAWN = 20  # of each cluster, so that a sample leaves none out
+_MOST_CLUSTERS = 200
 
 
 @dataclass(frozen=True)
@@ -114,3 +116,14 @@ def cluster_means(values: Array, labels: Array, weights: Floats | None = None) -
         for column, start in zip(values.T, origin, strict=True)
     ]
     return origin + np.column_stack(offsets)
+
+
+def sample_of_clusters(labels: Array, most: int) -> Array:
+    """All rows, or about `most` at random with a few more of any small cluster."""
+    if len(labels) <= most:
+        return np.arange(len(labels))
+    drawn = np.random.default_rng(0).choice(len(labels), most, replace=False)
+    sizes = np.bincount(labels + 1)
+    rare = np.flatnonzero((sizes > 0) & (sizes * most < _LEAST_DRAWN * len(labels))) - 1
+    extra = [np.flatnonzero(labels == c)[:_LEAST_DRAWN] for c in rare[:_MOST_CLUSTERS]]
+    return np.unique(np.concatenate([drawn, *extra]))

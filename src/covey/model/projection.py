@@ -12,6 +12,7 @@ from covey.rows.checks import matrix_of
 from covey.rows.local import LocalRows
 
 _BLOCK_ROWS = 4096
+_SKETCH_COLUMNS = 8
 
 
 class Projection(Record, tag="projection"):
@@ -60,6 +61,12 @@ def principal_components(values: Array, count: int) -> Components:
 def leading_scores(values: Array, most: int) -> Floats:
     """The rows on their leading principal components, of which there may be fewer."""
     return principal_components(values, min(most, *values.shape)).projection.transform(values)
+
+
+def sketch(values: Array, k: int) -> Array:
+    """The rows in no more columns than it takes to tell k clusters apart, for a quick look."""
+    width = max(_SKETCH_COLUMNS, k)
+    return leading_scores(values, width) if values.shape[1] > width else values
 
 
 def unit_length(values: Array) -> Array:

@@ -4,16 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey._types import Array, Floats, Labels
+from covey._types import NOISE, Array, Floats, Labels
 from covey.choose.problem import Problem
 from covey.methods import method_named
-from covey.model.fit import Fit
-from covey.model.projection import leading_scores
+from covey.model.fit import Fit, sample_of_clusters
+from covey.model.projection import leading_scores, sketch
 from covey.options import FitParams
 from covey.rows.local import LocalRows
 
 _KEPT_SHARE = 0.8
-_MOST_ROWS = 5000
+_MOST_ROWS, _ROWS_PER_CLUSTER = 5000, 20
+_QUICK_ROWS, _QUICK_ROUNDS, _QUICK_BASELINE_ROUNDS = 600, 5, 2
+_STAND_INS = ("kmeans", "spectral", "gmm")  # for the automatic method, the quickest first
+FIRM = 0.85
 
 
 @dataclass(frozen=True)
@@ -27,29 +30,60 @@ class Stability:
     jaccard: Floats
     baseline: float
     rounds: int
+    method: str  # of the refits
 
 
 def measure_stability(fit: Fit, rounds: int) -> Stability:
     if rounds < 1:
         raise ValueError(f"rounds must be at least 1, not {rounds}")
-    values, labels, k, params = fit.values, fit.labels, fit.k, fit.params
+    values, params = fit.values, fit.params
     rng = np.random.default_rng(params.seed)
     if params.pca is not None:
         values = leading_scores(values, params.pca)
+    by_density = method_named(params.method).is_by_density
+    size = len(values) if by_density else max(_MOST_ROWS, _ROWS_PER_CLUSTER * fit.k)
+    chosen = LocalRows(values).even_sample(size, rng)
     # The cloud that stands in has no directions; eps alone keeps its meaning.
     params = replace(params, pca=None, metric=params.metric if params.eps else "euclidean")
-    by_density = method_named(params.method).is_by_density
-    size = len(values) if by_density else max(_MOST_ROWS, 20 * k)
-    chosen = LocalRows(values).even_sample(size, rng)
-    values, labels = values[chosen], labels[chosen]
-
+    values, labels = values[chosen], fit.labels[chosen]
     # A method that chooses k would not cut one cloud at all, so there a mixture stands in for it.
-    cutter = params if params.k or by_density else FitParams(method="gmm", k=k, seed=params.seed)
+    cutter = (
+        params if params.k or by_density else FitParams(method="gmm", k=fit.k, seed=params.seed)
+    )
+    baseline = _baseline(values, cutter, rounds, rng)
+    jaccard = _jaccards(values, labels, fit.k, params, rounds, rng)
+    return Stability(jaccard, baseline, rounds, params.method)
+
+
+def estimate_stability(fit: Fit) -> Stability:
+    """A quick `measure_stability`, on a few rows' leading components.
+
+    The automatic method's whole search is not repeated. The first plain method that finds its
+    clusters again stands in for it, or else the one that comes closest.
+    """
+    if method_named(fit.params.method).is_by_density:
+        return measure_stability(fit, _QUICK_ROUNDS)
+    rows = sample_of_clusters(fit.labels, max(_QUICK_ROWS, _ROWS_PER_CLUSTER * fit.k))
+    rows = rows[fit.labels[rows] != NOISE]
+    values, labels = sketch(fit.model.project(fit.values[rows]), fit.k), fit.labels[rows]
+    rng, closeness = np.random.default_rng(fit.params.seed), {}
+    for method in _STAND_INS if fit.params.method == "auto" else [fit.params.method]:
+        params = FitParams(method=method, k=fit.k, seed=fit.params.seed)
+        closeness[params] = _jaccards(values, labels, fit.k, params, 1, rng)
+        if closeness[params].min() >= FIRM:
+            break
+    params = max(closeness, key=lambda params: closeness[params].mean())
+    later = _jaccards(values, labels, fit.k, params, _QUICK_ROUNDS - 1, rng)
+    jaccard = later + (closeness[params] - later) / _QUICK_ROUNDS
+    baseline = _baseline(values, params, _QUICK_BASELINE_ROUNDS, rng)
+    return Stability(jaccard, baseline, _QUICK_ROUNDS, params.method)
+
+
+def _baseline(values: Array, params: FitParams, rounds: int, rng: np.random.Generator) -> float:
     cloud = _structureless(values, rng)
-    slices = _labels(cloud, cutter)
-    sliced = _jaccards(cloud, slices, int(slices.max()) + 1, cutter, rounds, rng)
-    baseline = float(sliced.mean()) if len(sliced) else 0.0
-    return Stability(_jaccards(values, labels, k, params, rounds, rng), baseline, rounds)
+    slices = _labels(cloud, params)
+    sliced = _jaccards(cloud, slices, int(slices.max()) + 1, params, rounds, rng)
+    return float(sliced.mean()) if len(sliced) else 0.0
 
 
 def _labels(values: Array, params: FitParams) -> Labels:

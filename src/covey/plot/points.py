@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from covey._types import Array, Floats
-from covey.drawing.flat import FlatView, rows_to_draw
+from covey.drawing.flat import FlatView
 from covey.drawing.palette import COLOURS, NOISE_COLOUR
+from covey.model.fit import sample_of_clusters
 from covey.pipeline.messages import counted
 from covey.plot.style import LEGEND_CLUSTERS, LITERAL, colours_of, drawable, side_legend, styled
 from covey.rows.checks import as_rows
@@ -34,7 +35,9 @@ class Scene:
         values = as_rows(X)
         if labels is not None and labels.shape != (len(values),):
             raise ValueError(f"there are {labels.size:,} labels for {len(values):,} rows")
-        drawn = rows_to_draw(np.zeros(len(values), np.int8) if labels is None else labels, most)
+        drawn = sample_of_clusters(
+            np.zeros(len(values), np.int8) if labels is None else labels, most
+        )
         names = names or list(map(str, getattr(X, "columns", [])))
         return cls(len(values), drawn, values[drawn], FlatView.of(values[drawn], names))
 

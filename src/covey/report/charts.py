@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey._types import Array, Floats
-from covey.drawing.flat import FlatView, rows_to_draw
+from covey.drawing.flat import FlatView
 from covey.inputs.dataset import Dataset
-from covey.model.fit import Fit
+from covey.model.fit import Fit, sample_of_clusters
 from covey.pipeline.profiles import written
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 16, 14, 46
@@ -91,7 +91,7 @@ def curve(
 
 def map_of(dataset: Dataset, fit: Fit) -> Chart:
     """A scatter plot of the rows, with each large cluster's number on it."""
-    drawn = rows_to_draw(fit.labels, _MOST_POINTS)
+    drawn = sample_of_clusters(fit.labels, _MOST_POINTS)
     view = FlatView.of(*dataset.preprocessor.for_map(fit.values[drawn]))
     logged = {column.name for column in dataset.columns if column.use == "log"}
     names, labels, size = (view.x_name, view.y_name), fit.labels[drawn], (900, 540)

@@ -6,14 +6,13 @@ from covey._types import Array
 from covey.choose import choose_eps, kmeans_sweep, mixture_sweep
 from covey.methods.dbscan import DEFAULT_MIN_SAMPLES, from_chords
 from covey.model.fit import Fit
-from covey.model.predictors import Mixture
-from covey.model.projection import leading_scores
+from covey.model.projection import leading_scores, sketch
 from covey.report.charts import Chart, curve
 from covey.rows.local import LocalRows
 
-_SAMPLE_ROWS = 3000
+_SAMPLE_ROWS, _DENSITY_ROWS = 600, 3000
 _MOST_K = 60
-_MIXTURE_COLUMNS = 20
+_MIXTURE_COLUMNS = 8
 _FEWEST_ROWS = 12
 _K = "number of clusters"
 
@@ -25,7 +24,7 @@ def evidence_for_k(fit: Fit) -> tuple[list[tuple[Chart, str]], int]:
     if rows.count < _FEWEST_ROWS or (rows.low == rows.high).all():
         return [], 0
     if not params.eps:
-        size = _SAMPLE_ROWS * (10 if fit.follows_density else 1)
+        size = _DENSITY_ROWS if fit.follows_density else max(_SAMPLE_ROWS, _FEWEST_ROWS * k)
         values = values[rows.even_sample(size, np.random.default_rng(params.seed))]
     if params.pca:
         values = leading_scores(values, params.pca)
@@ -36,10 +35,9 @@ def evidence_for_k(fit: Fit) -> tuple[list[tuple[Chart, str]], int]:
 
 def _by_count(fit: Fit, values: Array, k: int) -> list[tuple[Chart, str]]:
     most, seed = min(max(k + 4, 8), len(values) // 3), fit.params.seed
-    sweep = kmeans_sweep(values, most, seed=seed)
-    if isinstance(fit.model.predictor, Mixture):
-        if values.shape[1] > _MIXTURE_COLUMNS:
-            values = leading_scores(values, _MIXTURE_COLUMNS)
+    sweep = kmeans_sweep(sketch(values, most), most, seed=seed)
+    # A mixture for every k is slow, and more so in many columns.
+    if fit.params.method == "gmm" and values.shape[1] <= _MIXTURE_COLUMNS:
         mixtures = mixture_sweep(values, most, seed=seed)
         misfit = mixtures.bics - mixtures.bics.min()
         first = (

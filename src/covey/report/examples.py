@@ -3,9 +3,8 @@
 import numpy as np
 
 from covey._types import Array, Floats
-from covey.drawing.flat import rows_to_draw
 from covey.inputs.dataset import Dataset
-from covey.model.fit import Fit
+from covey.model.fit import Fit, sample_of_clusters
 
 _BLOCK_VALUES = 1 << 16
 
@@ -32,7 +31,7 @@ def _distances(fit: Fit) -> Floats:
     """Each row's squared distance to its centre, in its cluster's spread in each column."""
     values, labels, centres = fit.values, fit.labels, fit.centres
     centres = np.vstack([centres, centres.mean(axis=0) if len(centres) else values[0]])
-    few = rows_to_draw(labels, _BLOCK_VALUES // values.shape[1] + 1000)
+    few = sample_of_clusters(labels, _BLOCK_VALUES // values.shape[1] + 1000)
     offsets = np.abs(values[few] - centres[labels[few]])
     # Every cluster gets one row of the common spread, so that none has a spread of 0.
     spreads = np.tile(offsets.mean(axis=0) + (offsets.mean() or 1) / 10, (len(centres), 1))

@@ -10,6 +10,7 @@ from covey.inputs.dataset import Dataset
 from covey.inputs.tables.column import Column
 from covey.model.fit import Fit
 from covey.pipeline.profiles import written
+from covey.pipeline.stability import FIRM, estimate_stability
 from covey.report.charts import map_of
 from covey.report.evidence import evidence_for_k
 from covey.report.examples import example_rows
@@ -18,7 +19,6 @@ from covey.report.render import render
 # These bound the page's size, whatever the table's.
 _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_TREATMENTS = 40, 16, 300
 _TYPICAL_ROWS, _OUTLIERS = 3, 10
-_STABILITY_ROUNDS = 5
 
 
 def notebook_summary(result: Any) -> str:
@@ -67,7 +67,8 @@ def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
         outliers=examples(outliers),
         evidence=evidence,
         evidence_rows=evidence_rows,
-        stability=result.stability(_STABILITY_ROUNDS) if fit.k > 1 else None,
+        firm=FIRM,
+        stability=estimate_stability(fit) if fit.k > 1 else None,
     )
 
 
