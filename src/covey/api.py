@@ -13,10 +13,8 @@ from covey._types import Progress, no_progress
 from covey.inputs.streams.stream import connected, paths_in
 from covey.methods import METHODS, method_named
 from covey.options import FitParams, Options
-from covey.pipeline.fitting import problem_of, with_implied_method
-from covey.pipeline.run import fit_dataset, preprocess, read_dataset
-from covey.pipeline.streaming import complete_rows
-from covey.pipeline.weights import row_weights
+from covey.pipeline.fitting import with_implied_method
+from covey.pipeline.run import Fitter, preprocess, read_dataset
 from covey.result import Clustering, result_of
 
 
@@ -77,9 +75,10 @@ def cluster(
     options = replace(options, fit=with_implied_method(options.fit))
     with connected(options.read.scheduler):
         dataset = read_dataset(data, options, is_weighted=weights is not None)
-        weights = row_weights(dataset, weights)
-        fit, found = fit_dataset(dataset, options.fit, truth, progress, weights=weights)
-    return result_of(dataset, fit, found, paths_in(data), _call(cluster, data, keywords))
+        fitter = Fitter(dataset, options.fit, progress, truth, weights)
+        result = result_of(fitter, options.fit, paths_in(data), _call(cluster, data, keywords))
+    fitter.silence()
+    return result
 
 
 def compare(
@@ -102,10 +101,8 @@ def compare(
     truth, weights = options.get("truth"), options.get("weights")
     with connected(given.read.scheduler):
         dataset = read_dataset(data, given, is_weighted=weights is not None)
-        weights = row_weights(dataset, weights)
-        values = complete_rows(dataset, given.fit.metric == "cosine")
-        problem = problem_of(values, weights, given.fit.seed, progress, dataset.population)
-        problem.natural_k  # noqa: B018  (all methods share this work, so none is timed with it)
+        fitter = Fitter(dataset, given.fit, progress, truth, weights)
+        fitter.problem()[0].natural_k  # noqa: B018  (shared work, so no method is timed with it)
         for name in METHODS:
             method = method_named(name)
             if not method.is_compared or not (weights is None or method.takes_weights):
@@ -116,11 +113,9 @@ def compare(
             params = replace(
                 given.fit, method=name, k=None if method.parameters else given.fit.k, **others
             )
-            started = time.perf_counter()
-            fit, found = fit_dataset(dataset, params, truth, progress, problem, weights)
-            fit.facts["seconds"] = time.perf_counter() - started
-            call = _call(cluster, data, options | {"method": name})
-            results[method.title] = result_of(dataset, fit, found, paths_in(data), call)
+            call, started = _call(cluster, data, options | {"method": name}), time.perf_counter()
+            results[method.title] = result = result_of(fitter, params, paths_in(data), call)
+            result.facts["seconds"] = time.perf_counter() - started
     return results
 
 
@@ -160,12 +155,9 @@ def cluster_images(
             "; ".join(["there is only one image; clustering takes at least two", *failures[:1]])
         )
     dataset = preprocess(source, options)
-    fit, found = fit_dataset(
-        dataset, options.fit, dataset.preprocessor.resolve_truth(truth, source), progress
-    )
-    return result_of(
-        dataset, fit, found, files, _call(cluster_images, images, keywords | {"truth": None})
-    )
+    truth = dataset.preprocessor.resolve_truth(truth, source)
+    call = _call(cluster_images, images, keywords | {"truth": None})
+    return result_of(Fitter(dataset, options.fit, progress, truth), options.fit, files, call)
 
 
 def _options_in(keywords: dict[str, Any]) -> Options:
@@ -174,7 +166,7 @@ def _options_in(keywords: dict[str, Any]) -> Options:
 
 def _by_row(keywords: dict[str, Any]) -> list[str]:
     """The keywords that give a value for each row, in place of a column's name."""
-    return [name for name in ("truth", "weights") if np.ndim(keywords.get(name))]
+    return [name for name in ("truth", "weights") if np.ndim(keywords.get(name, ""))]
 
 
 def _call(function: Any, data: Any, given: dict[str, Any]) -> str:

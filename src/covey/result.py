@@ -17,11 +17,13 @@ from covey.inputs.streams.stream import Stream, connected
 from covey.metrics import silhouette_score
 from covey.model.fit import Fit, Verdict
 from covey.model.model import Model
-from covey.options import ReadOptions
+from covey.options import FitParams, ReadOptions
 from covey.outputs.files import checked_output, input_path, replacing
+from covey.pipeline.differences import describe_alternatives
 from covey.pipeline.labelling import Assignment, assign, assign_stream
-from covey.pipeline.messages import describe_fit, describe_prediction, first_few
+from covey.pipeline.messages import alternative_lines, describe_fit, describe_prediction, first_few
 from covey.pipeline.profiles import Profile, profiles_of
+from covey.pipeline.run import Fitter
 from covey.pipeline.stability import Stability, measure_stability
 from covey.pipeline.truth import scores_of
 from covey.storage.archive import read_document, write_document
@@ -68,6 +70,10 @@ class Clustering:
         The lines of the summary: on the result, and on what was assumed in reading the data.
     scores, confusion : dict
         Against `truth`, if that was given: the scores, and the rows by class and cluster.
+    alternatives : list of Clustering
+        Up to two other good answers of the automatic method, made when first asked for.
+    difference : str
+        For one of those, how it differs from the answer.
     """
 
     centers: Floats
@@ -77,6 +83,7 @@ class Clustering:
     reason: str
     facts: dict[str, float]
     messages: tuple[str, ...]
+    difference: str = ""
     _preprocessor: Preprocessor
     _model: Model
     _assignment: Assignment
@@ -84,6 +91,7 @@ class Clustering:
     _holds_rows: bool = True
     _dataset: Dataset | None = None
     _fit: Fit | None = None
+    _fitter: Fitter | None = None  # if there are alternatives to make
     _inputs: tuple[Path, ...] = ()
     _call: str = ""
 
@@ -106,6 +114,27 @@ class Clustering:
     def features(self) -> Array:
         """The usable rows as the method saw them: scaled and complete. Of a stream, a sample."""
         return self._fitted("`features`")[1].values
+
+    @cached_property
+    def alternatives(self) -> list["Clustering"]:
+        if (fitter := self._fitter) is None:
+            return []
+        found: list[Clustering] = []
+        stream = fitter.dataset.stream
+        for number, difference in self.differences.items():
+            params = replace(fitter.params, alternative=number)
+            call = f"{self._call}.alternatives[{len(found)}]"
+            with connected(stream.options.scheduler if stream else None):
+                other = result_of(fitter, params, list(self._inputs), call)
+            found.append(replace(other, difference=difference))
+        return found
+
+    @cached_property
+    def differences(self) -> dict[int, str]:
+        """How each of the `alternatives` differs, under its number as an `alternative`."""
+        return (
+            describe_alternatives(self._dataset, self._fit) if self._dataset and self._fit else {}
+        )
 
     def predict(self, new: Any, *, force: bool = False, **reading: Any) -> Labels:
         """The cluster of each new row, or -1. `new` is anything that was fit to be clustered.
@@ -142,6 +171,8 @@ class Clustering:
             _profiles=self.profiles,
             _dataset=dataset,
             _fit=None,
+            _fitter=None,
+            difference="",
             _inputs=(*self._inputs, *map(input_path, inputs)),
         )
 
@@ -157,7 +188,9 @@ class Clustering:
         """The result, its reasons, and what was skipped or assumed in reading the data."""
         sizes = first_few([f"{size:,}" for size in self.sizes])
         size_lines = [f"Sizes: {sizes}"] if self.k > 1 else []
-        return "\n".join([*self.messages, *size_lines, *self.notes])
+        return "\n".join(
+            [*self.messages, *size_lines, *alternative_lines(self.differences), *self.notes]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The result without its rows, in plain types: what the commands print as JSON."""
@@ -171,6 +204,10 @@ class Clustering:
             "treatments": {column.name: column.treatment for column in columns},
             "skipped_lines": list(dataset.table.skipped) if dataset and dataset.table else [],
             "skipped": list(dataset.skipped) if dataset else [],
+            "alternatives": [
+                {"alternative": number, "difference": difference}
+                for number, difference in self.differences.items()
+            ],
             **({"scores": self.scores} if self.scores else {}),
         }
 
@@ -288,10 +325,9 @@ class Clustering:
         return notebook_summary(self)
 
 
-def result_of(
-    dataset: Dataset, fit: Fit, found: Assignment, inputs: list[Path], call: str
-) -> Clustering:
-    """The answer for a fit. `inputs` are the files that no output may replace."""
+def result_of(fitter: Fitter, params: FitParams, inputs: list[Path], call: str) -> Clustering:
+    """The answer for these parameters. `inputs` are the files that no output may replace."""
+    dataset, (fit, found) = fitter.dataset, fitter.fit(params)
     return Clustering(
         centers=dataset.preprocessor.centres(fit.centres, dataset, fit.labels),
         treatments=tuple(
@@ -308,6 +344,7 @@ def result_of(
         _profiles=partial(profiles_of, dataset, fit, found),
         _dataset=dataset,
         _fit=fit,
+        _fitter=fitter if fit.alternatives else None,
         _inputs=tuple(map(input_path, inputs)),
         _call=call,
     )

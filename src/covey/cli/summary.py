@@ -77,6 +77,10 @@ def show(
 ) -> None:
     print(*map(in_flags, [*result.messages, *score_lines(result.scores, truth)]), sep="\n")
     show_sizes(result.sizes.tolist(), result.rows, result.noun, more)
+    if result.differences:
+        print("\nOther answers:")
+    for number, difference in result.differences.items():
+        print(f"  --alternative {number}  {printable(difference)}")
     if closing:
         print("", *closing, sep="\n")
     show_written(*written)

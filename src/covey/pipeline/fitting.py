@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from covey._types import Array, Progress, no_progress
 from covey.choose.problem import Problem
 from covey.methods import METHODS, method_named
 from covey.model.fit import Fit
-from covey.model.projection import Projection, principal_components
+from covey.model.projection import Projection
 from covey.options import FitParams
 
 _VERDICTS = {
@@ -33,35 +32,6 @@ def with_implied_method(params: FitParams) -> FitParams:
         if params.k and name == method_named(params.method).parameters[0]:
             raise ValueError(f"`{name}` settles the number of clusters; give either it or `k`")
     return params
-
-
-def problem_of(
-    values: Array, weights: Array | None, seed: int, progress: Progress, population: int | None
-) -> Problem:
-    """The rows to fit, which are those that have any weight."""
-    if weights is not None and not weights.all():
-        values, weights = values[weights > 0], weights[weights > 0]
-    return Problem(values, seed, progress, weights, population)
-
-
-def fit_values(
-    values: Array,
-    params: FitParams,
-    progress: Progress = no_progress,
-    population: int | None = None,
-    weights: Array | None = None,
-) -> Fit:
-    problem = problem_of(values, weights, params.seed, progress, population)
-    if params.pca is None:
-        return fit_problem(problem, params)
-    values, weights = problem.values, problem.weights
-    progress("Finding components", 0, None)
-    projection, _, shares = principal_components(values, params.pca)
-    scores = Problem(projection.transform(values), params.seed, progress, weights, population)
-    fit = unprojected(fit_problem(scores, params), projection)
-    return replace(
-        fit, values=values, facts=fit.facts | {"variance_kept": float(shares.sum()) or 1.0}
-    )
 
 
 def unprojected(fit: Fit, projection: Projection) -> Fit:

@@ -45,6 +45,10 @@ def describe_fit(dataset: Dataset, fit: Fit, found: Assignment) -> tuple[str, ..
     return (*lines, *_outside(found, noun))
 
 
+def alternative_lines(differences: dict[int, str]) -> list[str]:
+    return [f"Another answer, with `alternative={n}`: {line}." for n, line in differences.items()]
+
+
 def describe_prediction(found: Assignment, noun: str) -> tuple[str, ...]:
     placed = counted(int(found.sizes.sum()), noun)
     return (f"Placed {placed} in {counted(len(found.sizes), 'cluster')}.", *_outside(found, noun))

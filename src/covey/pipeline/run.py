@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from covey._types import NOISE, Floats, Progress
+from covey._types import NOISE, Floats, Progress, no_progress
 from covey.choose.problem import Problem
 from covey.inputs import INPUTS, input_named
 from covey.inputs.dataset import Dataset
@@ -15,10 +15,12 @@ from covey.inputs.streams.stream import Stream, open_data
 from covey.methods import method_named
 from covey.model.fit import Fit, cluster_sizes
 from covey.model.imputer import Imputer
+from covey.model.projection import Components, principal_components
 from covey.options import FitParams, Options
-from covey.pipeline.fitting import fit_problem, fit_values
+from covey.pipeline.fitting import fit_problem, unprojected
 from covey.pipeline.labelling import Assignment, naming_rows
 from covey.pipeline.streaming import complete_rows, fit_stream
+from covey.pipeline.weights import row_weights
 
 # The sample that a stream's choices rest on: so many rows, within so many values.
 _SAMPLE = 30_000, 1 << 22
@@ -60,49 +62,79 @@ def preprocess(source: Any, options: Options) -> Dataset:
     return dataset
 
 
-def fit_dataset(
-    dataset: Dataset,
-    asked: FitParams,
-    truth: Any,
-    progress: Progress,
-    problem: Problem | None = None,
-    weights: Floats | None = None,
-) -> tuple[Fit, Assignment]:
-    """The fit of the usable rows, and the labels of all. A `problem` saves work between fits."""
-    by_cosine = asked.metric == "cosine"
-    values = problem.values if problem and weights is None else complete_rows(dataset, by_cosine)
-    params = dataset.preprocessor.adapt(asked, values)
-    with naming_rows(dataset):
-        fit = (
-            fit_problem(problem, params)
-            if problem
-            else fit_values(values, params, progress, dataset.population, weights)
-        )
-    if not asked.pca:  # components that only the input called for are not the user's concern
-        fit.facts.pop("variance_kept", None)
-    imputer = Imputer.fit(values) if dataset.preprocessor.takes_missing else None
-    fit = fit.with_models(partial(structs.replace, unit_length=by_cosine, imputer=imputer))
-    if len(fit.values) < len(values):  # rows of no weight had no say, but get a cluster
-        labels, confidence = fit.model.predict_complete(values)
-        fit = replace(fit, labels=labels, confidence=confidence, values=values, weights=weights)
-    return label_dataset(dataset, fit, truth, progress)
+class Fitter:
+    """Fits one data set, and labels all its rows. What one fit learns saves work for the next."""
 
+    def __init__(
+        self,
+        dataset: Dataset,
+        params: FitParams,
+        progress: Progress,
+        truth: Any = None,
+        weights: Any = None,
+    ) -> None:
+        self.dataset, self.params, self._progress, self._truth = dataset, params, progress, truth
+        self.weights = row_weights(dataset, weights)
+        self._by_cosine = params.metric == "cosine"
+        self._values = complete_rows(dataset, self._by_cosine)
+        self._problems: dict[int | None, tuple[Problem, Components | None]] = {}
 
-def label_dataset(
-    dataset: Dataset, fit: Fit, truth: Any, progress: Progress
-) -> tuple[Fit, Assignment]:
-    """From a fit of the complete rows, the final one and the labels of all rows."""
-    if not fit.params.noise:
-        fit = fit.without_noise()
-    if dataset.stream:
-        fit, found = fit_stream(dataset, fit, truth, progress)
-        return _with_incomplete_rows(dataset, fit), found
-    relabelled = _with_incomplete_rows(dataset, fit)
-    if relabelled is not fit or fit.weights is not None:
-        fit = relabelled.by_size(cluster_sizes(relabelled.labels, fit.k))
-    labels = dataset.for_every_row(fit.labels, NOISE)
-    confidence, unlabelled = partial(_confidence, dataset, fit), len(labels) - len(fit.labels)
-    return fit, Assignment.of(labels, confidence, fit.k, unlabelled).scored(truth, dataset)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_problems": {}}  # they hold native objects, and can be made again
+
+    def problem(self, pca: int | None = None) -> tuple[Problem, Components | None]:
+        """The rows that have any weight, or so many of their principal components."""
+        if pca not in self._problems:
+            values, weights, components = self._values, self.weights, None
+            if weights is not None and not weights.all():
+                values, weights = values[weights > 0], weights[weights > 0]
+            if pca:
+                self._progress("Finding components", 0, None)
+                components = principal_components(values, pca)
+                values = components.projection.transform(values)
+            seed, population = self.params.seed, self.dataset.population
+            problem = Problem(values, seed, self._progress, weights, population)
+            self._problems[pca] = problem, components
+        return self._problems[pca]
+
+    def silence(self) -> None:
+        """Report no more progress, as the call that showed it has ended."""
+        self._progress = no_progress
+        for problem, _ in self._problems.values():
+            problem.progress = no_progress
+
+    def fit(self, asked: FitParams) -> tuple[Fit, Assignment]:
+        """The fit of the usable rows, and the labels of all."""
+        dataset, values = self.dataset, self._values
+        params = dataset.preprocessor.adapt(asked, values)
+        with naming_rows(dataset):
+            problem, components = self.problem(params.pca)
+            fit = fit_problem(problem, params)
+        if components:
+            fit = unprojected(fit, components.projection)
+            if asked.pca:  # components that only the input called for are not the user's concern
+                kept = float(components.variance_ratios.sum()) or 1.0
+                fit = replace(fit, facts=fit.facts | {"variance_kept": kept})
+        imputer = Imputer.fit(values) if dataset.preprocessor.takes_missing else None
+        prepared = partial(structs.replace, unit_length=self._by_cosine, imputer=imputer)
+        fit = replace(fit.with_models(prepared), values=values, weights=self.weights)
+        if len(fit.labels) < len(values):  # rows of no weight had no say, but get a cluster
+            labels, confidence = fit.model.predict_complete(values)
+            fit = replace(fit, labels=labels, confidence=confidence)
+        return self._labelled(fit if params.noise else fit.without_noise())
+
+    def _labelled(self, fit: Fit) -> tuple[Fit, Assignment]:
+        dataset = self.dataset
+        if dataset.stream:
+            fit, found = fit_stream(dataset, fit, self._truth, self._progress)
+            return _with_incomplete_rows(dataset, fit), found
+        relabelled = _with_incomplete_rows(dataset, fit)
+        if relabelled is not fit or fit.weights is not None:
+            fit = relabelled.by_size(cluster_sizes(relabelled.labels, fit.k))
+        labels = dataset.for_every_row(fit.labels, NOISE)
+        confidence, unlabelled = partial(_confidence, dataset, fit), len(labels) - len(fit.labels)
+        found = Assignment.of(labels, confidence, fit.k, unlabelled)
+        return fit, found.scored(self._truth, dataset)
 
 
 def _with_incomplete_rows(dataset: Dataset, fit: Fit) -> Fit:
