@@ -59,7 +59,7 @@ def estimate_stability(fit: Fit) -> Stability:
     """A quick `measure_stability`, on a few rows' leading components.
 
     The automatic method's whole search is not repeated. The first plain method that finds its
-    clusters again stands in for it, or else the one that comes closest.
+    clusters again stands in for it, or else the first that comes about as close as any.
     """
     if method_named(fit.params.method).is_by_density:
         return measure_stability(fit, _QUICK_ROUNDS)
@@ -72,7 +72,9 @@ def estimate_stability(fit: Fit) -> Stability:
         closeness[params] = _jaccards(values, labels, fit.k, params, 1, rng)
         if closeness[params].min() >= FIRM:
             break
-    params = max(closeness, key=lambda params: closeness[params].mean())
+    else:
+        best = max(scores.mean() for scores in closeness.values())
+        params = next(tried for tried, scores in closeness.items() if scores.mean() >= FIRM * best)
     later = _jaccards(values, labels, fit.k, params, _QUICK_ROUNDS - 1, rng)
     jaccard = later + (closeness[params] - later) / _QUICK_ROUNDS
     baseline = _baseline(values, params, _QUICK_BASELINE_ROUNDS, rng)
