@@ -148,5 +148,5 @@ def test_real_tables(shared_data):
     assert covey.cluster(tables / "penguins.csv", truth="species").scores["ari"] > 0.9
     clean, messy = (covey.cluster(path).labels for path in tables.glob("wholesale*"))
     np.testing.assert_array_equal(clean, messy)
-    used = {"penguins_raw.csv": 6, "wine.data": 13, "zipcodes.csv": 2, "earthquakes-23k.csv": 3}
+    used = {"penguins_raw.csv": 14, "wine.data": 16, "zipcodes.csv": 2, "earthquakes-23k.csv": 3}
     assert used == {n: dataset_of(tables / n).values.shape[1] for n in used}

@@ -51,7 +51,8 @@ def test_a_model_comes_back_whole(tmp_path, rng, frame, method, pca):
         loaded.report(tmp_path / "r.html")
 
 
-def test_columns_are_matched_by_name(frame, fitted):
+def test_columns_are_matched_by_name(frame):
+    fitted = covey.cluster(frame, ignore=["plan", "segment"])
     renamed = frame[["returned", "spend", "größe"]].rename(columns=str.upper)
     np.testing.assert_array_equal(fitted.predict(renamed), fitted.labels)
     np.testing.assert_array_equal(fitted.predict(frame[fitted.columns].to_numpy()), fitted.labels)

@@ -36,7 +36,7 @@ def test_every_part_is_there(command, rng, browse):
 
 def test_markup_stays_text(tmp_path, rng, browse):
     frame = customers(rng).replace({"gold": MARKUP}).rename(columns={"spend": "<b>spend</b>"})
-    result = covey.cluster(frame, ignore=["returned"])
+    result = covey.cluster(frame, ignore=["returned", "segment"])
     result.report(tmp_path / "r.html")
     (tmp_path / "n.html").write_text(result._repr_html_())
     for name in ("r.html", "n.html"):

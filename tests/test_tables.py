@@ -223,7 +223,7 @@ def test_every_way_to_save_a_table_gives_the_same_labels(clean, tmp_path, name):
     frame, labels = clean
     WAYS[name](frame, tmp_path / name)
     result = covey.cluster(tmp_path / name, sheet="data" if name == "t.xlsx" else None)
-    assert len(result.columns) == 3
+    assert [c.kind for c in result.treatments if c.is_used].count("number") == 3
     np.testing.assert_array_equal(result.labels, labels)
 
 

@@ -88,6 +88,7 @@ class Clustering:
     _model: Model
     _assignment: Assignment
     _profiles: Callable[[], list[Profile]]
+    _left_out: tuple[str, ...] = ()
     _holds_rows: bool = True
     _dataset: Dataset | None = None
     _fit: Fit | None = None
@@ -102,7 +103,7 @@ class Clustering:
         self.k, self.rows, self.unlabelled = len(found.sizes), found.rows, found.unlabelled
         self.noise = found.noise
         self.columns, self.noun = self._preprocessor.names, self._preprocessor.noun
-        self.notes = tuple(self._dataset.notes if self._dataset else ())
+        self.notes = (*self._left_out, *(self._dataset.notes if self._dataset else ()))
         self.confusion = {} if found.confusion is None else dict(found.confusion)
         self.scores = {} if found.confusion is None else scores_of(found.confusion)
 
@@ -169,6 +170,7 @@ class Clustering:
             messages=describe_prediction(found, self.noun),
             _assignment=found,
             _profiles=self.profiles,
+            _left_out=(),
             _dataset=dataset,
             _fit=None,
             _fitter=None,
@@ -301,6 +303,7 @@ class Clustering:
             messages=self.messages,
             facts=self.facts,
             columns=self.treatments,
+            left_out=self._left_out,
             centres=self.centers,
             profiles=tuple(self.profiles()),
             rows=self.rows,
@@ -342,6 +345,7 @@ def result_of(fitter: Fitter, params: FitParams, inputs: list[Path], call: str) 
         _model=fit.model,
         _assignment=found,
         _profiles=partial(profiles_of, dataset, fit, found),
+        _left_out=tuple(dataset.left_out),
         _dataset=dataset,
         _fit=fit,
         _fitter=fitter if fit.alternatives else None,
@@ -367,5 +371,6 @@ def load(path: StrPath) -> Clustering:
         _model=saved.model,
         _assignment=Assignment(labels, confidence, sizes, saved.rows, saved.unlabelled),
         _profiles=partial(list, saved.profiles),
+        _left_out=saved.left_out,
         _holds_rows=saved.holds_rows,
     )

@@ -11,7 +11,7 @@ from covey._types import Array, Floats, Labels
 from covey.inputs.dataset import Dataset, usable_rows
 from covey.inputs.named_columns import NamedColumns, read_columns, table_notes
 from covey.inputs.places import named_as_places
-from covey.inputs.tables.column import Column
+from covey.inputs.tables.column import Column, left_out_notes
 from covey.inputs.tables.kinds import infer_columns
 from covey.inputs.tables.scales import Scale, read_for_scales, transform_columns
 from covey.inputs.tables.selection import fit_scales
@@ -40,11 +40,19 @@ class Columns(NamedColumns, tag="columns", kw_only=True):
         scales = fit_scales(table, columns, asked, scaling)
         if not asked and named_as_places(table):
             notes.append("To cluster by distance on the globe, give `lat` and `lon`.")
-        amounts = tuple(column.name for column in columns if column.values is not None)
+        amounts = tuple(
+            column.name for column in columns if column.values is not None and not column.is_worded
+        )
         fitted = cls(scales=tuple(scales.values()), amounts=amounts, **cls.fields_of(table))
         dataset = fitted._dataset(source, table, [columns[position] for position in scales])
         commas = any(column.has_decimal_comma for column in columns)
-        return replace(dataset, columns=columns, notes=notes, has_decimal_comma=commas)
+        return replace(
+            dataset,
+            columns=columns,
+            notes=notes,
+            left_out=left_out_notes(columns),
+            has_decimal_comma=commas,
+        )
 
     def transform(self, source: Source, options: ReadOptions) -> Dataset:
         table, positions = self.match_columns(source, options, [s.name for s in self.scales])
@@ -72,8 +80,12 @@ class Columns(NamedColumns, tag="columns", kw_only=True):
     def names(self) -> list[str]:
         return [name for scale in self.scales for name in scale.names]
 
+    @property
+    def width(self) -> int:
+        return sum(scale.width for scale in self.scales)
+
     def inverse_transform(self, points: Floats) -> Floats:
-        parts = np.split(points, np.cumsum([len(scale.names) for scale in self.scales])[:-1], 1)
+        parts = np.split(points, np.cumsum([scale.width for scale in self.scales])[:-1], 1)
         return np.hstack([s.inverse_transform(p) for s, p in zip(self.scales, parts, strict=True)])
 
     def anonymised(self, dataset: Dataset, labels: Labels) -> Self:

@@ -84,6 +84,7 @@ class Dataset:
     usable: Mask | None = None  # the rows that have any value; None if all do
     columns: Sequence[Column] = ()
     notes: Sequence[str] = ()  # what was skipped or assumed
+    left_out: Sequence[str] = ()  # notes on the unused columns, which a model file keeps
     doubt: str | None = None  # why the values seem to be on another scale than the fitted ones
     has_decimal_comma: bool = False
     places: Floats | None = None  # each row's latitude and longitude

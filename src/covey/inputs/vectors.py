@@ -12,9 +12,10 @@ from covey.inputs.dataset import Dataset, Preprocessor
 from covey.inputs.tables.as_text import is_list
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import infer_columns
+from covey.inputs.tables.numbers import holds_numbers
 from covey.inputs.tables.one_unit import MANY_COLUMNS, share_a_unit
-from covey.inputs.tables.scales import ValueRange
 from covey.inputs.tables.table import Block, Source, Table, check_width
+from covey.inputs.tables.value_range import ValueRange
 from covey.options import Options, ReadOptions
 from covey.rows.checks import MOST_COLUMNS, as_rows
 
@@ -36,7 +37,8 @@ class Vectors(Preprocessor, tag="vectors"):
     def accepts(cls, source: Any, options: Options) -> bool:
         asked = options.columns
         if isinstance(source, Table):
-            return _list_position(source, asked.columns, asked.unread) is not None
+            position = _list_position(source, asked.columns, asked.unread)
+            return position is not None and bool(asked.columns or not _is_aside(source, position))
         if not isinstance(source, Block) or asked.columns or asked.unread:
             return False
         if source.is_file and source.values.shape[1] <= MANY_COLUMNS:
@@ -54,8 +56,12 @@ class Vectors(Preprocessor, tag="vectors"):
             if asked.scale == "standard":
                 raise ValueError(f"{table.names[position]!r} holds lists, which cannot be scaled")
             column = table.names[position] if asked.columns or asked.unread else None
-            if not asked.columns:
-                notes.append("Clustered the column of lists alone; to use others, give `columns`.")
+            others = set(range(len(table.columns))) - {position, *table.positions(asked.unread)}
+            if others and not asked.columns:
+                notes.append(
+                    f"Clustered the column of lists {table.names[position]!r} alone, and left out "
+                    f"{table.quoted(sorted(others))}; to use those, give `columns`."
+                )
         values = _vectors_in(source, column)
         fitted = cls(values.shape[1], ValueRange.of(_cells(values)), column)
         names = fitted.names if fitted.length <= _DESCRIBED_COLUMNS else []
@@ -82,6 +88,12 @@ class Vectors(Preprocessor, tag="vectors"):
     @property
     def width(self) -> int:
         return self.length
+
+
+def _is_aside(table: Table, position: int) -> bool:
+    """Whether these lists are of all lengths, as histories are, and the table has numbers too."""
+    lengths = pc.list_value_length(table.columns[position]).fill_null(0).to_numpy()
+    return np.mean(lengths == np.median(lengths)) < 0.75 and any(map(holds_numbers, table.columns))
 
 
 def _cells(values: Array) -> Array:

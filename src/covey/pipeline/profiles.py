@@ -111,6 +111,8 @@ def _profiles(
     for column in columns:
         if column.codes is not None:
             found = _of_levels(column, column.codes, weights, members, profiles)
+        elif column.period and column.kind == "number":
+            found = _of_cycle(column, weights, members, profiles)
         elif column.values is not None and column.kind == "number" and column.use not in _DEGREES:
             found = _of_numbers(column, column.values, weights, members, profiles)
         else:
@@ -140,9 +142,7 @@ def _of_numbers(
     middle, traits = float(everyone.quantiles(np.array(0.5))), []
     overall = written(middle, column.unit)
     for rows, profile in zip(members, profiles, strict=True):
-        own = Distribution(values[rows], None if weights is None else weights[rows])
-        if len(own.values) < min(LEAST_ROWS, profile.size):
-            own = Distribution(values[:0], None)
+        own = _among(values, weights, rows, profile)
         low, median, high = own.quantiles(np.array([0.25, 0.5, 0.75])).tolist()
         profile.medians[name], profile.quartiles[name] = median, (low, high)
         lead = _lead(own, everyone)
@@ -153,6 +153,39 @@ def _of_numbers(
         is_visible = (median > middle) == (lead > 0) and typical != overall
         traits.append((abs(lead) if is_visible else 0, f"{size} {name}", told))
     return traits
+
+
+def _of_cycle(
+    column: Column, weights: Floats | None, members: list[Array], profiles: list[Profile]
+) -> list[Trait]:
+    """As `_of_numbers`, with the circle cut opposite each cluster's own mean."""
+    name, values, period, start = (
+        column.name,
+        np.asarray(column.values),
+        column.period,
+        column.start,
+    )
+    turns, traits = np.exp(1j * math.tau / period * values), []
+    for rows, profile in zip(members, profiles, strict=True):
+        cut = np.angle(-np.nansum(turns[rows])) / math.tau * period
+        unwound = values - period * np.floor((values - cut) / period)
+        quartiles = _among(unwound, weights, rows, profile).quantiles(np.array([0.25, 0.5, 0.75]))
+        low, median, high = ((quartiles - start) % period + start).tolist()
+        profile.medians[name], profile.quartiles[name] = median, (low, high)
+        offsets = np.abs(unwound - quartiles[1])
+        nearness = -_lead(_among(offsets, weights, rows, profile), Distribution(offsets, weights))
+        short = f"{name} around {written(median)}"
+        told = f"{short}: half are from {written(low)} to {written(high)}"
+        traits.append((nearness, short, told))
+    return traits
+
+
+def _among(values: Array, weights: Floats | None, rows: Array, profile: Profile) -> Distribution:
+    """A cluster's values, or none if they are so few that they would give a row away."""
+    own = Distribution(values[rows], None if weights is None else weights[rows])
+    return (
+        own if len(own.values) >= min(LEAST_ROWS, profile.size) else Distribution(values[:0], None)
+    )
 
 
 def _lead(own: Distribution, everyone: Distribution) -> float:

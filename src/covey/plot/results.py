@@ -11,6 +11,8 @@ from covey.plot.pictures import images
 from covey.plot.points import clusters
 from covey.plot.steps import steps_to
 
+_SCALED = ("standard", "log", "one_unit", "share", "steps", "cycle")
+
 
 def draw_result(dataset: Dataset, fit: Fit, centres: Floats, title: str, ax: Axes | None) -> Axes:
     if dataset.images is not None:
@@ -26,8 +28,10 @@ def draw_result(dataset: Dataset, fit: Fit, centres: Floats, title: str, ax: Axe
 
 def animate_result(dataset: Dataset, fit: Fit) -> Animation:
     values, names = fit.values, dataset.preprocessor.names
-    if any(column.use in ("standard", "log", "one_unit") for column in dataset.columns):
+    if any(column.use in _SCALED for column in dataset.columns):
         names = [f"{name}, scaled" for name in names]
+    if len(names) < values.shape[1] == 2:  # one column that wraps round
+        names = names * 2
     if fit.params.pca:
         values, names = fit.model.projections[0].transform(values), ["component 1", "component 2"]
     return Animation(values, steps_to(values, fit.params), names)

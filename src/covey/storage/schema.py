@@ -35,6 +35,7 @@ class Document(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     messages: tuple[str, ...]
     facts: dict[str, bool | int | float]
     columns: tuple[Treatment, ...]
+    left_out: tuple[str, ...] = ()
     centres: Floats
     profiles: tuple[Profile, ...]
     rows: int

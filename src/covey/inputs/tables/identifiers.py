@@ -17,10 +17,14 @@ _NUMBER_WORDS |= {"zip", "zipcode", "postcode", "postalcode", "plz", "phone", "t
 _NUMBER_WORDS |= {"fax", "telefon", "téléphone", "teléfono", "msisdn"}
 _JOINED_ID = re.compile(
     r"(cust|customer|client|user|member|order|invoice|account|acct|product|item|store|employee|emp"
-    r"|patient|session|ticket|transaction|serial|phone|response|case|record|sample|subject|kunden)"
-    r"(id|no|nr|num|number|nummer|code|key)"
+    r"|patient|session|ticket|transaction|serial|phone|response|case|record|sample|subject|kunden"
+    r"|student|staff|person|participant|respondent|passenger|visitor|device|policy|loan|claim|card"
+    r"|booking|contract|vendor|supplier|shop|branch|site|batch|lot|part|receipt|trans|txn|row|seq"
+    r"|household|hh|object|listing|host|trip|movie|game|player|team|school|company|resp|prod|sku)"
+    r"(id|no|nr|num|key|ref)|\w{2,}(number|nummer|code|uuid|guid)|identifi(er|ant)|seqn"
 )
-_PREPOSITIONS = {"of", "on", "per", "by", "in", "a"}  # "lines of code" is no code
+_ID_PREFIXES = {"id", "cod", "codigo", "código"}
+_PREPOSITIONS = {"of", "on", "per", "by", "in", "a", "with"}  # "lines of code" is no code
 
 _NAME_WORDS = {"name", "names", "surname", "firstname", "lastname", "fullname", "nickname"}
 _NAME_WORDS |= {"vorname", "nachname", "nom", "prénom", "nombre", "apellido", "nome", "naam"}
@@ -65,7 +69,9 @@ def names_an_id(heading: str) -> bool:
         return heading.strip() == "#"
     is_object = len(words) > 2 and words[-2] in _PREPOSITIONS
     is_named = words[-1] in _ID_WORDS | _NUMBER_WORDS or _JOINED_ID.fullmatch(words[-1])
-    return bool(is_named and not is_object) or words[0] == "id" or heading.rstrip()[-1] == "#"
+    return (
+        bool(is_named and not is_object) or words[0] in _ID_PREFIXES or heading.rstrip()[-1] == "#"
+    )
 
 
 def names_a_person(heading: str) -> bool:

@@ -23,6 +23,9 @@ from covey.inputs.tables.identifiers import (
     words_of,
 )
 from covey.inputs.tables.numbers import filled_text, holds_numbers, read_numbers, sample_of
+from covey.inputs.tables.roles import with_roles
+from covey.inputs.tables.sentinels import without_sentinels
+from covey.inputs.tables.steps import in_order
 from covey.inputs.tables.table import Table
 
 MOST_LEVELS = 60
@@ -31,7 +34,8 @@ _ROWS_PER_CODE = 4
 _ROWS_TO_TELL = 10  # with fewer, a run of whole numbers may be chance
 _RATINGS = 4  # so many columns on one short scale are answers to a survey
 _LONG_NUMBER = 1e8
-_SENTINELS = (-99, -999, -9999, -99999, 999, 9999, 99999)
+_TICKS = {"x", "1", "y", "yes", "true", "checked", "selected", "on", "✓", "✔", "☑"}
+_BLANK = "blank"  # the level of a box that is not ticked
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
@@ -39,10 +43,12 @@ _DATE = re.compile(
     rf"|(\w+, )?(\d\d?\w?\w?\.?[- ])?{_MONTH}[-, ]+\d",
     re.IGNORECASE,
 )
-_ID_NAMES = re.compile(r"(unnamed\d+|index|idx|row|rowid|rownames?|indexlevel\d+)?")
+_PANDAS_INDEX = re.compile(r"unnamed0\d*|indexlevel\d+")
+_ID_NAMES = re.compile(r"(unnamed\d+|index|idx|row|rowid|rownames?|level\d)?")
 _DATE_WORDS = {"date", "datum", "timestamp", "datetime", "created", "updated", "at", "ts", "time"}
 _DAY_WORDS = {"date", "datum", "day", "signup", "joined", "created", "updated", "born", "dob"}
 _DAY_WORDS |= {"birthday", "start", "started", "end", "since", "opened", "closed", "hired", "due"}
+_DAY_WORDS |= {"timestamp", "datetime", "submitted", "recorded"}
 _AMOUNT_WORDS = {"rating", "score", "stars", "grade", "level", "rank", "satisfaction", "quality"}
 _AMOUNT_WORDS |= {"count", "number", "num", "n", "size", "quantity", "qty", "times", "age", "years"}
 _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
@@ -66,23 +72,45 @@ def infer_columns(table: Table, unread: Collection[int], asked: Collection[int])
         else:
             columns.append(Column(name, kind))
     scales = Counter(c.levels for c in columns if c.values is not None and len(c.levels) > 3)
-    return [
+    columns = [
         replace(c, kind="number", codes=None, levels=())
-        if scales[c.levels] >= _RATINGS and c.values is not None
+        if scales[c.levels] >= _RATINGS and c.values is not None and not c.reason
         else c
         for c in columns
     ]
+    return with_roles(_with_tick_boxes(columns))
 
 
-def categories(table: Table, position: int) -> tuple[Labels, tuple[str, ...]]:
+def _with_tick_boxes(columns: list[Column]) -> list[Column]:
+    """A column of one text and blanks is a tick box by its mark, its heading or its company."""
+    lone = [at for at, c in enumerate(columns) if len(c.levels) == 1 and not c.known.all()]
+    for at in lone:
+        mark = level_key(columns[at].levels[0])
+        if len(lone) > 2 or mark in _TICKS or mark in columns[at].name.casefold():
+            columns[at] = as_tick_box(columns[at])
+    return columns
+
+
+def as_tick_box(column: Column) -> Column:
+    """The category with a last level for its blank cells."""
+    codes = np.where(column.known, np.asarray(column.codes), len(column.levels)).astype(np.int32)
+    return Column(column.name, "category", None, codes, (*column.levels, _BLANK), is_tick_box=True)
+
+
+def categories(
+    table: Table, position: int, expected: Collection[str] = ()
+) -> tuple[Labels, tuple[str, ...]]:
     """Each row's level or -1, and the levels. 1 and 1.0 are one level, as are Red and RED."""
     encoded = as_text(table.columns[position]).combine_chunks().dictionary_encode()
     spellings = encoded.dictionary
     filled = filled_text(pa.chunked_array([spellings]), table.options.missing).to_pylist()
+    answers = {"none"}  # spellings of a missing value that are levels here
+    if "+" in filled or "+" in expected:
+        answers |= {"-", "--", "---", "\u2013"}.difference(table.options.missing)
     keys = []
     levels: dict[str, str] = {}
     for spelling, text in zip(spellings.to_pylist(), filled, strict=True):
-        text = spelling.strip() if spelling.strip().lower() == "none" else text  # often an answer
+        text = spelling.strip() if spelling.strip().lower() in answers else text
         keys.append(key := None if text is None else level_key(text))
         if key is not None:
             levels.setdefault(key, text)
@@ -108,6 +136,10 @@ def _kind_of_cells(table: Table, position: int, is_asked: bool) -> Kind:
         cells = sample_of(filled_text(column, missing).drop_null()).to_pylist()
     if not cells:
         return "empty"
+    distinct = sorted(set(cells))
+    may_be_steps = len(cells) >= 3 * len(distinct) and not all(map(is_number, distinct))
+    if may_be_steps and (in_order(distinct) or distinct == ["+", "0"]):
+        return "category"  # such as 1, 2 and "3 or more"
     few = cells[:: len(cells) // 200 + 1]
     if 2 * sum(bool(_DATE.match(cell)) and not is_number(cell) for cell in few) > len(few):
         return "date"
@@ -118,7 +150,7 @@ def _kind_of_cells(table: Table, position: int, is_asked: bool) -> Kind:
             return "id"
         # An id is never clustered, so a stray letter in one must not stop the work.
         is_whole = not is_asked and not any(re.search("[.,]", cell) for cell in few)
-        is_id = is_whole and names_an_id(table.headings[position]) and len(set(cells)) > MOST_LEVELS
+        is_id = is_whole and names_an_id(table.titles[position]) and len(distinct) > MOST_LEVELS
         return "id" if is_id else "number"
     return "category" if len(set(cells)) <= 4 * MOST_LEVELS else "text"
 
@@ -131,22 +163,46 @@ def _of_text(name: str, kind: Kind, table: Table, position: int, is_asked: bool)
     codes, levels = categories(table, position)
     if len(levels) == 1 and (codes >= 0).all():
         return Column(name, "constant")
+    if order := _order_of(table, position, levels):
+        steps = np.full(len(levels) + 1, -1, np.int32)
+        steps[order] = np.arange(len(order))
+        ordered = tuple(levels[at] for at in order)
+        return Column(name, "category", None, steps[codes], ordered, is_ordered=True)
     is_prose = sum(len(level.split()) for level in levels) > 5 * len(levels)
     if is_prose or len(levels) > min(MOST_LEVELS, int((codes >= 0).sum()) // 3):
         return Column(name, refused)
-    if not is_asked and are_ids(table.headings[position], levels):
+    if not is_asked and are_ids(table.titles[position], levels):
         return Column(name, "id")
-    if not is_asked and are_names(table.headings[position], levels):
+    if not is_asked and are_names(table.titles[position], levels):
         return Column(name, "text")
     return Column(name, kind, codes=codes, levels=levels)
 
 
+def _order_of(table: Table, position: int, levels: tuple[str, ...]) -> list[int]:
+    """The indices of the levels from low to high, by their type or their words; or none."""
+    column, heading = table.columns[position], table.titles[position]
+    if names_an_id(heading) or not 2 < len(levels) <= min(MOST_LEVELS, len(table) // 3):
+        return []
+    if not (pa.types.is_dictionary(column.type) and column.type.ordered):
+        return in_order(levels, may_be_numbered=not names_a_thing(heading))
+    if are_ids(heading, levels) or are_names(heading, levels):  # Polars marks every enum as ordered
+        return in_order(levels)
+    declared = as_text(pa.chunked_array([chunk.dictionary for chunk in column.chunks]))
+    keys = [level_key(text.strip()) for text in declared.drop_null().to_pylist()]
+    return sorted(range(len(levels)), key=lambda at: keys.index(level_key(levels[at])))
+
+
 def _of_numbers(column: Column, table: Table, position: int) -> Column:
-    values, sentinels = _without_sentinels(np.asarray(column.values))
+    values, sentinels = without_sentinels(np.asarray(column.values), column.name, column.unit)
     column = replace(column, values=values, sentinels=sentinels)
     known = values[~np.isnan(values)]
+    if 0 < len(known) < len(values) - 2 and known.min() == known.max() == 1:  # perhaps a tick box
+        codes = np.where(np.isnan(values), -1, 0).astype(np.int32)
+        return replace(column, kind="constant", codes=codes, levels=("1",))
     if not len(known) or known.min() == known.max():
         return replace(column, kind="constant" if len(known) else "empty")
+    if not column.unit and _is_date(table.titles[position], known):
+        return replace(column, kind="date")
     few = known[:: len(known) // 5000 + 1]
     is_flag = len(np.unique(few)) <= 2 and len(np.unique(known)) == 2
     is_whole = not column.unit and (few == few.round()).all() and (known == known.round()).all()
@@ -179,45 +235,44 @@ def _are_ordered(name: str, levels: Floats, counts: Array) -> bool:
     return bool(steps.min() > -1 and counts.max() > 2 * counts.min())
 
 
-def _without_sentinels(values: Floats) -> tuple[Floats, tuple[float, ...]]:
-    """Puts NaN for the likes of -999, where nothing else in the column comes near them."""
-    found: list[float] = []
-    for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        if extreme in _SENTINELS:
-            rest = values[(values != extreme) & ~np.isnan(values)]
-            if len(rest) >= _ROWS_TO_TELL and extreme in sentinels_beyond(rest.min(), rest.max()):
-                found.append(float(extreme))
-    return (np.where(np.isin(values, found), np.nan, values) if found else values), tuple(found)
+def _is_date(heading: str, known: Floats) -> bool:
+    """Whether these count seconds from 1970, or days as a spreadsheet does."""
+    words, low, high = set(words_of(heading)), known.min(), known.max()
+    if 20_000 < low <= high < 60_000:
+        return bool(words & _DAY_WORDS)
+    return (6e8 < low <= high < 4e9 or 6e11 < low <= high < 4e12) and bool(words & _DATE_WORDS)
 
 
-def sentinels_beyond(low: float, high: float) -> list[float]:
-    """The sentinels that cannot be values of a column with this range. 999 may be a price."""
-    size = max(-low, high)
-    return [x for x in _SENTINELS if x < 0 <= low or (4 if x < 0 else 8) * size < abs(x)]
+def _is_index(table: Table, position: int, known: Floats) -> bool:
+    """Whether these are row numbers, which repeat in a table that was joined from several."""
+    if not (heading := table.titles[position].strip()):
+        return table.has_header and any(table.titles) and not any(table.titles[:position])
+    letters = "".join(words_of(heading))
+    counts_up = np.mean(np.diff(known) == 1) > 0.5
+    return bool(_PANDAS_INDEX.fullmatch(letters) or (counts_up and _ID_NAMES.fullmatch(letters)))
 
 
 def _kind_of_wholes(table: Table, position: int, known: Floats, few: Floats) -> Kind:
     """Infers what a column of integers is. `few` is a sample of the `known` values."""
     heading, low, high, distinct = (
-        table.headings[position],
+        table.titles[position],
         known.min(),
         known.max(),
         len(np.unique(few)),
     )
     words, is_recent = set(words_of(heading)), 1950 <= low <= high <= 2050
-    if (names_an_id(heading) or names_a_person(heading)) and not 0 <= low < high <= 1:
-        return "id"
     is_short_scale = distinct <= min(_FEW_CODES, len(known) // _ROWS_PER_CODE) and high - low < 100
+    is_rated = is_short_scale and heading != table.headings[position]  # as in "Rate us - Manager"
+    is_named = (names_an_id(heading) or names_a_person(heading)) and not is_rated
+    if (is_named and not 0 <= low < high <= 1) or _is_index(table, position, known):
+        return "id"
     if is_short_scale and len(np.unique(known)) <= _FEW_CODES and high < _LONG_NUMBER:
         return "category"
     if (words & _YEAR_WORDS and not words & {"per", "a"} and 1000 <= low <= high <= 2200) or (
         is_recent and 2 * distinct < len(few)
     ):
         return "category"
-    is_calendar = 19000101 <= low <= high <= 21001231 and (few % 10_000 <= 1231).all()
-    is_epoch = 6e8 < low <= high < 4e9 or 6e11 < low <= high < 4e12
-    is_day_number = 20_000 < low <= high < 60_000  # as a spreadsheet counts them
-    if is_calendar or (is_epoch and words & _DATE_WORDS) or (is_day_number and words & _DAY_WORDS):
+    if 19000101 <= low <= high <= 21001231 and (few % 10_000 <= 1231).all():
         return "date"
     # Phone and account numbers are all as long, whereas amounts of that size vary or are round.
     if low >= _LONG_NUMBER and len(f"{low:.0f}") == len(f"{high:.0f}") and (few % 100).any():

@@ -1,4 +1,4 @@
-"""Scalers and encoders for single columns, and the range of values that each was fitted on."""
+"""Scalers and encoders for single columns."""
 
 import math
 from collections.abc import Sequence
@@ -10,73 +10,22 @@ from msgspec import structs
 
 from covey._types import Array, Floats, Labels
 from covey.inputs.tables.column import Column, Use
-from covey.inputs.tables.kinds import categories, level_key, sentinels_beyond
+from covey.inputs.tables.kinds import as_tick_box, categories, level_key
 from covey.inputs.tables.numbers import in_parallel, read_numbers
+from covey.inputs.tables.sentinels import SENTINELS, no_answer_codes, sentinels_beyond
 from covey.inputs.tables.table import Table
+from covey.inputs.tables.value_range import FEW_VALUES, ValueRange, known_sample
 from covey.model.record import LEAST_ROWS, Record
 
-_SAMPLE = 50_000
 _BLOCK_ROWS = 4096
 _SKEWED = 1.0
 _LEAST_SPAN = 4  # between small and large amounts, below which a logarithm changes little
-_FEW_VALUES = 10
-
-
-def known_sample(values: Array) -> Floats:
-    if len(values) > _SAMPLE:
-        values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLE)]
-    return values[~np.isnan(values)].astype(np.float64)
 
 
 def _varied_sample(values: Array) -> Floats:
     """Rare values may be all that a column has, and a sample can miss them."""
     known = known_sample(values)
     return known if len(known) and np.ptp(known) else values[~np.isnan(values)]
-
-
-class ValueRange(Record, tag="range"):
-    """The range of a column's values, and the small and middle sizes of those that are not 0."""
-
-    low: float
-    high: float
-    small: float
-    middle: float
-
-    @classmethod
-    def of(cls, values: Array) -> "ValueRange":
-        known = np.sort(known_sample(values))
-        if not known.any():
-            return cls(0.0, 0.0, 0.0, 0.0)
-        dropped = -(-len(known) // 1000) if len(known) > 100 else 0  # as typing errors
-        low, high = float(known[dropped]), float(known[-1 - dropped])
-        sizes = np.quantile(np.abs(known[known != 0]), [0.02, 0.5], method="nearest")
-        # All are rounded, since each is the value of one row, and models store them.
-        if 0 < high - low < math.inf:
-            digits = 1 - math.floor(math.log10(high - low))
-            low, high = (round(end, digits) or float(f"{end:.0e}") for end in (low, high))
-        return cls(low, high, *(float(f"{size:.1e}") for size in sizes))
-
-    def doubt(self, name: str, values: Array) -> str | None:
-        """Why these values are plainly on another scale, if they are."""
-        known = known_sample(values)
-        if len(known) >= _FEW_VALUES and not known.any() and self.low > 0:
-            return f"{name} is 0 throughout, but was from {self.low:.6g} to {self.high:.6g}"
-        if not len(known := known[known != 0]) or self.low == self.high:
-            return None
-        # A handful of rows may just be outliers, so they must lie much further out.
-        slack = 1 if len(known) >= _FEW_VALUES else 8
-        margin = slack * (self.high / 2 - self.low / 2)
-        outside = (known < self.low - margin) | (known > self.high + margin)
-        if slack == 1 or self.low > 0:
-            outside |= np.abs(known) < self.small / (3 * slack)
-        middle = float(np.quantile(np.abs(known), 0.5, method="nearest"))
-        is_stretched = slack == 1 and not self.middle / 30 < middle < self.middle * 30
-        if outside.mean() <= (0.1 if is_stretched else 0.5):
-            return None
-        return (
-            f"{name} is not on the scale that was fitted: its values are typically {middle:.6g} "
-            f"here, but were {self.middle:.6g}, from {self.low:.6g} to {self.high:.6g}"
-        )
 
 
 class _Scale(Record):
@@ -86,12 +35,14 @@ class _Scale(Record):
     def names(self) -> list[str]:
         return [self.name]
 
-    def inverse_transform(self, points: Floats) -> Floats:
-        return points
+    @property
+    def width(self) -> int:
+        """The number of coordinates that a value becomes."""
+        return len(self.names)
 
     def doubt(self, column: Column) -> str | None:
         """Why a new column seems not to be the fitted one, if it does."""
-        if len(column.known) >= _FEW_VALUES and not self._recognises(column):
+        if len(column.known) >= FEW_VALUES and not self._recognises(column):
             return f"{self.name!r} is empty, or has none of the values that were fitted"
         return None
 
@@ -111,19 +62,22 @@ class NumberScale(_Scale, tag="number"):
     spread: float = 1.0
     sentinels: tuple[float, ...] = ()
     unit: str = ""
+    levels: tuple[str, ...] = ()  # of a worded scale: the texts that stand for 1, 2, 3...
+    total: float = 0.0  # of a count: what each row's counts are first brought to add up to
 
     def __post_init__(self) -> None:
-        if not (self.spread > 0 and np.isfinite([self.knee, self.centre, self.spread]).all()):
+        if not (
+            self.spread > 0 and np.isfinite([self.knee, self.centre, self.spread, self.total]).all()
+        ):
             raise ValueError(f"{self.name!r} has no usable scale")
 
     @classmethod
     def fit(cls, column: Column, scaling: str) -> "NumberScale":
-        values = np.asarray(column.values)
         if scaling == "none":
-            return cls(column.name, ValueRange.of(values), 0, 0, 1, column.sentinels, column.unit)
-        return cls.standardising(
-            column, knee_of(_varied_sample(values)) if scaling == "auto" else 0
-        )
+            return structs.replace(cls.standardising(column, 0.0), centre=0.0, spread=1.0)
+        may_bend = scaling == "auto" and not _words(column)
+        knee = knee_of(_varied_sample(np.asarray(column.values))) if may_bend else 0.0
+        return cls.standardising(column, knee)
 
     @classmethod
     def standardising(cls, column: Column, knee: float) -> "NumberScale":
@@ -132,12 +86,16 @@ class NumberScale(_Scale, tag="number"):
         size = np.abs(known).max() or 1.0
         known = known / size  # squares of huge values would overflow
         centre, spread = float(known.mean() * size), float(known.std() * size or 1)
+        codes = [] if column.unit or _words(column) else no_answer_codes(values)
+        sentinels, extent = tuple(dict.fromkeys([*column.sentinels, *codes])), ValueRange.of(values)
         return cls(
-            column.name, ValueRange.of(values), knee, centre, spread, column.sentinels, column.unit
+            column.name, extent, knee, centre, spread, sentinels, column.unit, _words(column)
         )
 
     @property
     def use(self) -> Use:
+        if self.levels or self.total:
+            return "steps" if self.levels else "share"
         if self.knee:
             return "log"
         return "plain" if (self.centre, self.spread) == (0, 1) else "standard"
@@ -152,9 +110,58 @@ class NumberScale(_Scale, tag="number"):
         return np.sinh(unscaled) * self.knee if self.knee else unscaled
 
     def doubt(self, column: Column) -> str | None:
+        if self.total:  # shares have no unit, and a rare count may well be 0 throughout
+            return None
         if column.unit and self.unit not in ("", column.unit):
             return f"{self.name!r} is in {column.unit} here, but was in {self.unit}"
         return self.range.doubt(repr(self.name), np.asarray(column.values)) or super().doubt(column)
+
+    def anonymised(self, column: Column, labels: Labels) -> Self:
+        if not self.levels:
+            return self
+        return structs.replace(self, levels=_common_levels(self.levels, column, labels))
+
+
+class CycleScale(_Scale, tag="cycle"):
+    """Puts an hour or an angle on a circle, so that 23 is next to 0."""
+
+    period: float
+    start: float  # the values run from here
+    radius: float
+
+    def __post_init__(self) -> None:
+        if not (
+            0 < self.period < math.inf and 0 < self.radius < math.inf and self.start < math.inf
+        ):
+            raise ValueError(f"{self.name!r} has no usable scale")
+
+    @classmethod
+    def fit(cls, column: Column) -> "CycleScale":
+        turns = np.exp(1j * math.tau / column.period * _varied_sample(np.asarray(column.values)))
+        # Values all round the circle vary by 1 in each coordinate, as a standardised number does.
+        radius = max(math.sqrt(2), 1 / max(float(turns.std()), 0.01))
+        return cls(column.name, column.period, column.start, radius)
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    @property
+    def use(self) -> Use:
+        return "cycle"
+
+    def transform(self, column: Column) -> Floats:
+        angles = np.asarray(column.values) * (math.tau / self.period)
+        return self.radius * np.column_stack([np.cos(angles), np.sin(angles)])
+
+    def inverse_transform(self, points: Floats) -> Floats:
+        values = np.arctan2(points[:, 1:], points[:, :1]) * (self.period / math.tau)
+        return (values - self.start) % self.period + self.start
+
+    def doubt(self, column: Column) -> str | None:
+        if np.mean(np.abs(np.asarray(column.values)) > 1.01 * self.period) > 0.5:
+            return f"{self.name!r} went round in {self.period:.6g}, but is mostly larger here"
+        return super().doubt(column)
 
 
 class LevelScale(_Scale, tag="levels"):
@@ -162,9 +169,10 @@ class LevelScale(_Scale, tag="levels"):
 
     levels: tuple[str, ...]
     height: float = 1.0  # of a flag that is set
+    is_tick_box: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 < self.height < math.inf:
+        if not (self.levels and 0 < self.height < math.inf):
             raise ValueError(f"{self.name!r} has no usable scale")
 
     @property
@@ -178,11 +186,8 @@ class LevelScale(_Scale, tag="levels"):
     def transform(self, column: Column) -> Floats:
         """Encodes the levels. One that the fit never saw is a missing value."""
         count = len(self.levels)
-        own = {level_key(level): code for code, level in enumerate(self.levels)}
-        recoded = np.array([own.get(level_key(level), count) for level in column.levels] + [count])
-        return np.vstack([self.height * np.eye(count), np.full(count, np.nan)])[
-            recoded[column.codes]
-        ]
+        flags = np.vstack([self.height * np.eye(count), np.full(count, np.nan)])
+        return flags[_recoded(column, self.levels)]
 
     def inverse_transform(self, points: Floats) -> Floats:
         return points / self.height
@@ -191,30 +196,65 @@ class LevelScale(_Scale, tag="levels"):
         return not set(map(level_key, self.levels)).isdisjoint(map(level_key, column.levels))
 
     def anonymised(self, column: Column, labels: Labels) -> Self:
-        """Blanks each level that no cluster has several rows of."""
-        pairs, counts = np.unique(
-            labels.astype(np.int64) << 32 | np.asarray(column.codes) + 1, return_counts=True
-        )
-        common = set(((pairs[counts >= LEAST_ROWS] & 0xFFFFFFFF) - 1).tolist())
-        levels = tuple(level if code in common else "" for code, level in enumerate(self.levels))
-        return structs.replace(self, levels=levels)
+        return structs.replace(self, levels=_common_levels(self.levels, column, labels))
 
 
-Scale = NumberScale | LevelScale
+Scale = NumberScale | CycleScale | LevelScale
+
+
+def _words(column: Column) -> tuple[str, ...]:
+    """The levels of a worded scale, and none for a column of numbers."""
+    return column.levels if column.is_worded else ()
+
+
+def _recoded(column: Column, levels: Sequence[str]) -> Array:
+    """Each row's index among other `levels`, or -1."""
+    own = {level_key(level): code for code, level in enumerate(levels)}
+    return np.array([own.get(level_key(level), -1) for level in column.levels] + [-1])[column.codes]
+
+
+def _common_levels(levels: Sequence[str], column: Column, labels: Labels) -> tuple[str, ...]:
+    """The levels, with each blanked that no cluster has several rows of."""
+    pairs, counts = np.unique(
+        labels.astype(np.int64) << 32 | np.asarray(column.codes) + 1, return_counts=True
+    )
+    common = set(((pairs[counts >= LEAST_ROWS] & 0xFFFFFFFF) - 1).tolist())
+    return tuple(level if code in common else "" for code, level in enumerate(levels))
+
+
+def as_steps(column: Column, levels: tuple[str, ...]) -> Column:
+    """A category as the numbers of its levels among these, from 1."""
+    codes = _recoded(column, levels).astype(np.int32)
+    values = np.where(codes < 0, np.nan, codes + 1.0)
+    return replace(column, values=values, codes=codes, levels=levels, is_worded=True)
+
+
+def at_total(counts: Sequence[Column], total: float) -> list[Column]:
+    """The counts as they would be if those of every row added up to `total`."""
+    sums = np.asarray(sum(np.nan_to_num(np.asarray(column.values)) for column in counts))
+    factors = total / np.where(sums > 0, sums, total)
+    return [replace(column, values=np.asarray(column.values) * factors) for column in counts]
 
 
 def read_for_scales(
     table: Table, scales: Sequence[Scale], positions: Sequence[int]
 ) -> list[Column]:
     """These columns of new rows, each read as the kind that its scale was fitted on."""
-    pairs = list(zip(scales, positions, strict=True))
-    numbers = read_numbers(table, [at for scale, at in pairs if isinstance(scale, NumberScale)])
+    levels = {at: getattr(scale, "levels", ()) for scale, at in zip(scales, positions, strict=True)}
+    numbers = read_numbers(table, [at for at in positions if not levels[at]])
 
     def read(scale: Scale, position: int) -> Column:
-        if not isinstance(scale, NumberScale):
-            return Column(scale.name, "category", None, *categories(table, position))
+        if expected := levels[position]:
+            column = Column(scale.name, "category", None, *categories(table, position, expected))
+            if isinstance(scale, LevelScale):
+                return as_tick_box(column) if scale.is_tick_box else column
+            return as_steps(column, expected)
         values = np.asarray((column := numbers[position]).values)
-        sentinels = [*scale.sentinels, *sentinels_beyond(scale.range.low, scale.range.high)]
+        if isinstance(scale, NumberScale):
+            beyond = sentinels_beyond(scale.range.low, scale.range.high, scale.name, scale.unit)
+            sentinels = [*scale.sentinels, *beyond]
+        else:
+            sentinels = list(SENTINELS)
         return replace(column, values=np.where(np.isin(values, sentinels), np.nan, values))
 
     return in_parallel(len(table), read, scales, positions)
@@ -222,9 +262,15 @@ def read_for_scales(
 
 def transform_columns(scales: Sequence[Scale], columns: Sequence[Column]) -> Floats:
     """The columns on their scales, side by side."""
-    count = len(columns[0].known)
+    count, columns = len(columns[0].known), list(columns)
+    if totals := {
+        at: s.total for at, s in enumerate(scales) if isinstance(s, NumberScale) and s.total
+    }:
+        shares = at_total([columns[at] for at in totals], max(totals.values()))
+        for at, column in zip(totals, shares, strict=True):
+            columns[at] = column
     parts = in_parallel(count, lambda scale, column: scale.transform(column), scales, columns)
-    rows = np.empty((count, sum(len(scale.names) for scale in scales)))
+    rows = np.empty((count, sum(scale.width for scale in scales)))
     for begin in range(0, count, _BLOCK_ROWS):  # in blocks that stay in the cache
         block = slice(begin, begin + _BLOCK_ROWS)
         rows[block] = np.column_stack([part[block] for part in parts])
@@ -234,7 +280,7 @@ def transform_columns(scales: Sequence[Scale], columns: Sequence[Column]) -> Flo
 def knee_of(known: Floats) -> float:
     """Where the log scale of a skewed amount turns straight, or 0 if it should have none."""
     positive = known[known > 0]
-    if len(positive) < _FEW_VALUES or 50 * np.count_nonzero(known < 0) > len(known):
+    if len(positive) < FEW_VALUES or 50 * np.count_nonzero(known < 0) > len(known):
         return 0.0
     small, large = np.quantile(positive, [0.05, 0.98])
     if large < _LEAST_SPAN * small or (skew := _skew(known)) < _SKEWED:

@@ -9,12 +9,13 @@ from covey.algorithms.dependence import binned, dependence
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import MOST_LEVELS
 from covey.inputs.tables.numbers import in_parallel
-from covey.inputs.tables.one_unit import fit_one_unit, in_one_unit
-from covey.inputs.tables.scales import LevelScale, NumberScale, Scale
+from covey.inputs.tables.one_unit import fit_shared_scales
+from covey.inputs.tables.scales import CycleScale, LevelScale, NumberScale, Scale, as_steps
 from covey.inputs.tables.table import Table, listed
 
 # A change of level then counts for a little more than two rows differ by in a standardised number.
 _FLAG_HEIGHT = 1.2
+_FLAGS = 20  # more levels name places or things, each of which would become a cluster
 # The most rows, columns of either kind, and levels of one column by which dependence is judged.
 _JUDGED_ROWS, _JUDGED_COLUMNS, _JUDGED_LEVELS = 2000, 120, 12
 
@@ -24,18 +25,23 @@ def fit_scales(
 ) -> dict[int, Scale]:
     """Fits a scale for each column in use, by its position, and notes its use in `columns`."""
     used = asked or _candidates(table, columns, scaling)
-    alike = in_one_unit(columns, used, may_add=not asked) if scaling == "auto" else []
-    shared = dict(zip(alike, fit_one_unit([columns[at] for at in alike]), strict=True))
+    for at in used if scaling != "none" else ():
+        if columns[at].is_ordered and columns[at].values is None:
+            columns[at] = as_steps(columns[at], columns[at].levels)
+    shared = fit_shared_scales(columns, used, may_add=not asked) if scaling == "auto" else {}
     if not asked:
-        used = _without_unrelated(columns, sorted({*used, *alike}), set(alike))
+        used = _without_unrelated(columns, sorted({*used, *shared}), set(shared))
 
     def scale_of(position: int) -> Scale:
         column = columns[position]
-        is_code = column.codes is not None and not asked and scaling != "none"
+        if column.period and scaling != "none":
+            return CycleScale.fit(column)
+        is_code = column.codes is not None and not (asked or column.is_ordered or scaling == "none")
         if column.values is not None and column.kind != "empty" and not is_code:
             return NumberScale.fit(column, scaling)
         if column.codes is not None:
-            return LevelScale(column.name, column.levels, 1 if scaling == "none" else _FLAG_HEIGHT)
+            height = 1.0 if scaling == "none" else _FLAG_HEIGHT
+            return LevelScale(column.name, column.levels, height, column.is_tick_box)
         raise ValueError(
             f"{column.name!r} ({column.kind}) cannot be clustered: it holds neither numbers "
             f"nor up to {MOST_LEVELS} levels that repeat"
@@ -47,7 +53,7 @@ def fit_scales(
         column, remark = columns[position], ""
         if count := np.count_nonzero(~column.known):
             remark = f"{count:,} missing" + "".join(f", counting {x:g}" for x in column.sentinels)
-        use = "one_unit" if position in shared and scale.use != "plain" else scale.use
+        use = "one_unit" if position in shared and scale.use in ("standard", "log") else scale.use
         columns[position] = replace(column, use=use, remark=remark, reason="")
     return scales
 
@@ -65,6 +71,11 @@ def _candidates(table: Table, columns: list[Column], scaling: str) -> list[int]:
     if scaling == "none":
         categories = {at for at in used if columns[at].kind == "category"}
         return _without(columns, used, categories, "a category beside unscaled numbers")
+    if any(columns[at].kind == "number" for at in used):
+        many = {
+            at for at in used if len(columns[at].levels) > _FLAGS and not columns[at].is_ordered
+        }
+        used = _without(columns, used, many, "too many levels")
     for at in used:
         if columns[at].is_ordered and columns[at].values is not None:
             columns[at] = replace(columns[at], kind="number", codes=None, levels=())

@@ -78,10 +78,15 @@ class Table:
         return without_flags(column) if position in self.flagged else column
 
     @cached_property
+    def titles(self) -> list[str]:
+        """Each heading, with its subheading if it spans several columns; "" where there is none."""
+        return _joined(self.headings, self.subheadings)
+
+    @cached_property
     def names(self) -> list[str]:
         """A name for each column that no other has, in any letter case."""
         names: dict[str, str] = {}
-        for position, heading in enumerate(_joined(self.headings, self.subheadings), 1):
+        for position, heading in enumerate(self.titles, 1):
             name = " ".join(heading.split()) or f"column {position}"
             while name.casefold() in names:
                 name = f"{name} ({position})"
