@@ -51,6 +51,7 @@ _DAY_WORDS |= {"birthday", "start", "started", "end", "since", "opened", "closed
 _DAY_WORDS |= {"timestamp", "datetime", "submitted", "recorded"}
 _AMOUNT_WORDS = {"rating", "score", "stars", "grade", "level", "rank", "satisfaction", "quality"}
 _AMOUNT_WORDS |= {"count", "number", "num", "n", "size", "quantity", "qty", "times", "age", "years"}
+_AMOUNT_WORDS |= {"rate", "how"}
 _YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "vintage"}
 
 
