@@ -81,7 +81,7 @@ def test_parquet_tables_are_prepared_as_in_memory(command, rng, streamed):
     frame[400:].iloc[:, ::-1].to_parquet("b.parquet")
     found = command.json("cluster", "a.parquet", "b.parquet", "-k", 3, "-o", "labels.npy")
     expected = covey.cluster(frame, k=3)
-    assert found["columns"] == expected.columns
+    assert found["columns"] == expected.to_dict()["columns"]
     assert matched_accuracy(expected.labels, np.load("labels.npy")) > 0.995
 
 

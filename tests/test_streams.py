@@ -160,8 +160,8 @@ def test_a_small_far_group_that_the_sample_misses(rng, kind):
 @pytest.mark.parametrize("kind", TABLES)
 def test_a_column_that_is_missing_from_some_row_on(table, kind):
     table.loc[2600:, "c"] = np.nan
-    table = table.drop(columns="kind")
-    table.loc[2990] = np.nan
+    table["kind"] = "x"  # so that it places no row
+    table.loc[2990, list("abc")] = np.nan
     table = pd.concat([table[:2600], *[table[2600:]] * 4], ignore_index=True)
     result = covey.cluster(in_parts(table, kind), **KMEANS)
     assert (result.sizes.tolist(), result.unlabelled) == ([1796, 1500, 900], 4)
