@@ -44,7 +44,9 @@ def test_a_model_comes_back_whole(tmp_path, rng, frame, method, pca):
     np.testing.assert_array_equal(loaded.predict(new), result.predict(new))
     np.testing.assert_array_equal(loaded.labels, result.labels)
     np.testing.assert_array_equal(loaded.centers, result.centers)
-    assert (loaded.summary(), loaded.profiles()) == (result.summary(), result.profiles())
+    assert loaded.profiles() == result.profiles()
+    lines = [line for line in result.summary().splitlines() if not line.startswith("Another")]
+    assert loaded.summary().splitlines() == lines
     loaded.save(tmp_path / "b")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     with pytest.raises(ValueError, match="needs the rows"):

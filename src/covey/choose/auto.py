@@ -1,196 +1,198 @@
-"""Finds groups with no parameters: fit many Gaussians, and join those with no valley between."""
+"""Finds groups with no parameters: families of methods propose them, and judges choose."""
+
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtri
 
-from covey._blas import one_blas_thread
-from covey._types import NOISE, Array, Floats
-from covey.choose.graph import Graph
-from covey.choose.islands import find_islands, follow_gaps, split_by_islands
-from covey.choose.one_cloud import best_single_cloud
-from covey.choose.pieces import MOST_PIECES, Cover, Coverer
-from covey.choose.valleys import find_links, joined, standard_distances, typical_radii
-from covey.choose.view import View
+from covey._cached import cached_property
+from covey._types import Floats
+from covey.choose.classifier import fit_classifier
+from covey.choose.families import Families
+from covey.choose.far import SMALL
+from covey.choose.judges import Panel, Proposal, least_separation
+from covey.choose.pieces import MOST_PIECES
+from covey.choose.shapes import Shapes, joined_down
+from covey.choose.survey import Survey
+from covey.choose.view import FEW_COLUMNS
 from covey.model.fit import Fit, Verdict
 from covey.model.model import Model
-from covey.model.predictors import Anchors, Centres, Mixture
-from covey.neighbours.search import nearest_known
-from covey.rows.local import LocalRows
+from covey.model.predictors import Anchors, Centres
+from covey.model.projection import Projection
 
-FEWEST_ROWS = 10
-# In neighbour radii: unless they are strays, rows under this much sparser than their group are its
-# anchors. Outside its Gaussians, a group reaches this far from them.
-_SPARSE, _REACH = 2.5, 1.5
-_FALSE_NOISE = 0.005  # rows expected outside Gaussian groups, before strays are left out of the fit
-_LEAST_GROUP = 4
-_FEW_PIECES = 4
-_FEW_COLUMNS, _CURVE_DIMENSIONS, _SHALLOW = 5, 2.5, 0.25
-# A pair of pieces is two groups if there is a hint of a valley, and they are more standard
-# deviations apart than the two halves of a flat strip, which are 3.46.
-_HINT, _DISTINCT = 0.5, 3.7
+ALTERNATIVES = 2
+_RUNG_RATIO = 1.25
+_ROWS_PER_CLUSTER = 5
+# Shares of the links between neighbours that a partition cuts: along gaps, and along valleys.
+_CLEAN, _NEARLY_CLEAN = 0.02, 0.1
+# In standard deviations. The two halves of a flat strip are 3.46 apart.
+_DISTINCT = 4.0
+_AGREED = 0.85
 
 
-def find_structure(view: View, rng: np.random.Generator, k: int | None = None) -> Fit | None:
-    """The groups of the view's rows: as many as there are, or else k. None if k cannot be had."""
-    with one_blas_thread():
-        return _Finder(view, rng).structure(k)
+class Finder:
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._view = survey, survey.view
+        self._far = len(survey.far_groups)
+        self._most = min(max(survey.view.count // _ROWS_PER_CLUSTER, 2), MOST_PIECES)
 
+    def find(self, k: int | None) -> list[Fit]:
+        """The answer and its alternatives, not yet applied to any row. Empty if k cannot be had."""
+        if k is None:
+            return self._natural
+        # Far groups get clusters of their own once the other groups have theirs.
+        far = self._far if self._far and k >= self._natural[0].k else 0
+        if k - far == 1 and far:
+            return self._natural
+        if not 1 < k - far <= self._most or (self._survey.is_one_cloud and not far):
+            return []
+        panel = Panel(self._view, is_k_given=True)
+        shapes = self._shapes_of(k, far)
+        proposals = [p for p in self._proposals(k - far) if p.k == k - far]
+        panel.add([p for p in proposals if not _is_giant_with_crumbs(p)] or proposals)
+        if not panel.proposals:
+            return []
+        panel.add(list(shapes), can_vote=False)
+        return self._fits(panel, shapes, far, k)
 
-class _Finder:
-    """Gaussian pieces with no valley between them are a set, which may hold overlapping groups."""
+    @cached_property
+    def _natural(self) -> list[Fit]:
+        if self._survey.is_one_cloud:
+            return [self._one_cloud()]
+        panel = Panel(self._view, is_k_given=False)
+        tried: set[int] = set()
 
-    def __init__(self, view: View, rng: np.random.Generator) -> None:
-        self._graph = graph = view.graph
-        self._projection, self._exact = view.projection, view.exact
-        self._coverer = Coverer(graph, rng)
-        self._cover = cover = self._coverer.best()
-        self._links = find_links(graph, cover.labels)
+        def propose(*ks: int) -> bool:
+            new = {k for k in ks if 1 < k <= self._most} - tried
+            tried.update(new)
+            panel.add([proposal for k in sorted(new) for proposal in self._proposals(k)])
+            return bool(new)
 
-    def structure(self, k: int | None) -> Fit | None:
-        graph, cover = self._graph, self._cover
-        sets = self._joined(depth=1)
-        apart = _count(sets[cover.labels])
-        islands = find_islands(graph.tree, graph.points.shape[1])
-        labels = split_by_islands(graph, sets[cover.labels], islands)
-        is_one = (
-            cover.size == 1
-            or best_single_cloud(self._coverer.points, _count(labels) > 1) > cover.bic
+        propose(*range(2, 9), *(shape.k for shape in list(self._shapes)[:1]))
+        panel.add(list(self._shapes), can_vote=False)
+        k = 8
+        while k < min(_RUNG_RATIO**2 * max(panel.winner().k, panel.likeliest.k), self._most):
+            propose(k := min(round(k * _RUNG_RATIO), self._most))
+        while propose(*(panel.winner().k + step for step in (-1, 1))):
+            pass
+        return self._fits(panel, self._shapes, self._far, None)
+
+    @cached_property
+    def _families(self) -> Families:
+        return Families(self._view)
+
+    def _proposals(self, k: int) -> list[Proposal]:
+        proposals = (Proposal(*named) for named in self._families.propose(k).items())
+        return [proposal for proposal in proposals if proposal.k > 1]
+
+    @cached_property
+    def _shapes(self) -> dict[Proposal, Shapes]:
+        """What valleys propose, coarsest first."""
+        proposed = {self._proposal_of(shapes): shapes for shapes in self._survey.shapes}
+        return {proposal: shapes for proposal, shapes in proposed.items() if proposal.k > 1}
+
+    def _proposal_of(self, shapes: Shapes) -> Proposal:
+        labels = shapes.model.predict_complete(self._survey.rows.values[self._survey.viewed])[0]
+        return Proposal("valleys", self._survey.without_noise(labels))
+
+    def _shapes_of(self, k: int, far: int) -> dict[Proposal, Shapes]:
+        """Those that make k groups, if need be once a few fragments have joined the nearest."""
+        fitting = [s for s in self._shapes.values() if k <= s.model.predictor.k <= 2 * k]
+        rows = self._survey.rows.values[self._survey.sampled]
+        joined = (
+            joined_down(s, k, rows) for s in fitting if s.is_parted or s.model.predictor.k == k
         )
-        # Gaussians may fit islands worse than one cloud does, but a cloud has no two large islands.
-        large = np.count_nonzero(np.bincount(islands[islands >= 0]) > len(islands) / 10)
-        if _count(labels) > apart and k in (None, _count(labels)) and (large > 1 or not is_one):
-            reason = f"Empty space lies between all {_count(labels)} groups, whatever their shape."
-            return self._found(cover, None, labels, "separated", reason)
-        if is_one:
-            return None if k else self._none()
+        return {p: shapes for shapes in joined if (p := self._proposal_of(shapes)).k == k - far}
 
-        groups = self._finer(sets)
-        if k is not None and k < _count(groups[cover.labels]):
-            groups = self._joined_down(groups, k)
-        if k is not None and k != _count(groups[cover.labels]):
-            if (sized := self._coverer.of_size(k)) is None:
-                return None
-            cover, groups = sized, np.arange(k)
-        labels = groups[cover.labels]
-        if (count := _count(labels)) == 1:
-            return None if k else self._none()
-        reason = _reason(cover.size, count, apart, k)
-        if count > apart:
-            return self._found(cover, groups, labels, "overlapping", reason)
-        shares = LocalRows(graph.points).probabilities(cover.mixture.gaussians)
-        along_gaps = follow_gaps(graph, labels, (shares * (groups == labels[:, None])).sum(axis=1))
-        if along_gaps is None:
-            return self._found(cover, groups, labels, "separated", reason)
-        return self._found(cover, None, along_gaps, "separated", reason)
+    def _fits(
+        self, panel: Panel, shapes: dict[Proposal, Shapes], far: int, k: int | None
+    ) -> list[Fit]:
+        answer, fits = self._answer(panel, shapes), []
+        for proposal in (answer, *panel.alternatives(answer, ALTERNATIVES)):
+            shape = shapes.get(proposal)
+            is_apart = _is_clean(shape) or self._survey.are_separated(proposal.labels)
+            if shape:
+                model, reason = shape.model, "The groups follow the valleys in the rows' density."
+            else:
+                model = self._classifier(proposal, far, has_noise=k is None)
+                share = panel.support()[panel.proposals.index(proposal)]
+                reason = f"Nine ways of clustering agree {share:.0%} with these groups."
+            reason += " Gaps lie between them." if is_apart else " Some run into each other."
+            fits.append(self._found(model, "separated" if is_apart else "overlapping", reason, far))
+        return fits
 
-    def _none(self) -> Fit:
-        shape = "Gaussian" if self._cover.size == 1 else "skewed, flat or heavy-tailed"
-        reason = f"One {shape} cloud explains the data better than several groups do."
-        centres, labels = self._projection.mean[None], np.zeros(len(self._exact), np.int32)
-        return Fit(labels, centres, Model.of(Centres(centres)), verdict="none", reason=reason)
+    def _answer(self, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal:
+        """The panel's winner, unless it cuts up groups that valleys show or joins distinct ones."""
+        answer = winner = panel.winner()
+        supports = dict(zip(panel.proposals, panel.support(), strict=True))
+        finer = [p for p in (winner, panel.likeliest) if supports[p] > _AGREED]
+        for coarsest, shape in list(shapes.items())[:1]:
+            is_trusted = shape.is_parted or self._view.numbers.shape[1] <= FEW_COLUMNS
+            is_slicing = shape.cut < _NEARLY_CLEAN and not self._is_distinct(winner)
+            if (is_trusted and is_slicing) or _is_clean(shape):
+                answer, finer = coarsest, [*finer, list(shapes)[-1]]
+        scores = dict(zip(panel.proposals, panel.scores(), strict=True))
+        finer = [p for p in finer if p.k > answer.k and self._is_distinct(p)]
+        return max(finer, key=scores.__getitem__, default=answer)
 
-    def _found(
-        self, cover: Cover, groups: Array | None, labels: Array, verdict: Verdict, reason: str
-    ) -> Fit:
-        model = Model.of(_model(self._graph, self._exact, cover, groups, labels), self._projection)
-        centres, method = np.zeros((_count(labels), 0)), "density" if groups is None else "gmm"
-        return Fit(labels, centres, model, method=method, verdict=verdict, reason=reason)
+    def _is_distinct(self, proposal: Proposal) -> bool:
+        has_crumb = proposal.sizes.min() < _ROWS_PER_CLUSTER
+        return not has_crumb and least_separation(self._view.measured, proposal) > _DISTINCT
 
-    def _joined(self, depth: float) -> Array:
-        """Each piece's group. A group of a few rows joins the one that it touches most densely."""
-        groups = joined(self._graph, self._cover.labels, self._cover.mixture, self._links, depth)
-        for link in self._links:
-            a, b = groups[link.a], groups[link.b]
-            sizes = np.bincount(groups[self._cover.labels])
-            if a != b and min(sizes[a], sizes[b]) < _LEAST_GROUP:
-                groups[groups == b] = a
-        return groups
+    def _one_cloud(self) -> Fit:
+        if self._far:
+            whole = Proposal("one cloud", np.zeros(self._view.count, int))
+            model = self._classifier(whole, self._far, True)
+            return self._found(model, "separated", "Most rows form one cloud.", self._far)
+        reason = (
+            "The rows form one cloud, with no valley and no more shape than its columns give it."
+        )
+        model = Model.of(Centres(np.zeros((1, self._survey.rows.columns))))
+        return self._found(model, "none", reason, 0)
 
-    def _finer(self, sets: Array) -> Array:
-        """The overlapping groups within the sets, where there is reason to tell them apart."""
-        graph, cover = self._graph, self._cover
-        # In many dimensions, rows are too few to show a clear valley. Pieces there are seldom
-        # parts of one curved shape, and never if they all lie the same way.
-        is_curve = cover.form == "full" and graph.dimension < _CURVE_DIMENSIONS
-        many = graph.points.shape[1] > _FEW_COLUMNS and not is_curve
-        groups = self._joined(_SHALLOW) if many else sets.copy()
-        if _count(groups[cover.labels]) == 1:
-            # So many pieces trace long shapes, which a weak valley divides better than all cuts do.
-            for depth in (
-                np.linspace(0.95, _HINT, 10) if cover.size > _FEW_PIECES and not many else ()
-            ):
-                if _count((groups := self._joined(depth))[cover.labels]) > 1:
-                    return groups
-            return np.arange(cover.size)
-        distances = standard_distances(cover.mixture) + 1e-300
-        for _, a, b, depth in self._links:
-            is_pair = groups[a] == groups[b] and np.count_nonzero(groups == groups[a]) == 2
-            if (
-                is_pair
-                and depth > _HINT
-                and 2 / (1 / distances[a, b] + 1 / distances[b, a]) > _DISTINCT
-            ):
-                groups[b] = groups.max() + 1
-        return groups
+    def _found(self, model: Model, verdict: Verdict, reason: str, far: int) -> Fit:
+        if far:
+            reason += (
+                " Small groups lie far from the rest."
+                if far > 1
+                else " One lies far from the rest."
+            )
+        if self._survey.are_repeats:
+            reason += " Rows that repeat one another closely counted once."
+        method = "density" if isinstance(model.predictor, Anchors) else "gmm"
+        fit = Fit(np.zeros(0, np.int32), np.zeros((model.predictor.k, 0)), model)
+        return replace(fit, method=method, verdict=verdict, reason=reason)
 
-    def _joined_down(self, groups: Array, k: int) -> Array:
-        """Joins across the shallowest valleys until k groups are left."""
-        for link in sorted(self._links, key=lambda link: link.depth):
-            if _count(groups[self._cover.labels]) > k:
-                groups = np.where(groups == groups[link.b], groups[link.a], groups)
-        return groups
+    def _classifier(self, proposal: Proposal, far: int, has_noise: bool) -> Model:
+        survey, view = self._survey, self._view
+        width, groups = max(view.count // _ROWS_PER_CLUSTER, 2), survey.far_groups[:far]
+        inner = Projection(view.components.mean, view.components.axes[:width])
+        projection = view.projection(inner)
+        if groups:
+            projection = _towards(
+                projection, np.array([survey.take(g).mean(axis=0) for g in groups])
+            )
+        exact = projection.transform(survey.take(np.hstack([survey.viewed, *groups])))
+        points = exact.copy()
+        points[: view.count, : len(inner.axes)] = inner.transform(view.clipped)
+        sizes = list(map(len, groups))
+        labels = np.append(proposal.labels, proposal.k + np.repeat(np.arange(far), sizes))
+        mixture = fit_classifier(points, exact, labels, has_noise, view.rng)
+        return Model.of(mixture, survey.restored(projection))
 
 
-def are_separated(view: View, labels: Array) -> bool:
-    """Whether there is a valley between every two clusters that touch."""
-    labels, known = labels.copy(), labels != NOISE
-    if not 1 < _count(labels[known]) <= MOST_PIECES:
-        return False
-    # Leaving noise out would itself dig valleys.
-    if not known.all():
-        labels[~known] = labels[known][
-            nearest_known(view.graph.points[known], view.graph.points[~known], "euclidean", np.inf)[
-                0
-            ]
-        ]
-    with one_blas_thread():
-        return all(link.depth > 1 for link in find_links(view.graph, labels))
+def _is_clean(shapes: Shapes | None) -> bool:
+    return shapes is not None and shapes.is_parted and shapes.cut < _CLEAN
 
 
-def _count(labels: Array) -> int:
-    return len(np.unique(labels))
+def _is_giant_with_crumbs(proposal: Proposal) -> bool:
+    shares = proposal.sizes / proposal.sizes.sum()
+    return bool(shares.min() < SMALL and shares.max() > 1 - SMALL * (proposal.k + 1))
 
 
-def _reason(pieces: int, found: int, apart: int, asked: int | None) -> str:
-    how = f"A mixture of {pieces} Gaussians fits the data best"
-    if asked and pieces == found:
-        how = f"A mixture of {pieces} Gaussians was fitted, as k was given"
-    elif pieces > found:
-        how += f", and joining those that run into each other leaves {found} groups"
-    if found <= apart:
-        return f"{how}. The data thins out clearly between the groups."
-    if apart > 1:
-        return f"{how}. Gaps divide them into {apart} sets, within which the groups overlap."
-    return f"{how}. No gap lies between them, so they may be parts of one oddly shaped cloud."
-
-
-def _model(
-    graph: Graph, exact: Floats, cover: Cover, groups: Array | None, labels: Array
-) -> Mixture | Anchors:
-    numbers, labels = np.unique(labels, return_inverse=True)
-    typical = typical_radii(graph, labels, len(numbers))
-    anchored = graph.radii <= np.where(graph.strays, 1, _SPARSE) * typical[labels]
-    agreement = (labels[graph.neighbours] == labels[:, None]).mean(axis=1)
-    anchors = Anchors.by_cluster(
-        exact[anchored],
-        labels[anchored],
-        (1 + agreement[anchored]) / 2,
-        _REACH * typical,
-    )
-    if groups is None:
-        return anchors
-    used = np.flatnonzero(np.bincount(cover.labels, minlength=cover.size))
-    dense = tuple(at for at, j in enumerate(used) if anchored[cover.labels == j].mean() >= 0.5)
-    fence = float(chdtri(exact.shape[1], _FALSE_NOISE / len(labels)) / 2)
-    clusters = np.searchsorted(numbers, groups[used]).astype(np.int32)
-    return Mixture(*cover.mixture.gaussians.subset(used), clusters, dense, fence, anchors)
+def _towards(projection: Projection, targets: Floats) -> Projection:
+    """With more axes, if it takes them to reach these points."""
+    offsets = targets - projection.mean
+    offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
+    _, lengths, axes = np.linalg.svd(offsets - offsets @ projection.axes.T @ projection.axes, False)
+    more = np.vstack([projection.axes, axes[lengths > 0.1]])
+    return Projection(projection.mean, more, projection.scale)

@@ -32,11 +32,6 @@ class Graph:
         return self._search.spanning_tree(_TREE_SAMPLES, alpha=1)
 
     @cached_property
-    def dimension(self) -> float:
-        """How many dimensions the points fill locally (Levina and Bickel 2004)."""
-        return 1 / (float(np.log(self.radii[:, None] / self.distances[:, :-1]).mean()) or 1e-300)
-
-    @cached_property
     def strays(self) -> Mask:
         """The points that are much sparser than their own neighbours."""
         near = self.distances[:, 2]
@@ -60,3 +55,9 @@ class Graph:
     def mutual_edges(self) -> Array:
         edges = self.edges(NEIGHBOURS)
         return edges[self.distances.ravel() <= self.radii[edges[:, 1]]]
+
+
+def cut_share(neighbours: Array, labels: Array) -> float:
+    """The links between neighbours that the labels cut, as a share of those that chance would."""
+    chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    return float(np.mean(labels[neighbours] != labels[:, None]) / chance)

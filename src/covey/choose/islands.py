@@ -8,7 +8,7 @@ from covey.choose.graph import Graph
 from covey.neighbours.protocol import SpanningTree
 from covey.neighbours.search import nearest_known
 
-_LEAST_ROWS = 15
+LEAST_ROWS = 15
 _LEAST_SHARE = 0.01
 _INNER_SHARE = 0.9
 _SURE = 0.999
@@ -20,7 +20,7 @@ def find_islands(tree: SpanningTree, columns: int) -> Array:
     Of islands within islands, the innermost count.
     """
     count = len(tree.core_distances)
-    hierarchy = Hierarchy(tree, max(_LEAST_ROWS, int(_LEAST_SHARE * count)))
+    hierarchy = Hierarchy(tree, max(LEAST_ROWS, int(_LEAST_SHARE * count)))
     clusters = len(hierarchy.parents)
     # The distance at which a cluster splits, or has lost more than its outermost rows.
     inner = np.zeros(clusters)

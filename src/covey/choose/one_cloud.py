@@ -1,139 +1,172 @@
-"""How well one cloud that is not Gaussian explains the points: skewed, heavy-tailed or flat.
+"""Whether the rows are one cloud: skewed, flat, heavy-tailed or heaped, but with no groups in it.
 
-A mixture needs several components for such a cloud, and they are not groups.
+Each kind of cloud has a map that makes it Gaussian. The rows are one cloud if such a map does that
+for them, and has no valley to hide on the way.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
-from scipy.special import gammaln, ndtri
+from scipy.special import chdtri, ndtr, ndtri
 
-from covey._types import Floats
+from covey._types import Array, Floats
+from covey.algorithms.dependence import binned, dependence
+from covey.choose.heaps import normal_scores
+from covey.choose.valleys import has_valley
+from covey.choose.view import View, leading
+from covey.neighbours.search import CoordinateNeighbours
 
-Warp = Callable[[Floats], tuple[Floats, Floats]]
+_TESTED = (1, 2, 3, 5, 10)  # leading components
+# In standard deviations. A map that mixes the columns is itself an estimate, so it gets more room.
+_UNLIKELY, _UNLIKELY_IF_MIXED = 3.3, 5.0
+_STEPS = 12
+# With fewer rows, a map that mixes the columns can be made to fit anything.
+_ROWS_PER_COLUMN, ROWS_TO_UNMIX = 30, 250
+_ALLIED = 0.35  # Cramér's V. Three categories that go together so closely make groups.
 
-_CHOOSING_ROWS = 1000
-_HULL_COLUMNS = 3
-_FLAT_KURTOSIS = 2.2  # uniform values have 1.8, and Gaussian ones 3
+
+def is_one_cloud(view: View) -> bool:
+    smooth = view.spread[:, ~view.is_heaped]
+    if view.has_valley or np.count_nonzero(view.category_dependence > _ALLIED) >= 3:
+        return False
+    if smooth.shape[1] > 1 and any(map(has_valley, leading(smooth, _TESTED[-1]).T)):
+        return False
+    scores = np.hstack([_latent(view), view.level_scores])
+    if view.values.shape[1] != smooth.shape[1] or view.count < _ROWS_PER_COLUMN * smooth.shape[1]:
+        return _is_gaussian(scores)
+
+    points, rng = leading(smooth, smooth.shape[1]), view.rng
+    white = _whitened(points)
+    radii = np.linalg.norm(white, axis=1, keepdims=True)
+    contrasts = (_skewness, _tails) if view.count >= ROWS_TO_UNMIX else ()
+    unmixings = [_sources(points, contrast) for contrast in contrasts]
+    if any(map(has_valley, np.hstack([radii, *unmixings] if points.shape[1] > 1 else [points]).T)):
+        return False
+    gaussian_radii = np.sqrt(chdtri(points.shape[1], ndtr(-normal_scores(radii, rng))))
+    return (
+        _is_gaussian(scores)
+        or _is_gaussian(white / (radii + 1e-300) * gaussian_radii, _UNLIKELY_IF_MIXED)
+        or any(_are_independent(sources, points, rng) for sources in unmixings)
+    )
 
 
-def best_single_cloud(points: Floats, looks_separated: bool) -> float:
-    """The best log-likelihood, less the same price per parameter as BIC charges.
-
-    Flat clouds fit sharp-edged groups better than Gaussians do, so they cannot overrule gaps.
-    Clouds skewed along any axes can mimic overlapping groups, so they only expose false gaps.
-    """
-    count, columns = points.shape
-    price = math.log(count) / 2
-    fits = [
-        _warped_gaussian(points, not looks_separated) - price * columns,
-        _student(points) - price,
-    ]
-    if looks_separated:
-        unmixed, log_stretch = _unmixed(points, power=2)
-        fits.append(
-            _warped_gaussian(unmixed, False)
-            + count * log_stretch
-            - price * columns * (columns + 1) / 2
+def _are_independent(sources: Floats, points: Floats, rng: np.random.Generator) -> bool:
+    """Whether sources with no hint of a valley are Gaussian, once each is made so by itself."""
+    # The axes are only known so well, and the moments would see that along any sharp edge.
+    blur = rng.normal(0, 2.5 * math.sqrt(sources.shape[1] / len(sources)), sources.shape)
+    return (
+        not any(has_valley(source, 0.9) for source in sources.T)
+        and _clumping(normal_scores(sources, rng)) < 2 * _UNLIKELY_IF_MIXED
+        and _is_gaussian(
+            normal_scores(sources + blur, rng) @ (sources.T @ points), _UNLIKELY_IF_MIXED
         )
-    else:
-        fits.append(_flat(points))
-        unmixed, log_stretch = _unmixed(points, power=3)
-        if np.square(np.square(unmixed)).mean(axis=0).max() < _FLAT_KURTOSIS:
-            fits.append(_warped_gaussian(unmixed, True) + count * log_stretch - price * columns)
-    return max(fits) - price * (columns + columns * (columns + 1) / 2)
+    )
 
 
-def _unmixed(points: Floats, power: int) -> tuple[Floats, float]:
-    """The points on their most skewed (2) or flattest (3) axes, by FastICA, and the log stretch."""
-    offsets = points - points.mean(axis=0)
-    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(points))
-    variances = np.maximum(variances, 1e-16 * variances[-1])
-    white, turn = offsets @ (axes / np.sqrt(variances)), np.eye(len(axes))
-    for _ in range(30):
-        left, _, right = np.linalg.svd(
-            white.T @ np.prod([white @ turn] * power, axis=0) / len(white) - 3 * turn * (power == 3)
-        )
-        turn = left @ right
-    return white @ turn, -float(np.log(variances).sum()) / 2
+def _latent(view: View) -> Floats:
+    """Gaussian values in each column's order. Ties go as the other columns suggest (Hoff 2007)."""
+    ranks = np.array([np.unique(column, return_inverse=True)[1] for column in view.numbers.T])
+    ranks = ranks.reshape(-1, view.count).T
+    # A copy of a column adds nothing.
+    ranks = np.unique(np.where(_chance_heaps(view), -1, ranks), axis=1)
+    scores, rng = normal_scores(ranks, view.rng), view.rng
+    count, width = scores.shape
+    ends = {}
+    for place, column in enumerate(ranks.T):
+        counts, is_known = np.bincount(column + 1), column >= 0
+        if counts.max() > max(count / 20, 2):
+            edges = ndtri(np.append(0, counts[1:].cumsum()) / is_known.sum())
+            ends[place] = np.where(
+                is_known, [edges[column], edges[column + 1]], [[-np.inf], [np.inf]]
+            )
+    for _ in range(_STEPS if ends else 0):
+        precision = np.linalg.inv((scores.T @ scores + np.eye(width)) / count)
+        for place, (low, high) in ends.items():
+            deviation = precision[place, place] ** -0.5
+            mean = scores[:, place] - scores @ precision[place] * deviation**2
+            shares = rng.uniform(ndtr((low - mean) / deviation), ndtr((high - mean) / deviation))
+            drawn = mean + deviation * ndtri(shares.clip(1e-9, 1 - 1e-9))
+            scores[:, place] = drawn.clip(low, high)
+    return scores
 
 
-def _warps(values: Floats, low: float, high: float, step: float | None) -> Iterator[Warp]:
-    """Rising maps that may make a column Gaussian. Each gives the values and its log slopes."""
-    quartiles = np.quantile(values, [0.25, 0.5, 0.75])
-    middle, spread = quartiles[1], quartiles[2] - quartiles[0] + 1e-12
-
-    def power(x: Floats, sign: int, offset: float, exponent: float) -> tuple[Floats, Floats]:
-        logs = np.log((x - low if sign > 0 else high - x) + offset)
-        return (np.expm1(exponent * logs) / exponent if exponent else logs), (exponent - 1) * logs
-
-    def tails(x: Floats, centre: float, width: float) -> tuple[Floats, Floats]:
-        return np.arcsinh((x - centre) / width), -np.log(np.hypot(x - centre, width))
-
-    def edges(x: Floats, step: float) -> tuple[Floats, Floats]:
-        span = high - low + 2 * step
-        warped = ndtri((x - low + step) / span)
-        return warped, (warped**2 + math.log(2 * math.pi)) / 2 - math.log(span)
-
-    yield lambda x: (x, np.zeros_like(x))
-    if step:
-        yield partial(edges, step=step)
-    sign = 1 if middle - low < high - middle else -1
-    for share, exponent in product((1e-3, 1e-2, 0.05, 0.25, 1), (0, 0.15, 0.3, 0.5)):
-        offset = share * (middle - low if sign > 0 else high - middle) + 1e-12
-        yield partial(power, sign=sign, offset=offset, exponent=exponent)
-    for shift, width in product((-0.5, 0, 0.5), (0.15, 0.3, 0.6, 1.2)):
-        yield partial(tails, centre=middle + shift * spread, width=width * spread)
+def _chance_heaps(view: View) -> Array:
+    """The values in lone heaps, such as zeros, that fall by chance: as good as missing."""
+    in_heap = view.lone_heaps
+    has_one = in_heap.any(axis=0)
+    if not has_one.any():
+        return in_heap
+    codes = np.where(has_one, in_heap, binned(view.numbers))
+    return in_heap & (dependence(np.hstack([codes, view.codes]))[: len(has_one)] == 0)
 
 
-def _warped_gaussian(points: Floats, flat: bool) -> float:
-    count, slopes, warped = len(points), 0.0, np.empty_like(points)
-    for place, column in enumerate(points.T):
-        few, low, high = column[:: count // _CHOOSING_ROWS + 1], column.min(), column.max()
-
-        def fit(warp: Warp, few: Floats = few) -> float:
-            values, log_slopes = warp(few)
-            return float(log_slopes.mean() - math.log(values.std() + 1e-300))
-
-        warped[:, place], log_slopes = max(
-            _warps(few, low, high, (high - low) / count if flat else None), key=fit
-        )(column)
-        slopes += log_slopes.sum()
-    log_volume = np.linalg.slogdet(np.atleast_2d(np.cov(warped.T, bias=True)))[1]
-    return slopes - count / 2 * (log_volume + points.shape[1] * math.log(2 * math.pi * math.e))
+def _whitened(points: Floats) -> Floats:
+    """By an estimate of the centre and shape that heavy tails do not sway (Tyler 1987)."""
+    white = (points - np.median(points, axis=0)) / points.std(axis=0)
+    for _ in range(2 * _STEPS):
+        weights = 1 / (np.linalg.norm(white, axis=1) + 1e-300)
+        white -= weights @ white / weights.sum()
+        unit = white / (np.linalg.norm(white, axis=1, keepdims=True) + 1e-300)
+        variances, axes = np.linalg.eigh(unit.T @ unit * points.shape[1] / len(points))
+        white = white @ (axes / np.sqrt(variances.clip(1e-12))) @ axes.T
+    return white
 
 
-def _student(points: Floats) -> float:
-    count, columns = points.shape
-    weights, freedom, best = np.ones(count), 4.0, -math.inf
-    for _ in range(12):
-        offsets = points - weights @ points / weights.sum()
-        shape = (offsets.T * weights) @ offsets / weights.sum()
-        factor = np.linalg.cholesky(shape + 1e-10 * np.diag(shape.diagonal()))
-        squares = np.square(offsets @ np.linalg.inv(factor).T).sum(axis=1)
-        scores = {
-            v: gammaln((v + columns) / 2)
-            - gammaln(v / 2)
-            - columns / 2 * math.log(v * math.pi)
-            - (v + columns) / 2 * np.log1p(squares / v).mean()
-            for v in (freedom / 1.4, freedom, freedom * 1.4)
-        }
-        freedom = max(scores, key=scores.__getitem__)
-        best = max(best, count * (scores[freedom] - np.log(factor.diagonal()).sum()))
-        weights = (freedom + columns) / (freedom + squares)
-    return best
+def _skewness(values: Floats) -> tuple[Floats, Floats]:
+    return values * values, 2 * values
 
 
-def _flat(points: Floats) -> float:
-    """Uniform on the convex hull, less twice its corners, as it was fitted through those."""
-    if not 1 < points.shape[1] <= _HULL_COLUMNS:
-        return -math.inf
-    try:
-        hull = ConvexHull(points)
-    except QhullError:
-        return -math.inf
-    return -len(points) * math.log(hull.volume) - 2 * len(hull.vertices)
+def _tails(values: Floats) -> tuple[Floats, Floats]:
+    return (bounded := np.tanh(values)), 1 - bounded * bounded
+
+
+def _sources(points: Floats, contrast: Callable[[Floats], tuple[Floats, Floats]]) -> Floats:
+    """Uncorrelated points on their most nearly independent axes, by FastICA."""
+    white, turn = points / points.std(axis=0), np.eye(points.shape[1])
+    for _ in range(4 * _STEPS):
+        values, slopes = contrast(white @ turn)
+        left, _, right = np.linalg.svd(white.T @ values / len(white) - turn * slopes.mean(axis=0))
+        turn, last = left @ right, turn
+        if np.abs((turn * last).sum(axis=0)).min() > 1 - 1e-6:
+            break
+    return white @ turn
+
+
+def _is_gaussian(points: Floats, limit: float = _UNLIKELY) -> bool:
+    scores = leading(points, min(_TESTED[-1], len(points) // 5))
+    white = scores / scores.std(axis=0)
+    return _moment_misfit(white) < limit and _clumping(white) < limit
+
+
+def _moment_misfit(white: Floats) -> float:
+    """By how many standard deviations third or fourth moments depart from a Gaussian's."""
+    count, width = white.shape
+    pairs = (white[:, :, None] * white[:, None]).reshape(count, -1)
+    third = (pairs.T @ white / count).reshape((width,) * 3)
+    both = np.multiply.outer(np.eye(width), np.eye(width))
+    fourth = (pairs.T @ pairs / count).reshape(both.shape)
+    fourth -= both + both.swapaxes(1, 2) + both.swapaxes(1, 3)
+    worst = -math.inf
+    for size, moments in product({min(size, width) for size in _TESTED}, (third, fourth)):
+        order = moments.ndim
+        freedom = math.comb(size + order - 1, order)
+        total = np.square(moments[(slice(size),) * order]).sum() * count / math.factorial(order)
+        variance = 2 / (9 * freedom)  # of the cube root of a mean of squares
+        worst = max(worst, (np.cbrt(total / freedom) - 1 + variance) / math.sqrt(variance))
+    return worst
+
+
+def _clumping(white: Floats) -> float:
+    """By about how many standard deviations neighbours are nearer than in a Gaussian cloud."""
+
+    def entropy(points: Floats) -> float:
+        points = points / points.std(axis=0)
+        nearest = CoordinateNeighbours(points, "euclidean").k_nearest(6)
+        radii = np.linalg.norm(points[nearest] - points[:, None], axis=2).max(axis=1)
+        return points.shape[1] * float(np.log(radii + 1e-9).mean())
+
+    few = white[:, :3]
+    gaussians = np.random.default_rng(0).standard_normal((4, *few.shape))
+    return (sum(map(entropy, gaussians)) / 4 - entropy(few)) * math.sqrt(2 * len(few))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -11,67 +10,34 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from covey import _core
-from covey._types import Array, Floats
+from covey._types import Array
 from covey.algorithms.kmeans import fit_kmeans
-from covey.algorithms.mixture.em import EM, Safeguards, State
-from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
+from covey.algorithms.mixture.model import Mixture, free_parameters
 from covey.algorithms.mixture.starts import divided
-from covey.algorithms.mixture.summary import partition_mixture
+from covey.choose.gaussians import FORMS, Form, fit_gaussians
 from covey.choose.graph import Graph
 from covey.rows.local import LocalRows
 
-# "round" is one spherical covariance for all components.
-FORMS: dict[str, CovarianceType] = {
-    "full": "full",
-    "tied": "tied",
-    "diag": "diag",
-    "round": "spherical",
-}
 MOST_PIECES = 160
 
 _RUNG_RATIO = 1.4
 _RUNGS_PAST_BEST = 3
 _MOST_CUT = 3
-_EM_STEPS = 30
 _BORROWED_ROWS = 0.1
 _MERGING_NEIGHBOURS = 7
 
 
 class Cover(NamedTuple):
-    """Criteria are in log-likelihood: higher is better."""
+    """The ICL is in log-likelihood: higher is better."""
 
     icl: float
-    bic: float
-    form: str
+    form: Form
     mixture: Mixture
     labels: Array
 
     @property
     def size(self) -> int:
         return len(self.mixture.weights)
-
-
-class _ShrunkEM(EM):
-    """Each covariance borrows from the pooled one: a fraction of a row, or everything if round."""
-
-    def __init__(self, rows: LocalRows, form: str, floor: Floats) -> None:
-        super().__init__(rows, Safeguards(floor))
-        self._form = form
-
-    def maximise(self, state: State) -> Mixture:
-        return self.shrunk(super().maximise(state))
-
-    def shrunk(self, mixture: Mixture) -> Mixture:
-        if self._form == "tied":
-            return mixture
-        counts = mixture.weights * self.rows.count
-        borrowed = (
-            np.ones_like(counts)
-            if self._form == "round"
-            else _BORROWED_ROWS / (counts + _BORROWED_ROWS)
-        )
-        spreads = mixture.covariances
-        return replace(mixture, covariances=spreads + ((mixture.pooled - spreads).T * borrowed).T)
 
 
 class Coverer:
@@ -91,7 +57,7 @@ class Coverer:
             spreads.max() > 2 * spreads.min()
         )
         self._partitions: dict[int, list[Array]] = {}
-        self.tried: dict[tuple[int, str], Cover] = {}
+        self.tried: dict[tuple[int, Form], Cover] = {}
 
     def best(self) -> Cover:
         """Tries sizes on a geometric ladder until it is well past the best, then climbs locally."""
@@ -108,7 +74,7 @@ class Coverer:
         for labels in self._grown_partitions():
             self._fit(labels, "full")
 
-        climbed: set[tuple[int, str]] = set()
+        climbed: set[tuple[int, Form]] = set()
         for form in FORMS:
             while True:
                 best, overall = (
@@ -126,20 +92,11 @@ class Coverer:
                     self._fit(self._without_least_useful(best), form)
         return self._for_all_rows(max(self.tried.values(), key=_icl))
 
-    def of_size(self, size: int) -> Cover | None:
-        """The best with this many pieces, all in use."""
-        if size > self._most:
-            return None
-        self._fit_size(size, list(FORMS))
-        full = (c for c in self.tried.values() if c.size == size == len(np.unique(c.labels)))
-        best = max(full, key=_icl, default=None)
-        return best and self._for_all_rows(best)
-
     def _for_all_rows(self, cover: Cover) -> Cover:
         labels = LocalRows(self._graph.points).likeliest(cover.mixture.gaussians)[0]
         return cover._replace(labels=labels)
 
-    def _fit_size(self, size: int, forms: list[str]) -> None:
+    def _fit_size(self, size: int, forms: list[Form]) -> None:
         if size not in self._partitions:
             self._partitions[size] = [
                 fit_kmeans(rows, size, self._rng, max_iter=40, tol=1e-3).labels
@@ -178,23 +135,17 @@ class Coverer:
                     sparse.coo_array((np.ones(count - size), tuple(made)), (count, count))
                 )[1]
 
-    def _fit(self, labels: Array, form: str) -> None:
-        (count, columns), kind = self.points.shape, FORMS[form]
-        labels = np.unique(labels, return_inverse=True)[1]
-        size = int(labels.max()) + 1
-        em = _ShrunkEM(self._rows, form, self._floor if form != "round" else self._floor.min())
-        start = partition_mixture(
-            self.points, np.ones(count), labels, size, kind, em.safeguards.floor
+    def _fit(self, labels: Array, form: Form) -> None:
+        count, columns = self.points.shape
+        fit = fit_gaussians(
+            self.points, labels, form, _BORROWED_ROWS, self._floor, steps=30, tol=2e-4
         )
-        state = em.expect(em.shrunk(start))
-        for _ in range(_EM_STEPS):
-            last, state = state, em.expect(em.maximise(state))
-            if (state.score - last.score) * count < max(0.1, 2e-4 * count):
-                break
-        labels, shares = self._rows.likeliest(state.mixture.gaussians)
-        parameters = free_parameters(kind, size, columns) - (size - 1) * (form == "round")
-        bic = state.score * count - parameters / 2 * math.log(count)
-        cover = Cover(bic + float(np.log(shares).sum()), bic, form, state.mixture, labels)
+        size = len(fit.mixture.weights)
+        parameters = free_parameters(FORMS[form], size, columns) - (
+            size - 1 if form == "round" else 0
+        )
+        bic = fit.score * count - parameters / 2 * math.log(count)
+        cover = Cover(bic + float(np.log(fit.probabilities).sum()), form, fit.mixture, fit.labels)
         self.tried[size, form] = max(self.tried.get((size, form), cover), cover, key=_icl)
 
 

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from covey._blas import one_blas_thread
 from covey._cached import cached_property
 from covey._types import Array, Progress, no_progress
-from covey.choose.auto import FEWEST_ROWS, are_separated, find_structure
-from covey.choose.view import View
+from covey.choose.auto import Finder
+from covey.choose.sample import FEWEST_ROWS
+from covey.choose.survey import Survey
+from covey.choose.view import FEW_COLUMNS
 from covey.metrics import purity
 from covey.model.fit import Fit, Verdict, cluster_means
 from covey.rows.local import LocalRows
@@ -16,7 +19,10 @@ _SAME = 0.998  # the purity at which two labellings count as one
 
 
 class Problem:
-    """Complete, preprocessed rows. If they are a sample, `population` is the number of all."""
+    """Complete, preprocessed rows, of which the `imputed` had missing values.
+
+    If they are a sample, `population` is the number of all.
+    """
 
     def __init__(
         self,
@@ -25,75 +31,93 @@ class Problem:
         progress: Progress = no_progress,
         weights: Array | None = None,
         population: int | None = None,
+        imputed: Array | None = None,
     ) -> None:
         self.values, self.progress, self.weights = values, progress, weights
         self.population = population or len(values)
         self.rows = LocalRows(values, weights)
         self._seed = seed
-        self._fits: dict[int | None, Fit | None] = {}
+        self._imputed = np.zeros(0, int) if imputed is None else imputed
+        self._fits: dict[int | None, list[Fit]] = {}
 
     def in_sample(self, count: int) -> int:
         """As many of these rows as stand for `count` of the population's."""
         return max(round(count * len(self.values) / self.population), min(count, 3))
 
+    @cached_property
+    def _survey(self) -> Survey:
+        with one_blas_thread():
+            return Survey(self.rows, self._seed, self._imputed)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self._survey)
+
     @property
     def can_be_judged(self) -> bool:
-        return self.rows.count >= FEWEST_ROWS and bool((self.rows.low < self.rows.high).any())
+        return self.rows.count >= FEWEST_ROWS and self._survey.can_be_judged
 
     @property
     def judged_rows(self) -> int:
         """How many rows choices and verdicts rest on."""
-        return self._view.size if self.can_be_judged else self.rows.count
+        return self._survey.size if self.can_be_judged else self.rows.count
 
-    @cached_property
-    def _view(self) -> View:
-        return View(self.rows, np.random.default_rng(self._seed))
-
-    def _structure(self, k: int | None) -> Fit | None:
-        """The groups of the view's rows."""
+    def _answers(self, k: int | None) -> list[Fit]:
         if k not in self._fits and self.can_be_judged:
             self.progress("Looking for groups", 0, None)
-            self._fits[k] = find_structure(self._view, np.random.default_rng(self._seed), k)
-        return self._fits.get(k)
+            with one_blas_thread():
+                self._fits[k] = self._finder.find(k)
+        return self._fits.get(k, [])
 
     @property
     def natural_k(self) -> int:
-        return found.k if (found := self._structure(None)) else 1
+        return found[0].k if (found := self._answers(None)) else 1
 
     @property
     def natural_reason(self) -> str:
-        found = self._structure(None)
-        return found.reason if found else "There are too few distinct rows to look for groups in."
+        found = self._answers(None)
+        return (
+            found[0].reason if found else "There are too few distinct rows to look for groups in."
+        )
 
     @property
     def largest_k(self) -> int:
         """How far a search for k should look."""
         return self.natural_k + max(5, self.natural_k // 2)
 
-    def automatic_fit(self, k: int | None) -> Fit | None:
+    def automatic_fit(self, k: int | None, alternative: int = 0) -> Fit | None:
         """Every row in the data's own groups, or in k of them. None if those cannot be had."""
-        if (found := self._structure(k)) is None or found.k == 1:
+        answers = self._answers(k)
+        if alternative >= max(len(answers), 1):
+            count = ("no alternative", "only one alternative", "only two")[max(len(answers) - 1, 0)]
+            raise ValueError(f"`alternative` is {alternative}, but these rows have {count}")
+        if not answers or (found := answers[alternative]).k == 1:
             return None
         if found.confidence is None:
             self.progress("Labelling", 0, None)
             labels, confidence = found.model.predict(self.values)
-            centres = cluster_means(self.values, labels)
+            centres = cluster_means(self.values, labels, self.weights)
             centres = np.pad(centres, [(0, found.k - len(centres)), (0, 0)])
-            found = replace(found, labels=labels, centres=centres, confidence=confidence).by_size()
-            self._fits[k] = found
-        return found if found.k == (k or max(found.k, 2)) else None
+            others = tuple(fit.model for fit in answers if fit is not found)
+            found = replace(found, labels=labels, centres=centres, confidence=confidence)
+            answers[alternative] = found = replace(found, alternatives=others).by_size()
+        return found if found.k == (k or max(found.k, 2)) or alternative else None
 
     def verdict_on(self, fit: Fit) -> Verdict:
         if fit.k < 2 or not self.can_be_judged:
             return "none"
         self.progress("Judging the clusters", 0, None)
-        labels = fit.labels[self._view.sampled]
-        if are_separated(self._view, labels):
-            return "separated"
-        if (natural := self._structure(None)) is None or natural.k == 1:
-            return "none"
-        if natural.verdict == "separated":  # curved groups, which a straight look misses
-            own = natural.model.predict(self.values[self._view.sampled])[0]
+        survey = self._survey
+        with one_blas_thread():
+            if survey.are_separated(fit.labels[survey.viewed]):
+                return "separated"
+            if survey.is_one_cloud and not survey.far_groups:
+                return "none"
+        # Curved groups and far ones escape a straight look at the view.
+        is_hidden = survey.far_groups or survey.view.numbers.shape[1] <= FEW_COLUMNS
+        if is_hidden and (natural := self._answers(None)[0]).verdict == "separated":
+            rows = np.hstack([survey.sampled, *survey.far_groups])
+            labels, own = fit.labels[rows], natural.model.predict(self.values[rows])[0]
             both = (own >= 0) & (labels >= 0)
             if both.any() and purity(labels[both], own[both]) > _SAME:
                 return "separated"

@@ -14,6 +14,7 @@ from covey.choose.graph import Graph
 # A valley is real if its log-likelihood ratio is above this. Where a cluster ends, chance alone
 # makes one of about 5. Less is asked of small clusters, and of those with no mutual neighbours.
 _DEEP, _DEEP_IF_APART = 10.0, 4.0
+HINT = 0.5  # of a valley, as a share of that
 _BINS = 32
 _WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 # In neighbour radii: a cluster this much sparser than the hearts on both sides is clutter, not a
@@ -89,22 +90,8 @@ def joined(graph: Graph, labels: Array, mixture: Mixture, links: list[Link], dep
     return groups
 
 
-def standard_distances(mixture: Mixture) -> Floats:
-    """Row j has the distance to every mean, in component j's standard deviations."""
-    means, whiteners, _ = mixture.gaussians
-    gaps = means - means[:, None]
-    return np.linalg.norm(
-        gaps @ whiteners.transpose(0, 2, 1) if whiteners.ndim == 3 else gaps * whiteners[:, None],
-        axis=2,
-    )
-
-
 def valley_depth(a: Floats, b: Floats) -> float:
-    """How surely the rows of two clusters thin out between them, on the axis that best parts them.
-
-    It is the best, over stretches of a histogram, of the lesser of two Poisson log-likelihood
-    ratios: for a denser stretch to the left, and for one to the right.
-    """
+    """How surely the rows of two clusters thin out between them, along their best axis."""
     gap = b.mean(axis=0) - a.mean(axis=0)
     offsets = [points - points.mean(axis=0) for points in (a, b)]
     spread = np.add(*(offset.T @ offset / len(offset) for offset in offsets))
@@ -116,9 +103,24 @@ def valley_depth(a: Floats, b: Floats) -> float:
     axis = np.linalg.solve(spread + np.diag(ridge), gap)
     left, right = a @ axis, b @ axis
     low, high = left.mean() - left.std(), right.mean() + right.std()
+    return _depth_between(np.append(left, right), low, high)
+
+
+def has_valley(values: Floats, depth: float = 1.2) -> bool:
+    """Whether the values thin out between two denser stretches, at large or in their middle."""
+    spans = np.quantile(values, [[0, 1], [0.03, 0.97]])
+    return any(_depth_between(values, low, high) > depth * _DEEP for low, high in spans)
+
+
+def _depth_between(values: Floats, low: float, high: float) -> float:
+    """How surely a histogram of the values has a valley.
+
+    It is the best, over its stretches, of the lesser of two Poisson log-likelihood ratios: for a
+    denser stretch to the left, and for one to the right.
+    """
     if not high > low:
         return 0.0
-    places = np.floor((np.append(left, right) - low) / (high - low) * (_BINS - 1e-9))
+    places = np.floor((values - low) / (high - low) * (_BINS - 1e-9))
     counts = np.bincount(places[(places >= 0) & (places < _BINS)].astype(int), minlength=_BINS)
 
     begins, ends, log_shares, is_left, is_right = _stretches()

@@ -1,92 +1,185 @@
-"""The rows as the automatic choice sees them: a jittered sample, in few columns."""
+"""The sample as the automatic choice sees it: the columns that count, in a few dimensions."""
 
-import math
+from itertools import chain, compress
 
 import numpy as np
-from scipy import linalg
 
-from covey._blas import one_blas_thread
-from covey._types import Floats
-from covey.choose.graph import Graph
+from covey._cached import cached_property
+from covey._types import Array, Floats
+from covey.algorithms.dependence import binned, dependence
+from covey.choose.heaps import lone_heap, normal_scores, second_range, spread_ties
+from covey.choose.valleys import has_valley
 from covey.model.projection import Projection, principal_components
-from covey.rows.local import LocalRows
 
-SAMPLE_ROWS = 10_000
-MOST_COLUMNS = 20
-_HEAP_ROWS = 3
-_FEW_HEAPS = 12
+MOST_DIMENSIONS = 20
+_MANY_COLUMNS = 200  # more are reduced to principal components before any is looked at
+FEW_COLUMNS = 3  # so few may make a shape together that no two of them show
+_BLUR = 0.6  # of the least step between a column's values
+_FAR = 4.0  # standard deviations, past which a value is no more extreme
+
+
+def components(values: Floats, most: int, least: float = 1e-12) -> Projection:
+    """Onto the leading components, but for those with under `least` of the first's variance."""
+    pca = principal_components(values, min(most, *values.shape))
+    rank = max(np.count_nonzero(pca.variances > least * pca.variances[0]), 1)
+    return Projection(pca.projection.mean, pca.projection.axes[:rank])
+
+
+def leading(values: Floats, most: int) -> Floats:
+    return components(values, most).transform(values)
 
 
 class View:
-    """The sample without its remote rows: their numbers, their projection, and their graph.
+    """`values` has the relevant numbers, and then the flags of the relevant categories.
 
-    The graph's points are jittered, as rounded values lie in heaps that would pass for clusters.
+    A column counts if it depends on another, has a valley of its own or is `needed`; or if no
+    column counts.
     """
 
-    def __init__(self, rows: LocalRows, rng: np.random.Generator) -> None:
-        sampled = rows.even_sample(SAMPLE_ROWS, rng)
-        values, restore = rows.take(sampled), rows.units.from_working
-        working, is_whole = _projection(values)
-        self.projection = Projection(restore(working.mean), working.axes, restore(working.scale))
-        self.size = len(sampled)
+    def __init__(self, sample: Floats, rng: np.random.Generator, needed: Array) -> None:
+        self.count, self.rng = len(sample), rng
+        self.dimensions = min(MOST_DIMENSIONS, max(self.count // 10, 2))
+        self._origin = np.median(sample, axis=0)
+        sizes = np.abs(sample - self._origin).max(axis=1)
+        self._scale = float(np.median(sizes[sizes > 0]))
+        sample = (sample - self._origin) / self._scale
 
-        exact, axes = working.transform(values), working.axes
-        jitter = (rng.random(values.shape) - 0.5) * (_steps(values) / working.scale)
-        with one_blas_thread():
-            if is_whole:  # columns that follow from others must follow their jitter too
-                free = np.sort(linalg.qr(axes, pivoting=True, mode="r")[1][: len(axes)])
-                points = exact + jitter[:, free] @ np.linalg.inv(axes[:, free])
-            else:
-                points = exact + jitter @ axes.T
-        points += 1e-14 * (1 + np.abs(points)) * rng.standard_normal(points.shape)  # no two equal
+        categories, places = _categories(sample)
+        numbers, self._axes = sample[:, places], None
+        if len(places) > _MANY_COLUMNS:
+            self._axes = components(numbers, 2 * MOST_DIMENSIONS).axes
+            numbers = numbers @ self._axes.T
+        spread, is_heaped = spread_ties(numbers, rng)
+        codes = np.array([_level_codes(sample[:, flags]) for flags in categories], int)
+        codes, width = codes.reshape(-1, self.count).T, numbers.shape[1]
 
-        graph = Graph(points)
-        kept = ~graph.remote
-        self.sampled, self.exact = sampled[kept], exact[kept]
-        self.graph = graph if kept.all() else Graph(points[kept])
+        valleys = np.array([has_valley(column) for column in spread.T], bool)
+        counts: Array = np.ones(width + len(categories), bool)
+        strengths: Array = np.zeros(0)
+        if self._axes is None and len(counts) <= _MANY_COLUMNS:
+            counts = (strengths := dependence(np.hstack([binned(numbers), codes]))) > 0
+            counts[:width] |= valleys
+            counts |= not counts.any()
+            counts[:width] |= needed[places] | ~is_heaped & (np.sum(~is_heaped) <= FEW_COLUMNS)
+        kept = counts[:width]
+        self._places = places[kept] if self._axes is None else places
+        self._flags = np.array([*chain(*compress(categories, counts[width:]))], int)
+
+        self.numbers, self.spread = numbers[:, kept], spread[:, kept]
+        self.codes, self.category_dependence = codes[:, counts[width:]], strengths[width:]
+        self.is_heaped, self.has_valley = is_heaped[kept], bool(valleys.any())
+        self.values = np.hstack([self.numbers, sample[:, self._flags]])
+
+    def projection(self, inner: Projection) -> Projection:
+        """A map of the first few columns of `values`, as a map of the rows that were sampled."""
+        width = self.numbers.shape[1]
+        axes, mean = np.zeros((len(inner.axes), len(self._origin))), self._origin.copy()
+        for places, own, outer in (
+            (self._places, slice(width), self._axes),
+            (self._flags[: len(inner.mean) - width], slice(width, None), None),
+        ):
+            part, shift = inner.axes[:, own], inner.mean[own]
+            axes[:, places] = part if outer is None else part @ outer
+            mean[places] += self._scale * (shift if outer is None else shift @ outer)
+        return Projection(mean, axes, self._scale * inner.scale)
+
+    @cached_property
+    def level_scores(self) -> Floats:
+        """Each category as Gaussian values, its levels in order along the first component."""
+        along = self.plain[:, 0]
+        means = [(np.bincount(c, along) / np.bincount(c).clip(1))[c] for c in self.codes.T]
+        return normal_scores(np.reshape(means, (-1, self.count)).T, self.rng)
+
+    @cached_property
+    def untied(self) -> Floats:
+        """The rows with no heaps left, so that any valley among them means something."""
+        height = np.ptp(self.values[:, -1]) / 2
+        points = leading(np.hstack([self.spread, height * self.level_scores]), self.dimensions)
+        return points + 1e-14 * (1 + np.abs(points)) * self.rng.standard_normal(points.shape)
+
+    @cached_property
+    def clipped(self) -> Floats:
+        """The values without their extremes, and blurred enough that equal rows make no heap."""
+        middle, reach = self.numbers.mean(axis=0), _FAR * self.numbers.std(axis=0)
+        flags = self.values[:, len(middle) :]
+        values = np.hstack([self.numbers.clip(middle - reach, middle + reach), flags])
+        steps = np.diff(np.sort(self.values, axis=0), axis=0)
+        steps = np.where(steps > 0, steps, np.inf).min(axis=0)
+        steps = np.minimum(steps, second_range(np.ptp(self.values, axis=0)))
+        return values + _BLUR * steps * self.rng.uniform(-0.5, 0.5, values.shape)
+
+    @cached_property
+    def components(self) -> Projection:
+        return components(self.clipped, 2 * MOST_DIMENSIONS)
+
+    @cached_property
+    def plain(self) -> Floats:
+        """The principal components, in the columns' own proportions."""
+        return leading(self.soft, 2 * MOST_DIMENSIONS)
+
+    @cached_property
+    def lone_heaps(self) -> Array:
+        """Which of the numbers are in a heap that lies apart from their column's other values."""
+        found = np.zeros(self.numbers.shape, bool)
+        for place in np.flatnonzero(self.is_heaped):
+            found[:, place] = lone_heap(self.numbers[:, place])
+        return found
+
+    @cached_property
+    def soft(self) -> Floats:
+        """As `clipped`, but a column with such a heap keeps only its order."""
+        soft, places = self.clipped.copy(), np.flatnonzero(self.lone_heaps.any(axis=0))
+        soft[:, places] = self.spread[:, places]
+        return soft
+
+    @cached_property
+    def main(self) -> Floats:
+        """As many of those as a mixture can be fitted on."""
+        return np.ascontiguousarray(self.plain[:, : self.dimensions])
+
+    @cached_property
+    def balanced(self) -> Floats:
+        """Half whitened, so that what many columns say alike does not drown the rest."""
+        return self.main / np.sqrt(self.main.std(axis=0))
+
+    @cached_property
+    def ranged(self) -> Floats:
+        """Likewise, from each column over its range, which favours those with two ends."""
+        ranges = np.ptp(self.soft, axis=0)
+        ranges[self.numbers.shape[1] :] *= 2  # two flags change together
+        if self._axes is not None:
+            ranges[: self.numbers.shape[1]] = ranges[0]
+        scores = leading(self.soft / ranges, self.dimensions)
+        return scores / np.sqrt(scores.std(axis=0))
+
+    @cached_property
+    def measured(self) -> Floats:
+        """The principal components of the numbers alone, if there are any."""
+        width = self.numbers.shape[1]
+        if width in (0, self.values.shape[1]):
+            return self.main
+        return leading(self.soft[:, :width], self.dimensions)
 
 
-def _steps(values: Floats) -> Floats:
-    """Per column, the step to which it seems rounded."""
-    steps, levels = np.array([_usual_gap(column) for column in values.T]).T
-    ranges = np.ptp(values, axis=0)
-    if np.count_nonzero(ranges) < 2:
-        return steps
-    # A gap wider than all the other columns is no rounding.
-    second, first = np.sort(ranges)[-2:]
-    steps = np.minimum(steps, np.where(ranges == first, second, first))
-    # Nor are a few heaps that leave most of their grid empty.
-    heaps = len(np.unique(values, axis=0)) if levels.max() <= _FEW_HEAPS else math.inf
-    is_scattered = heaps <= _FEW_HEAPS and math.log(1.99 * heaps) <= np.log(levels).sum()
-    return steps / 4 if is_scattered else steps
+def _categories(sample: Floats) -> tuple[list[list[int]], Array]:
+    """The places of each category's flags, and those of the other columns that vary.
+
+    A flag has two values. Neighbours that are never set together belong to one category.
+    """
+    low, high = sample.min(axis=0), sample.max(axis=0)
+    is_set = sample == high
+    is_flag = (is_set | (sample == low)).all(axis=0) & (low < high)
+    is_flag &= high - low <= second_range(high - low)
+    categories: list[list[int]] = []
+    taken = np.ones(len(sample), bool)
+    for place in np.flatnonzero(is_flag).tolist():
+        if (taken & is_set[:, place]).any() or categories[-1][-1] != place - 1:
+            categories.append([])
+            taken[:] = False
+        categories[-1].append(place)
+        taken |= is_set[:, place]
+    return categories, np.flatnonzero(~is_flag & (low < high))
 
 
-def _usual_gap(column: Floats) -> tuple[float, int]:
-    """The median gap between a column's values, and their number."""
-    values, counts = np.unique(column, return_counts=True)
-    # Values that differ only by arithmetic's rounding are one.
-    firsts = np.flatnonzero(
-        np.diff(values, prepend=-np.inf) > 1e-11 * np.ptp(np.quantile(column, [0.1, 0.9]))
-    )
-    values, counts = values[firsts], np.add.reduceat(counts, firsts)
-    # A few unrounded values among the heaps must not hide the step.
-    heaped = counts >= _HEAP_ROWS
-    in_heaps = heaped.sum() > 1 and 2 * counts[heaped].sum() > len(column)
-    gaps = np.sort(np.diff(values[heaped] if in_heaps else values))
-    return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 0.0, len(values)
-
-
-def _projection(values: Floats) -> tuple[Projection, bool]:
-    """Keeps the columns unless they are too many or dependent, and says whether nothing is lost."""
-    count, columns = values.shape
-    pca = principal_components(values, min(count, columns, MOST_COLUMNS + 1))
-    middle = np.median(values, axis=0)
-    sizes = np.abs(values - middle).max(axis=1)
-    scale = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
-    # What is left of a dependent column is rounding, which is coarser if it was ever float32.
-    was_single = not (values.view(np.uint64) & 0xFFFFFFF).any()
-    rank = int(np.count_nonzero(pca.variances > ((1e-6 if was_single else 1e-13) * scale) ** 2))
-    if rank == columns <= MOST_COLUMNS:
-        return Projection(middle, np.eye(columns), scale), True
-    kept = max(min(rank, count // 5, MOST_COLUMNS), 1)
-    return Projection(middle, pca.projection.axes[:kept], scale), kept >= rank
+def _level_codes(flags: Floats) -> Array:
+    return (flags == flags.max(axis=0)) @ np.arange(1, flags.shape[1] + 1)

@@ -15,13 +15,13 @@ class Automatic(Method):
     needs_every_row = False
 
     def resolve(self, problem: Problem, params: FitParams) -> tuple[FitParams, str]:
-        found = problem.automatic_fit(params.k)
-        if found is not None and found.k > 1:
+        found = problem.automatic_fit(params.k, params.alternative)
+        if found is not None:
             return params, found.reason
         return KMEANS.resolve(problem, replace(params, method="kmeans"))
 
     def fit(self, problem: Problem, params: FitParams) -> Fit:
-        found = problem.automatic_fit(params.k)
+        found = problem.automatic_fit(params.k, params.alternative)
         assert found is not None
         return found
 

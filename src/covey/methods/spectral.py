@@ -7,7 +7,7 @@ import numpy as np
 from covey._types import NOISE, Floats, Labels
 from covey.algorithms.spectral import fit_spectral, neighbour_count, neighbour_graph
 from covey.choose.problem import Problem
-from covey.choose.view import MOST_COLUMNS
+from covey.choose.view import MOST_DIMENSIONS
 from covey.methods.base import Method
 from covey.model.fit import Fit, cluster_means
 from covey.model.model import Model
@@ -25,7 +25,7 @@ class Spectral(Method):
         cut = "A graph of nearest neighbours was cut"
         if params.k:
             return params, f"{cut} with k={params.k}, as asked."
-        if problem.rows.columns <= MOST_COLUMNS or not problem.can_be_judged:
+        if problem.rows.columns <= MOST_DIMENSIONS or not problem.can_be_judged:
             return replace(params, k=problem.natural_k), problem.natural_reason
         return params, f"{cut} where its eigenvalues fall most, which is only a rough guide to k."
 

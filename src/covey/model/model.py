@@ -44,7 +44,7 @@ class Model(Record, tag="model", kw_only=True):
     @property
     def anchors(self) -> Anchors | None:
         found = self.predictor.outside if isinstance(self.predictor, Mixture) else self.predictor
-        return found if isinstance(found, Anchors) else None
+        return found if isinstance(found, Anchors) and len(found.points) else None
 
     def predict(self, values: Array) -> tuple[Labels, Floats]:
         """Each row's cluster and confidence."""

@@ -86,14 +86,16 @@ class Fitter:
         """The rows that have any weight, or so many of their principal components."""
         if pca not in self._problems:
             values, weights, components = self._values, self.weights, None
+            imputed = self.dataset.incomplete_rows
             if weights is not None and not weights.all():
+                imputed = np.flatnonzero(np.isin(np.flatnonzero(weights), imputed))
                 values, weights = values[weights > 0], weights[weights > 0]
             if pca:
                 self._progress("Finding components", 0, None)
                 components = principal_components(values, pca)
                 values = components.projection.transform(values)
             seed, population = self.params.seed, self.dataset.population
-            problem = Problem(values, seed, self._progress, weights, population)
+            problem = Problem(values, seed, self._progress, weights, population, imputed)
             self._problems[pca] = problem, components
         return self._problems[pca]
 

@@ -1,0 +1,59 @@
+"""Small groups far from all other rows. A sample would miss them, so every row is looked at."""
+
+import math
+
+import numpy as np
+
+from covey._types import Array, Floats
+from covey.algorithms.dbscan import fit_dbscan
+from covey.algorithms.kmeans import fit_kmeans
+from covey.choose.heaps import spread_ties
+from covey.choose.sample import FEWEST_ROWS
+from covey.neighbours.search import CoordinateNeighbours, nearest_known
+from covey.rows.local import LocalRows
+
+SMALL = 0.03  # a share of the rows
+_CELLS = 12
+_MOST_ROWS = 2000
+
+
+def find_far_groups(rows: LocalRows, sample: Floats, rng: np.random.Generator) -> list[Array]:
+    """The rows of each. `sample` shows where the bulk lies, in the rows' working units."""
+    cells = fit_kmeans(LocalRows(sample), min(_CELLS, len(sample) // FEWEST_ROWS), rng)
+    centres = cells.centres[cells.weights >= SMALL * len(sample)]
+    radius = float(np.quantile(nearest_known(centres, sample, "euclidean", np.inf)[1], 0.9))
+    distances = _distances(rows, centres)
+    outer = np.flatnonzero(distances > 1.5 * radius)
+    if len(outer) < FEWEST_ROWS or not radius > 0:
+        return []
+    outer = outer[np.argsort(-distances[outer], kind="stable")[:_MOST_ROWS]]
+    points = rows.take(outer).astype(np.float64)
+    labels = fit_dbscan(CoordinateNeighbours(points, "euclidean"), 2 * radius, FEWEST_ROWS).labels
+
+    # The empty space round a group must be wider in few columns, where chance leaves gaps.
+    margin, groups = 1 + 3 / math.sqrt(rows.columns), []
+    for label in np.argsort(-np.bincount(labels + 1)[1:])[:_CELLS]:
+        middle = np.median(points[labels == label], axis=0)
+        spread = np.quantile(np.linalg.norm(points[labels == label] - middle, axis=1), 0.9)
+        offset = middle - centres[np.linalg.norm(centres - middle, axis=1).argmin()]
+        if np.linalg.norm(offset) < margin * spread:
+            continue
+        away = _distances(rows, middle[None])
+        inside = np.flatnonzero(away <= spread * (1 + margin) / 2)
+        near = np.count_nonzero(away <= margin * spread)
+        # Copies of a row or two are no group, unless there are very many.
+        size = max(len(np.unique(rows.take(inside[:_MOST_ROWS]), axis=0)), len(inside) // 5)
+        if size >= FEWEST_ROWS and near < min(1.02 * len(inside), SMALL * rows.count):
+            moved = np.argsort(-np.abs(offset))[: 2 * _CELLS]
+            is_heaped = spread_ties(sample[:, moved], rng)[1]
+            if np.linalg.norm(offset[moved[is_heaped]]) < np.linalg.norm(offset) - 1.5 * radius:
+                groups.append(inside)
+    return groups
+
+
+def _distances(rows: LocalRows, centres: Floats) -> Floats:
+    """From each row to the nearest centre."""
+    labels, step = rows.nearest(centres), max(2**16 // rows.columns, 1)
+    blocks = (slice(first, first + step) for first in range(0, rows.count, step))
+    offsets = (rows.take(block) - centres[labels[block]] for block in blocks)
+    return np.sqrt(np.concatenate([np.einsum("ij,ij->i", part, part) for part in offsets]))
