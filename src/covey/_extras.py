@@ -8,6 +8,7 @@ from covey._fork import import_in_turn
 EXTRAS = {
     "array_api_compat": ("gpu", "an array on a device"),
     "distributed": ("dask", "`scheduler`"),
+    "huggingface_hub": ("text", "downloading a model"),
     "pi_heif": ("heic", "HEIC"),
     "pooch": ("download", "downloading MNIST"),
 }

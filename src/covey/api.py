@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covey._types import Progress, no_progress
+from covey._types import Progress, StrPath, no_progress
 from covey.inputs.streams.stream import connected, paths_in
 from covey.methods import METHODS, method_named
 from covey.options import FitParams, Options
@@ -36,6 +36,7 @@ def cluster(
     scale: Literal["auto", "standard", "none"] | None = None,
     lat: str | None = None,
     lon: str | None = None,
+    model: StrPath | None = None,
     truth: Any = None,
     weights: Any = None,
     sheet: str | int | None = None,

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
+from covey._types import Progress, no_progress
 from covey.methods import METHODS
 
 _KM_PER_UNIT = {"m": 0.001, "km": 1.0, "mi": 1.609344, "ft": 0.0003048}
@@ -161,9 +162,14 @@ class ColumnOptions(_Options):
     )
     lat: str | None = option(None, str, "Latitude, in degrees.", "COLUMN")
     lon: str | None = option(None, str, "Longitude, in degrees.", "COLUMN")
+    model: str | None = option(
+        None, str, "The pretrained model: its name on the Hugging Face Hub, or a folder.", "NAME"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.model is not None:
+            self._set("model", str(self.model))
         if (self.lat is None) != (self.lon is None):
             raise ValueError("`lat` and `lon` go together")
 
@@ -218,9 +224,13 @@ class Options:
     fit: FitParams
     columns: ColumnOptions = field(default_factory=ColumnOptions)
     read: ReadOptions = field(default_factory=ReadOptions)
+    progress: Progress = no_progress  # for an input that is slow to turn into rows
 
     @classmethod
     def among(cls, keywords: dict[str, Any]) -> "Options":
         return cls(
-            FitParams.among(keywords), ColumnOptions.among(keywords), ReadOptions.among(keywords)
+            FitParams.among(keywords),
+            ColumnOptions.among(keywords),
+            ReadOptions.among(keywords),
+            keywords.get("progress", no_progress),
         )
