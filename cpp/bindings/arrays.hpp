@@ -69,6 +69,7 @@ void bind_rows(nb::module_& module);
 void bind_kmeans(nb::module_& module);
 void bind_mixture(nb::module_& module);
 void bind_choose(nb::module_& module);
+void bind_communities(nb::module_& module);
 void bind_neighbours(nb::module_& module);
 void bind_images(nb::module_& module);
 

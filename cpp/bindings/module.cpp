@@ -23,6 +23,7 @@ COVEY_DEFINE_MODULE(COVEY_MODULE, module) {
   covey::bind_kmeans(module);
   covey::bind_mixture(module);
   covey::bind_choose(module);
+  covey::bind_communities(module);
   covey::bind_neighbours(module);
   covey::bind_images(module);
 }

@@ -116,6 +116,26 @@ def agglomerate(matrix: Matrix, grains: Floats, edges: Array, /) -> tuple[Array,
 def mean_distances(
     points: Floats, starts: Array, manhattan: bool, squared: bool
 ) -> tuple[Floats, Floats]: ...
+def move_nodes(
+    starts: Array,
+    neighbours: Array,
+    weights: Array,
+    degrees: Floats,
+    penalty: float,
+    order: Array,
+    communities: Labels,
+    /,
+) -> Labels: ...
+def refine_communities(
+    starts: Array,
+    neighbours: Array,
+    weights: Array,
+    degrees: Floats,
+    penalty: float,
+    order: Array,
+    communities: Labels,
+    /,
+) -> Labels: ...
 def count_colours(rgb: Array, alpha: Array | None) -> tuple[Array, Floats, Array]: ...
 def paint(
     rgb: Array, alpha: Array | None, colours: Array, values: Labels, absent: int

@@ -1,0 +1,50 @@
+#include "graph/communities.hpp"
+
+#include "bindings/arrays.hpp"
+
+namespace covey {
+namespace {
+
+using Nodes = In<std::int32_t>;
+
+Graph graph_of(const In<std::int64_t>& starts, const Nodes& neighbours, const In<float>& weights,
+               const In<double>& degrees) {
+  const Index nodes = degrees.size(), edges = neighbours.size();
+  const std::int64_t* first = shaped(starts, nodes + 1);
+  require(first[0] == 0 && first[nodes] == edges && std::is_sorted(first, first + nodes + 1),
+          "the nodes do not cover the edges");
+  require_below(neighbours, nodes);
+  return {nodes, first, neighbours.data(), shaped(weights, edges), degrees.data()};
+}
+
+// One node's number for each node.
+const std::int32_t* for_each_node(const Nodes& numbers, const Graph& graph) {
+  require_below(numbers, graph.nodes);
+  return shaped(numbers, graph.nodes);
+}
+
+}  // namespace
+
+void bind_communities(nb::module_& module) {
+  module.def("move_nodes", [](In<std::int64_t> starts, Nodes neighbours, In<float> weights,
+                              In<double> degrees, double penalty, Nodes order, Nodes communities) {
+    const Graph graph = graph_of(starts, neighbours, weights, degrees);
+    auto moved = copy_array(for_each_node(communities, graph), graph.nodes);
+    without_gil([&] { move_nodes(graph, penalty, for_each_node(order, graph), moved.data()); });
+    return moved;
+  });
+
+  module.def("refine_communities",
+             [](In<std::int64_t> starts, Nodes neighbours, In<float> weights, In<double> degrees,
+                double penalty, Nodes order, Nodes communities) {
+               const Graph graph = graph_of(starts, neighbours, weights, degrees);
+               auto pieces = new_array<std::int32_t>(graph.nodes);
+               without_gil([&] {
+                 refine_communities(graph, penalty, for_each_node(order, graph),
+                                    for_each_node(communities, graph), pieces.data());
+               });
+               return pieces;
+             });
+}
+
+}  // namespace covey

@@ -1,0 +1,93 @@
+"""Communities of a graph at a ladder of resolutions, by the Leiden algorithm (Traag et al. 2019).
+
+The nodes are first gathered into grains, communities far finer than any layer. Each layer is then
+found afresh on the small graph of grains, so that layers agree only where the graph makes them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from covey import _core
+from covey._types import Array, Floats, Labels
+
+RESOLUTIONS = 2.0 ** np.arange(-4, 5, 0.5)
+_GRAIN_RESOLUTION = 256.0
+_FADING = 10  # the ranks over which a neighbour's weight falls by a factor of e
+
+
+class Graph:
+    """A symmetric weighted graph. A node's link to itself holds the weight inside it."""
+
+    def __init__(self, links: sparse.csr_array) -> None:
+        self.links, self.count = links, links.shape[0]
+        self.degrees = links.sum(axis=1).astype(np.float64)
+        self._arrays = links.indptr.astype(np.int64), links.indices, links.data, self.degrees
+
+    @classmethod
+    def of_neighbours(cls, nearest: Array) -> "Graph":
+        """Nearer neighbours weigh more, and mutual ones add up."""
+        count, each = nearest.shape
+        weights = np.tile(np.exp(-np.arange(each, dtype=np.float32) / _FADING), count)
+        starts = np.arange(count + 1, dtype=sparse.get_index_dtype(maxval=nearest.size)) * each
+        directed = sparse.csr_array((weights, nearest.ravel(), starts), shape=(count, count))
+        return cls(directed + directed.T.tocsr())
+
+    def aggregated(self, labels: Labels) -> "Graph":
+        """The graph with one node for each label."""
+        members = membership(labels)
+        return Graph(members.T.tocsr() @ self.links @ members)
+
+    def moved(self, labels: Labels, resolution: float, rng: np.random.Generator) -> Labels:
+        """The labels once no node gains by joining a neighbour's community."""
+        return renumbered(_core.move_nodes(*self._arguments(resolution, rng), labels))
+
+    def refined(self, labels: Labels, resolution: float, rng: np.random.Generator) -> Labels:
+        """Small connected pieces of the communities."""
+        return renumbered(_core.refine_communities(*self._arguments(resolution, rng), labels))
+
+    def _arguments(
+        self, resolution: float, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array, Floats, float, Array]:
+        order = rng.permutation(self.count).astype(np.int32)
+        return *self._arrays, resolution / self.degrees.sum(), order
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Each node's grain, the graph of the grains, and their communities at each resolution."""
+
+    grains: Labels
+    graph: Graph
+    layers: list[Labels]
+
+
+def fit_ladder(graph: Graph, rng: np.random.Generator) -> Ladder:
+    grains = leiden(graph, _GRAIN_RESOLUTION, rng)
+    coarse = graph.aggregated(grains)
+    return Ladder(grains, coarse, [leiden(coarse, resolution, rng) for resolution in RESOLUTIONS])
+
+
+def leiden(graph: Graph, resolution: float, rng: np.random.Generator) -> Labels:
+    """Communities of high modularity. A higher resolution gives smaller ones."""
+    labels = nodes = np.arange(graph.count, dtype=np.int32)
+    while True:
+        labels = graph.moved(labels, resolution, rng)
+        pieces = graph.refined(labels, resolution, rng)
+        if pieces.max() + 1 == graph.count:
+            return pieces[nodes]
+        graph, nodes = graph.aggregated(pieces), pieces[nodes]
+        labels = labels[np.unique(pieces, return_index=True)[1]]
+
+
+def membership(labels: Array) -> sparse.csr_array:
+    """A matrix of nodes by labels, with a 1 at each node's own."""
+    count = len(labels)
+    starts = np.arange(count + 1, dtype=np.int32)
+    return sparse.csr_array((np.ones(count, np.float32), labels, starts))
+
+
+def renumbered(labels: Array) -> Labels:
+    """The labels as 0, 1, 2 and so on, with none unused."""
+    return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1)[labels]
