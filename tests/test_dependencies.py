@@ -20,6 +20,8 @@ USES = {
     "distributed": lambda: covey.cluster(np.eye(4), scheduler="never-reached"),
     "pi_heif": lambda: covey.segment(Path(__file__).with_name("turned.heic")),
     "pooch": lambda: covey.datasets.load_mnist(url="never-reached"),
+    "torch": lambda: covey.cluster_images(np.zeros((2, 8, 8)), by="subject"),
+    "transformers": lambda: covey.cluster_images(np.zeros((2, 8, 8)), by="subject"),
 }
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from covey.inputs.images.colour import lab_from_rgb as lab_from_rgb
     from covey.inputs.images.page import lift_pillow_limit as lift_pillow_limit
     from covey.outputs.files import check_outputs as check_outputs
+    from covey.outputs.sorting import check_sort_folder as check_sort_folder
     from covey.report.demo import write_demo as write_demo
     from covey.result import Clustering as Clustering
     from covey.result import load as load
@@ -38,6 +39,7 @@ _HOMES = {
     "cluster_images": "covey.api",
     "compare": "covey.api",
     "check_outputs": "covey.outputs.files",
+    "check_sort_folder": "covey.outputs.sorting",
     "lift_pillow_limit": "covey.inputs.images.page",
     "write_demo": "covey.report.demo",
     "runtime": "covey._core",

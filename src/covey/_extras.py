@@ -11,6 +11,8 @@ EXTRAS = {
     "huggingface_hub": ("text", "downloading a model"),
     "pi_heif": ("heic", "HEIC"),
     "pooch": ("download", "downloading MNIST"),
+    "torch": ("photos", "clustering photos by subject"),
+    "transformers": ("photos", "clustering photos by subject"),
 }
 
 

@@ -17,6 +17,12 @@ from covey.pipeline.fitting import with_implied_method
 from covey.pipeline.run import Fitter, preprocess, read_dataset
 from covey.result import Clustering, result_of
 
+# The first of each is the default.
+_IMAGE_METHODS = {
+    "shape": ("spectral", "kmeans", "gmm"),
+    "subject": ("kmeans", "spectral", "gmm"),
+}
+
 
 def cluster(
     data: Any,
@@ -123,19 +129,22 @@ def compare(
 def cluster_images(
     images: Any,
     k: int | Literal["auto"] = "auto",
-    method: Literal["spectral", "kmeans", "gmm"] = "spectral",
+    method: Literal["auto", "spectral", "kmeans", "gmm"] = "auto",
     *,
+    by: Literal["shape", "subject"] = "shape",
+    model: StrPath | None = None,
     pca: int | None = None,
     truth: Any = None,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Clustering:
-    """Sort small images, such as digits, glyphs or icons, into groups.
+    """Sort small images, such as digits, glyphs or icons, by shape; or photos by subject.
 
     `images` is an array of count x height x width, with any channels last; a folder; or a list of
-    pictures, IDX files or .npy files. "spectral" goes by shape and colour, and the others by raw
-    pixels, or by `pca` components of them. `truth`, for `scores` and the report, is a class per
-    image, label files, or "folders". The result's `centers` are average images.
+    pictures, IDX files or .npy files. By "shape", edges and colours count, but "kmeans" and "gmm"
+    take raw pixels, or `pca` components of them. By "subject", a pretrained `model` describes each
+    photo: a name on the Hugging Face Hub, or a folder. `truth`, for `scores` and the report, is a
+    class per image, label files, or "folders". The result's `centers` are average images.
 
     >>> import covey
     >>> from sklearn.datasets import load_digits
@@ -145,11 +154,17 @@ def cluster_images(
     """
     keywords = dict(locals())
     from covey.inputs.image_sets import open_images
+    from covey.inputs.subjects import open_photos
 
-    if method not in ("spectral", "kmeans", "gmm"):
-        raise ValueError(f"for images, `method` is spectral, kmeans or gmm, not {method!r}")
-    options = Options(FitParams.among(keywords))
-    source, files = open_images(images)
+    if by not in _IMAGE_METHODS:
+        raise ValueError(f"`by` is shape or subject, not {by!r}")
+    if method not in ("auto", *(methods := _IMAGE_METHODS[by])):
+        raise ValueError(f"by {by}, `method` is one of auto, {', '.join(methods)}, not {method!r}")
+    if model is not None and by != "subject":
+        raise ValueError("`model` goes with `by='subject'`")
+    chosen = methods[0] if method == "auto" else method
+    options = Options(FitParams.among(keywords | {"method": chosen}))
+    source, files = open_photos(images, model, progress) if by == "subject" else open_images(images)
     if len(source.pixels) < 2:
         failures = [origin.failure for origin in source.origins if origin.error]
         raise ValueError(
@@ -174,6 +189,8 @@ def _call(function: Any, data: Any, given: dict[str, Any]) -> str:
     """The call as a report shows it. A path is cut to its name, which gives away no folders."""
     by_row = _by_row(given)
     given = given | dict.fromkeys(by_row) | {"progress": no_progress}
+    if (model := given.get("model")) and Path(model).expanduser().is_dir():
+        given["model"] = Path(model).name
     defaults = {name: p.default for name, p in inspect.signature(function).parameters.items()}
     changed = [
         f"{n}={given[n]!r}"

@@ -234,6 +234,17 @@ class Clustering:
         path = checked_output(path, self._inputs, "picture")
         write_picture(path, contact_sheet(self.centers, *pixel_range(images)))
 
+    def sort_into(self, folder: StrPath) -> None:
+        """For picture files, put each in a subfolder for its cluster, as a hard link or a copy.
+
+        No file is moved or overwritten, and equal names are numbered.
+        """
+        from covey.outputs.sorting import sort_pictures
+
+        if self._dataset is None or self._dataset.images is None:
+            raise ValueError("sorting needs picture files, which this result does not have")
+        sort_pictures(self._dataset.source, self.labels, folder)
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the rows by cluster; over two columns, on their first two principal components.
 

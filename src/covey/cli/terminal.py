@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _WIDEST = 80
 _QUOTES = ("'", '"')
-_OPTION_NAMES = "|".join([*FLAGS, "force", "keep_rows", "page"])
+_OPTION_NAMES = "|".join([*FLAGS, "by", "force", "keep_rows", "page"])
 _OPTION = re.compile(f"`({_OPTION_NAMES})(?:=([^`]+))?`")
 
 

@@ -9,6 +9,7 @@ INPUTS = {
     "places": "covey.inputs.places:Places",
     "vectors": "covey.inputs.vectors:Vectors",
     "columns": "covey.inputs.columns:Columns",
+    "subjects": "covey.inputs.subjects:Subjects",
     "pixels": "covey.inputs.image_sets:Pixels",
     "image_features": "covey.inputs.image_sets:ImageFeatures",
 }

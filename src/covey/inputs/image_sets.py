@@ -11,7 +11,7 @@ from covey._types import Array, Floats, Labels
 from covey.inputs.dataset import Dataset, Preprocessor
 from covey.inputs.images.features import describe, has_plain_background
 from covey.inputs.images.folders import input_files
-from covey.inputs.images.sets import ImageSet, read_images, read_truth, reshaped
+from covey.inputs.images.sets import ImageSet, location_of, read_images, read_truth, reshaped
 from covey.inputs.images.thumbnails import LONGEST_SIDE
 from covey.inputs.tables.table import Table
 from covey.model.projection import Projection, principal_components, unit_length
@@ -22,7 +22,9 @@ _OTHER_RANGE = 10
 _MOST_NAMED = 20
 
 
-class _Images(Preprocessor, kw_only=True):
+class ImageInput(Preprocessor, kw_only=True):
+    """What every way from images to rows shares."""
+
     noun: ClassVar[str] = "image"
 
     shape: tuple[int, ...]
@@ -64,7 +66,7 @@ class _Images(Preprocessor, kw_only=True):
         )
 
 
-class Pixels(_Images, tag="pixels", kw_only=True):
+class Pixels(ImageInput, tag="pixels", kw_only=True):
     span: float  # from the darkest fitted pixel to the brightest
 
     @classmethod
@@ -88,7 +90,7 @@ class Pixels(_Images, tag="pixels", kw_only=True):
         return int(np.prod(self.shape))
 
 
-class ImageFeatures(_Images, tag="image_features", kw_only=True):
+class ImageFeatures(ImageInput, tag="image_features", kw_only=True):
     are_figures: bool
     projection: Projection
 
@@ -139,7 +141,8 @@ def open_images(
 ) -> tuple[ImageSet, list[Path]]:
     data = list(data) if hasattr(data, "__next__") else data
     files = input_files(data)
-    return read_images(files or data, shape, white), files
+    images = read_images(files or data, shape, white)
+    return replace(images, location=location_of(data)) if images.origins else images, files
 
 
 def _span(pixels: Array) -> float:

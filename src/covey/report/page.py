@@ -31,7 +31,7 @@ def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
     if dataset.images is not None:
         from covey.report.images import image_sections
 
-        return render("images.html", **common, **image_sections(result, dataset.images, fit))
+        return render("images.html", **common, **image_sections(result, dataset, fit))
     described = [c for c in dataset.columns if c.kind in ("number", "category") or c.use]
     columns = sorted(described, key=lambda column: not column.use)[:_MOST_COLUMNS]
     with ThreadPoolExecutor(1) as pool:  # sorting the columns leaves Python free for the rest

@@ -14,12 +14,17 @@ from PIL import Image
 
 def input_files(source: Any) -> list[Path]:
     """The files that a source names, with folders opened; none if it is an array."""
+    paths = paths_named(source)
+    found = _pictures_in([path for path in paths if path.is_dir()])
+    return [file for path in paths for file in found.get(path, [path])]
+
+
+def paths_named(source: Any) -> list[Path]:
+    """The paths of a source that is a path or a list of them; or else none."""
     items = source if isinstance(source, list | tuple) else [source]
     if not all(isinstance(item, str | PathLike) for item in items):
         return []
-    paths = [Path(item).expanduser() for item in items]
-    found = _pictures_in([path for path in paths if path.is_dir()])
-    return [file for path in paths for file in found.get(path, [path])]
+    return [Path(item).expanduser() for item in items]
 
 
 def has_picture_suffix(path: Path) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from covey._types import Array
 from covey.inputs.formats import NPY_MAGIC, magic_of, mapped
 from covey.inputs.images.arrays import as_bytes
 from covey.inputs.images.deep import inferred_white
-from covey.inputs.images.folders import has_picture_suffix, input_files
+from covey.inputs.images.folders import has_picture_suffix, input_files, paths_named
 from covey.inputs.images.idx import check_bytes, is_idx, read_idx
 from covey.inputs.images.resize import Shape, fitted, flattened
 from covey.inputs.images.thumbnails import (
     Origin,
     Thumbnail,
+    check_readable,
     common_shape,
     common_white,
     read_thumbnails,
@@ -25,6 +26,13 @@ from covey.inputs.images.thumbnails import (
     thumbnail_of,
 )
 from covey.rows.homes import on_host
+
+
+class Location(NamedTuple):
+    """Where pictures were found: the folder that their paths start from, and those searched."""
+
+    working_folder: Path
+    folders: tuple[Path, ...]
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class ImageSet:
     white: float | None = None  # if the images have more than 8 bits
     origins: tuple[Origin, ...] = ()  # of pictures from files, with the unreadable ones
     counts: tuple[int, ...] = ()  # in each IDX or .npy file
+    location: Location | None = None  # of pictures from files
 
     @property
     def count(self) -> int:
@@ -48,13 +57,11 @@ def read_images(source: Any, shape: Shape | None = None, white: float | None = N
     `shape` and `white`, from a fitted set, make these images like those.
     """
     if files := input_files(source):
-        are_arrays = list(map(_is_array_file, files))
-        if all(are_arrays):
+        if not are_pictures(files):
             stacks = [_checked(_array_in(file), str(file)) for file in files]
             return _of_array(_joined(stacks, files), shape, tuple(map(len, stacks)))
-        if any(are_arrays):
-            raise ValueError("give either IDX and .npy files, or pictures, but not both")
         origins, thumbnails = read_thumbnails(files)
+        check_readable(origins)
         return _of_thumbnails(thumbnails, shape, white, origins)
     if isinstance(source, list | tuple) and (
         not all(isinstance(item, np.ndarray | list) for item in source)
@@ -62,6 +69,19 @@ def read_images(source: Any, shape: Shape | None = None, white: float | None = N
     ):
         return _of_thumbnails(list(map(thumbnail_of, source)), shape, white)
     return _of_array(_checked(np.asarray(on_host(source)), "the array"), shape)
+
+
+def are_pictures(files: Sequence[Path]) -> bool:
+    """Whether there are files, and they are pictures and not IDX or .npy files."""
+    are_arrays = set(map(_is_array_file, files))
+    if len(are_arrays) > 1:
+        raise ValueError("give either IDX and .npy files, or pictures, but not both")
+    return are_arrays == {False}
+
+
+def location_of(source: Any) -> Location:
+    """The location of a path, or of a list of them."""
+    return Location(Path.cwd(), tuple(p.absolute() for p in paths_named(source) if p.is_dir()))
 
 
 def reshaped(pixels: Array, shape: Shape | None) -> Array:
@@ -108,11 +128,6 @@ def _of_thumbnails(
     white: float | None,
     origins: tuple[Origin, ...] = (),
 ) -> ImageSet:
-    if not thumbnails:
-        first = origins[0].failure
-        raise ValueError(
-            first if len(origins) == 1 else f"all {len(origins):,} pictures are unreadable; {first}"
-        )
     if shape is None:
         shape, white = common_shape(thumbnails), common_white(thumbnails)
     return ImageSet(stacked(thumbnails, shape, white), white, origins)

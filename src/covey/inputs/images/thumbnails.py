@@ -1,12 +1,13 @@
 """Makes pictures of any size and depth into small images of one shape, on one scale."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import chain, repeat, takewhile
+from functools import partial
+from itertools import chain, takewhile
 from pathlib import Path
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -38,19 +39,35 @@ LONGEST_SIDE = 64
 
 # With 8 bits, grey or RGB pixels. A deep picture waits until the white of its whole set is known.
 Thumbnail = Array | DeepPicture
-_Entry = tuple[Origin, Thumbnail | None]
+Kept = TypeVar("Kept")
 
 
 def read_thumbnails(files: Sequence[Path]) -> tuple[tuple[Origin, ...], list[Thumbnail]]:
     """The origin of every page of every file, and the thumbnails of those that could be read."""
+    return read_pages(files, LONGEST_SIDE, _thumbnail)
+
+
+def read_pages(
+    files: Sequence[Path], least_side: int, keep: Callable[[Stored], Kept]
+) -> tuple[tuple[Origin, ...], list[Kept]]:
+    """Decode files in parallel: every page's origin, and what `keep` makes of the readable ones."""
     stopped = Event()
+    read = partial(_entries_in, least_side=least_side, keep=keep, stopped=stopped)
     with quiet_pillow(), ThreadPoolExecutor(_core.thread_count()) as pool:
         try:
-            entries = list(chain.from_iterable(pool.map(_entries_in, files, repeat(stopped))))
+            entries = list(chain.from_iterable(pool.map(read, files)))
         finally:
             stopped.set()  # so that Ctrl-C need not wait for the rest of a long stack
-    thumbnails = [thumbnail for _, thumbnail in entries if thumbnail is not None]
-    return tuple(origin for origin, _ in entries), thumbnails
+    return tuple(origin for origin, _ in entries), [kept for _, kept in entries if kept is not None]
+
+
+def check_readable(origins: Sequence[Origin]) -> None:
+    """Refuse a set in which no picture could be read."""
+    if all(origin.error for origin in origins):
+        first = origins[0].failure
+        raise ValueError(
+            first if len(origins) == 1 else f"all {len(origins):,} pictures are unreadable; {first}"
+        )
 
 
 def thumbnail_of(source: Any) -> Thumbnail:
@@ -90,18 +107,22 @@ def stacked(thumbnails: Sequence[Thumbnail], shape: Shape, white: float | None) 
     return np.stack([fitted(_scaled(thumbnail, white, top), shape) for thumbnail in thumbnails])
 
 
-def _entries_in(file: Path, stopped: Event) -> list[_Entry]:
+def _entries_in(
+    file: Path, least_side: int, keep: Callable[[Stored], Kept], stopped: Event
+) -> list[tuple[Origin, Kept | None]]:
     try:
-        with open_pages(file, LONGEST_SIDE) as pages:
+        with open_pages(file, least_side) as pages:
             wanted = enumerate(takewhile(lambda _: not stopped.is_set(), pages), 1)
-            return [_entry(Origin(file, number), page) for number, page in wanted]
+            return [_entry(Origin(file, number), page, keep) for number, page in wanted]
     except Exception as error:  # damage can surface as nearly any error
         return [(Origin(file, 1, reason_for(error)), None)]
 
 
-def _entry(origin: Origin, page: Page) -> _Entry:
+def _entry(
+    origin: Origin, page: Page, keep: Callable[[Stored], Kept]
+) -> tuple[Origin, Kept | None]:
     try:
-        return origin, _thumbnail(page.decode())
+        return origin, keep(page.decode())
     except Exception as error:
         return origin._replace(error=reason_for(error)), None
 
