@@ -39,6 +39,15 @@ class Graph:
         members = membership(labels)
         return Graph(members.T.tocsr() @ self.links @ members)
 
+    def leaks(self, labels: Labels) -> Floats:
+        """For each label, the share of its nodes' weight that goes to other labels."""
+        joined = self.aggregated(labels)
+        return 1 - joined.links.diagonal() / joined.degrees
+
+    def smoothed(self, points: Floats) -> Floats:
+        """Each node's point replaced by the weighted mean of its neighbours'."""
+        return self.links @ points / self.degrees[:, None]
+
     def moved(self, labels: Labels, resolution: float, rng: np.random.Generator) -> Labels:
         """The labels once no node gains by joining a neighbour's community."""
         return renumbered(_core.move_nodes(*self._arguments(resolution, rng), labels))

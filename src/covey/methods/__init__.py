@@ -11,6 +11,7 @@ METHODS = {
     "dbscan": "covey.methods.dbscan",
     "hdbscan": "covey.methods.hdbscan",
     "spectral": "covey.methods.spectral",
+    "graph": "covey.methods.graph",
 }
 
 

@@ -12,6 +12,7 @@ from covey.options import FitParams
 class Automatic(Method):
     title = "Automatic"
     is_compared = False
+    has_alternatives = True
     needs_every_row = False
 
     def resolve(self, problem: Problem, params: FitParams) -> tuple[FitParams, str]:

@@ -16,6 +16,7 @@ class Method(ABC):
     parameters: ClassVar[tuple[str, ...]] = ()
     is_by_density: ClassVar[bool] = False  # so its parameters suit one number of rows alone
     is_compared: ClassVar[bool] = True  # by covey.compare
+    has_alternatives: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = True
     needs_every_row: ClassVar[bool] = True  # in memory, so that a sample would change its answer
 

@@ -23,8 +23,9 @@ def with_implied_method(params: FitParams) -> FitParams:
     takers = {name: [m for m in METHODS if name in method_named(m).parameters] for name in given}
     if params.method == "auto" and given:
         params = replace(params, method=min(takers.values(), key=len)[0])
-    if params.alternative and params.method != "auto":
-        raise ValueError(f"`alternative` does not apply to {params.method}; it is for auto")
+    if params.alternative and not method_named(params.method).has_alternatives:
+        others = " and ".join(name for name in METHODS if method_named(name).has_alternatives)
+        raise ValueError(f"`alternative` does not apply to {params.method}; it is for {others}")
     for name in given:
         if params.method not in takers[name]:
             others = " and ".join(takers[name])
@@ -54,6 +55,8 @@ def fit_problem(problem: Problem, params: FitParams) -> Fit:
     if fit.verdict is None:
         fit = replace(fit, verdict=problem.verdict_on(fit))
         fit = replace(fit, reason=" ".join([why, *_comments(problem, fit)]))
+    if fit.judged_rows:  # by the method itself
+        return fit
     is_one_cloud = fit.k == 1 and problem.natural_k == 1
     return replace(fit, judged_rows=problem.judged_rows, is_one_cloud=is_one_cloud)
 

@@ -1,0 +1,177 @@
+"""From the layers of a graph to answers: each with a model, labels for all rows and a verdict."""
+
+import numpy as np
+
+from covey._cached import cached_property
+from covey._types import Array, Floats, Labels
+from covey.algorithms.communities import membership, renumbered
+from covey.algorithms.kmeans import fit_kmeans
+from covey.choose.sample import FEWEST_ROWS
+from covey.methods.graph_layers import Layers, has_groups
+from covey.methods.graph_model import fit_pieces
+from covey.model.fit import Fit, Verdict, sample_of_clusters
+from covey.model.model import Model
+from covey.model.predictors import Centres
+from covey.model.projection import Projection, principal_components, unit_length
+from covey.rows.local import MEMORY_FLOOR, LocalRows
+
+WIDE = 50  # columns. With more, rows are compared by their direction from the mean.
+
+_COMPONENTS, _ROWS_PER_COMPONENT = (8, 128), 5
+_FITTED_ROWS, _JUDGED_ROWS = 10_000, 1500
+_BLOCK_VALUES = 1 << 22
+_PIECES = 4  # of a cluster in the model, roughly
+_RUNS = 4
+_GRAINS_PER_CLUSTER = 4
+_CLEANER = 2 / 3  # a layer of k communities beats k-means if it leaks only this share as much
+# Shares of their links that clusters lose: if they are separated, and if no cloud could be so cut.
+_SEPARATED, _ISLANDS = 0.02, 0.001
+
+_VERDICTS = {
+    "separated": "Hardly any neighbours lie in different clusters.",
+    "overlapping": "Some run into each other.",
+    "none": "The rows form one cloud, so these are slices of it and not natural groups.",
+}
+_ONE_CLOUD = "The rows form one cloud, with no communities but those that its spread gives it."
+
+
+class Communities:
+    """The answers that one graph gives. Rows that are equal count once."""
+
+    def __init__(self, values: Array, rows: LocalRows, seed: int) -> None:
+        distinct = rows.matrix.distinct(rows.count)
+        assert distinct is not None
+        self._firsts, self._kinds = distinct
+        self._values, self._rows, self._seed = values, rows, seed
+        self._count, self._is_wide = len(self._firsts), rows.columns > WIDE
+        self._answers: dict[int | None, list[tuple[Model, Labels]]] = {}
+
+    @cached_property
+    def has_groups(self) -> bool:
+        if self._count < FEWEST_ROWS or not (chosen := self._layers.chosen):
+            return False
+        ladder = self._layers.ladder
+        if ladder.graph.leaks(ladder.layers[chosen[0]]).max() < _ISLANDS:
+            return True
+        points = self._points(self._sample(_JUDGED_ROWS))
+        return has_groups(points, self._is_wide, np.random.default_rng(self._seed))
+
+    def fit(self, k: int | None, alternative: int = 0) -> Fit:
+        if k not in self._answers:
+            self._answers[k] = [(self._model(labels), labels) for labels in self._partitions(k)]
+        answers = self._answers[k]
+        if alternative >= len(answers):
+            count = ("no alternative", "only one alternative", "only two")[len(answers) - 1]
+            raise ValueError(f"`alternative` is {alternative}, but these rows have {count}")
+        model, partition = answers[alternative]
+        found = [
+            model.predict_complete(self._values[block]) for block in self._blocks(self._rows.count)
+        ]
+        labels, confidence = map(np.concatenate, zip(*found, strict=True))
+        if k and np.count_nonzero(np.bincount(labels)) < model.predictor.k:
+            labels = partition[self._kinds]  # the model has lost a cluster that was asked for
+        verdict, facts = self._verdict(partition), {}
+        if self._count > 1:
+            layers = self._layers
+            facts = {"neighbours": layers.neighbours, "is_approximate": not layers.is_exact}
+        return Fit(
+            labels,
+            self._means(labels, np.arange(len(labels)), model.predictor.k),
+            model,
+            dict(facts),
+            confidence,
+            method="graph",
+            verdict=verdict,
+            reason=_reason(k, model.predictor.k, verdict),
+            judged_rows=self._rows.count,
+            is_one_cloud=model.predictor.k == 1 and not self.has_groups,
+            alternatives=tuple(other for other, _ in answers if other is not model),
+        )
+
+    @cached_property
+    def _layers(self) -> Layers:
+        nodes = self._values
+        if self._count < len(nodes) and nodes.nbytes > MEMORY_FLOOR:  # too large to copy
+            parts = (self._points(block).astype(np.float32) for block in self._blocks(self._count))
+            nodes = np.vstack(list(parts))
+        elif self._count < len(nodes):
+            nodes = nodes[self._firsts]
+        origin = nodes.mean(axis=0, dtype=np.float64) if self._is_wide else None
+        return Layers(nodes, origin, self._seed)
+
+    @cached_property
+    def _projection(self) -> Projection:
+        """To the leading components, in units of their size."""
+        some = self._values[self._firsts[self._sample(_FITTED_ROWS)]]
+        width = min(int(np.clip(len(some) // _ROWS_PER_COMPONENT, *_COMPONENTS)), *some.shape)
+        found = principal_components(some, width).projection
+        scale = float(np.abs(found.transform(some[:_JUDGED_ROWS])).max())
+        return Projection(found.mean, found.axes, scale or 1)
+
+    def _sample(self, size: int) -> Array:
+        return np.random.default_rng(self._seed).permutation(self._count)[:size]
+
+    def _points(self, nodes: Array | slice) -> Floats:
+        return self._projection.transform(self._values[self._firsts[nodes]])
+
+    def _blocks(self, count: int) -> list[slice]:
+        step = _BLOCK_VALUES // max(self._rows.columns, _COMPONENTS[1]) + 1
+        return [slice(first, first + step) for first in range(0, count, step)]
+
+    def _means(self, labels: Labels, rows: Array, k: int) -> Floats:
+        """The mean of these rows for each label, in one pass and with no copy of them all."""
+        shares, means = 1 / np.bincount(labels)[labels], np.zeros((k, self._rows.columns))
+        for block in self._blocks(len(rows)):
+            members = membership(labels[block]).T.multiply(shares[block])
+            means[: members.shape[0]] += members @ self._values[rows[block]]
+        return means
+
+    def _partitions(self, k: int | None) -> list[Labels]:
+        """The distinct rows' labels in each answer."""
+        if k == 1 or (k is None and not self.has_groups):
+            return [np.zeros(self._count, np.int32)]
+        if k is None:
+            return [self._layers.labels(layer) for layer in self._layers.chosen]
+        return [self._cut(k) if k < self._count else np.arange(self._count, dtype=np.int32)]
+
+    def _cut(self, k: int) -> Labels:
+        """K-means on rows smoothed over the graph, unless a layer has k far cleaner communities."""
+        layers, rng = self._layers, np.random.default_rng(self._seed)
+        graph, grains, sizes = layers.ladder.graph, layers.ladder.grains, layers.grain_sizes
+        if graph.count < _GRAINS_PER_CLUSTER * k:
+            graph, grains = layers.graph, np.arange(self._count, dtype=np.int32)
+            sizes = np.ones(self._count)
+        means = self._projection.transform(self._means(grains, self._firsts, graph.count))
+        points = graph.smoothed(graph.smoothed(means))
+        points = unit_length(points) if self._is_wide else points
+        cut = renumbered(fit_kmeans(LocalRows(points, sizes), k, rng, runs=_RUNS).labels)
+        best, least = cut[grains], _CLEANER * graph.leaks(cut).mean()
+        for number in np.flatnonzero(layers.counts == k):
+            layer = layers.ladder.layers[number]
+            if (leak := layers.ladder.graph.leaks(layer).mean()) < least:
+                best, least = layer[layers.ladder.grains], leak
+        return best
+
+    def _model(self, labels: Labels) -> Model:
+        if not (k := labels.max() + 1) > 1:
+            return Model.of(Centres(np.zeros((1, self._rows.columns))))
+        ladder = self._layers.ladder
+        finer = ladder.layers[np.abs(self._layers.counts - _PIECES * k).argmin()][ladder.grains]
+        some = sample_of_clusters(labels, _FITTED_ROWS)
+        some = np.union1d(some, np.unique(labels, return_index=True)[1])
+        return Model.of(fit_pieces(self._points(some), labels[some], finer[some]), self._projection)
+
+    def _verdict(self, labels: Labels) -> Verdict:
+        if not labels.any() or not self.has_groups:
+            return "none"
+        return "separated" if self._layers.graph.leaks(labels).max() < _SEPARATED else "overlapping"
+
+
+def _reason(asked: int | None, k: int, verdict: Verdict) -> str:
+    if asked:
+        how = f"A graph of nearest neighbours was cut with k={asked}, as asked."
+        if k < asked:
+            return f"{how} Only {k} got any rows, as too few rows differ."
+        return f"{how} {_VERDICTS[verdict]}" if k > 1 else how
+    how = "These communities in a graph of nearest neighbours change little with the resolution."
+    return f"{how} {_VERDICTS[verdict]}" if k > 1 else _ONE_CLOUD
