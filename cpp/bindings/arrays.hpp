@@ -71,6 +71,7 @@ void bind_mixture(nb::module_& module);
 void bind_choose(nb::module_& module);
 void bind_communities(nb::module_& module);
 void bind_neighbours(nb::module_& module);
+void bind_shortlists(nb::module_& module);
 void bind_images(nb::module_& module);
 
 }  // namespace covey

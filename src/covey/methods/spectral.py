@@ -12,7 +12,7 @@ from covey.methods.base import Method
 from covey.model.fit import Fit, cluster_means
 from covey.model.model import Model
 from covey.model.predictors import Anchors
-from covey.neighbours.search import CoordinateNeighbours
+from covey.neighbours.graph import find_neighbours
 from covey.options import FitParams
 
 
@@ -39,14 +39,14 @@ class Spectral(Method):
         if len(points) > (params.k or 1):
             problem.progress("Finding neighbours", 0, None)
             each = neighbour_count(len(points), rows.columns, params.k)
-            nearest = CoordinateNeighbours(points, "euclidean").k_nearest(each + 1)[:, 1:]
-            graph, known = neighbour_graph(nearest), rows.take(firsts)
-            steps = np.linalg.norm(known - known[nearest[:, 0]], axis=1)
+            found = find_neighbours(points, each, params.seed)
+            graph, known = neighbour_graph(found.nearest), rows.take(firsts)
+            steps = np.linalg.norm(known - known[found.nearest[:, 0]], axis=1)
             usual = float(rows.units.from_working(float(np.quantile(steps, 0.95))))
             problem.progress("Cutting the graph", 0, None)
             fit = fit_spectral(graph, known, params.k, np.random.default_rng(params.seed))
             labels, confidence = fit.labels, fit.agreement
-            facts = {"neighbours": each, "cut": fit.cut}
+            facts = {"neighbours": each, "cut": fit.cut, "is_approximate": not found.is_exact}
         reaches = np.full(labels.max() + 1, np.inf)
         if (left := labels == NOISE).any():
             rest = Anchors.by_cluster(

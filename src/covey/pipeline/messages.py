@@ -33,6 +33,8 @@ def describe_fit(dataset: Dataset, fit: Fit, found: Assignment) -> tuple[str, ..
         lines.append(
             f"The structure was judged on a sample of {fit.judged_rows:,}; every {noun} is {done}."
         )
+    if fit.facts.get("is_approximate"):
+        lines.append(f"With so many {noun}s, the search for each one's neighbours was approximate.")
     if kept := fit.facts.get("variance_kept"):
         lines.append(f"The principal components keep {kept:.1%} of the variance.")
     if not is_sample and (count := len(dataset.incomplete_rows)):
