@@ -42,6 +42,7 @@ def cluster(
     scale: Literal["auto", "standard", "none"] | None = None,
     lat: str | None = None,
     lon: str | None = None,
+    text: Sequence[str] | None = None,
     model: StrPath | None = None,
     truth: Any = None,
     weights: Any = None,
@@ -58,7 +59,8 @@ def cluster(
 
     `data` is an array or memory map; a pandas, Polars or Arrow table; a Dask array or frame; or the
     path of a CSV, Excel, Parquet or .npy file, or a list of paths. It may be larger than memory.
-    A table's columns are chosen and scaled; an array's are taken to be in one unit.
+    A table's columns are chosen and scaled; an array's are taken to be in one unit. A list of
+    strings, or a table's column `text`, is clustered by topic; see docs/texts.md.
 
     Whatever is given is obeyed, and the rest is chosen. `eps` and `min_samples` imply DBSCAN, and
     `min_cluster_size` HDBSCAN. `pca` clusters that many principal components. With "cosine"

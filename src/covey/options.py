@@ -162,6 +162,7 @@ class ColumnOptions(_Options):
     )
     lat: str | None = option(None, str, "Latitude, in degrees.", "COLUMN")
     lon: str | None = option(None, str, "Longitude, in degrees.", "COLUMN")
+    text: Sequence[str] = option((), list[str], "Cluster the texts in this column by topic.", "A,B")
     model: str | None = option(
         None, str, "The pretrained model: its name on the Hugging Face Hub, or a folder.", "NAME"
     )
@@ -172,6 +173,8 @@ class ColumnOptions(_Options):
             self._set("model", str(self.model))
         if (self.lat is None) != (self.lon is None):
             raise ValueError("`lat` and `lon` go together")
+        if self.text and (self.columns or self.lat or self.scale == "standard"):
+            raise ValueError("`text` is clustered alone, so without `columns`, `lat` or `scale`")
 
     @property
     def unread(self) -> list[str]:

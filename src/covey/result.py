@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import structs
 
 from covey import __version__
 from covey._cached import cached_property
@@ -52,6 +53,8 @@ class Clustering:
         Per row, from 0 to 1; 0 for noise, and NaN for a row with nothing usable.
     k : int
     sizes : array of int
+    names : list of str
+        A short name for each cluster: for texts, its most distinctive words.
     rows, noise, unlabelled : int
         How many rows there are, how many are noise, and how many had nothing usable.
     centers : array of shape (k, len(columns))
@@ -186,10 +189,17 @@ class Clustering:
         """What sets each cluster apart, in words and in the columns' own units."""
         return list(self._known_profiles)
 
+    @property
+    def names(self) -> list[str]:
+        """A short name for each cluster: for texts, its most distinctive words."""
+        return [profile.name for profile in self._known_profiles]
+
     def summary(self) -> str:
         """The result, its reasons, and what was skipped or assumed in reading the data."""
         sizes = first_few([f"{size:,}" for size in self.sizes])
         size_lines = [f"Sizes: {sizes}"] if self.k > 1 else []
+        if self._preprocessor.is_named and self.k > 1:
+            size_lines.append(f"Names: {first_few([f'[{name}]' for name in self.names])}")
         return "\n".join(
             [*self.messages, *size_lines, *alternative_lines(self.differences), *self.notes]
         )
@@ -200,6 +210,7 @@ class Clustering:
         return {
             **{name: getattr(self, name) for name in _PLAIN_FIELDS},
             "sizes": self.sizes.tolist(),
+            **({"names": self.names} if self._preprocessor.is_named else {}),
             **{name: fact if np.isfinite(fact) else None for name, fact in self.facts.items()},
             "columns": [column.name for column in columns if column.is_used] or self.columns,
             "left_out": {column.name: column.kind for column in columns if not column.is_used},
@@ -365,9 +376,17 @@ def result_of(fitter: Fitter, params: FitParams, inputs: list[Path], call: str) 
     )
 
 
-def load(path: StrPath) -> Clustering:
-    """The `Clustering` that `save` wrote. It predicts and describes, but has no rows to plot."""
+def load(path: StrPath, *, model: StrPath | None = None) -> Clustering:
+    """The `Clustering` that `save` wrote. It predicts and describes, but has no rows to plot.
+
+    `model` says where the pretrained model of the fit is now, if it has moved.
+    """
     saved = read_document(Path(path).expanduser())
+    preprocessor = saved.preprocessor
+    if model is not None:
+        if not hasattr(preprocessor, "model"):
+            raise ValueError(f"{path} was fitted without a pretrained `model`")
+        preprocessor = structs.replace(preprocessor, model=str(model))
     sizes = np.array([profile.size for profile in saved.profiles], np.int64)
     labels, confidence = saved.labels.astype(np.int32), saved.confidence.astype(np.float64)
     return Clustering(
@@ -378,7 +397,7 @@ def load(path: StrPath) -> Clustering:
         reason=saved.reason,
         facts=dict(saved.facts),
         messages=saved.messages,
-        _preprocessor=saved.preprocessor,
+        _preprocessor=preprocessor,
         _model=saved.model,
         _assignment=Assignment(labels, confidence, sizes, saved.rows, saved.unlabelled),
         _profiles=partial(list, saved.profiles),

@@ -76,8 +76,6 @@ def images(
         if report:
             if len(files) > 1:
                 context.params["files"] = ["PICTURES"]  # a report lists no picture's name
-            if (model := keywords["model"]) and Path(model).is_dir():
-                context.params["model"] = Path(model)  # of which it shows only the name
             result.report(report, call=command_line(context))
         if sort_into:
             result.sort_into(sort_into)

@@ -10,9 +10,9 @@ from covey.cli import options, summary
 from covey.cli.terminal import in_flags, print_json, progress_bar
 
 
-@options.with_flags(*options.READ, "seed")
+@options.with_flags(*options.READ, "model", "seed")
 def predict(
-    model: Annotated[Path, typer.Argument(help="A file that --save wrote.")],
+    saved: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that --save wrote.")],
     files: Annotated[
         list[Path], typer.Argument(help="Tables, or images if the model was fitted on images.")
     ],
@@ -29,9 +29,9 @@ def predict(
     **keywords: Any,
 ) -> None:
     """Give new rows or images the clusters of a saved model."""
-    covey.check_outputs([model, *files, *(truth or [])], table=output)
+    covey.check_outputs([saved, *files, *(truth or [])], table=output)
     with progress_bar() as progress:
-        fitted = covey.load(model)
+        fitted = covey.load(saved, model=keywords.pop("model"))
         if are_images := fitted.centers.ndim > 2:  # their centres are images
             covey.lift_pillow_limit()
         known = truth if are_images or not truth else truth[-1]

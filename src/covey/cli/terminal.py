@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _WIDEST = 80
 _QUOTES = ("'", '"')
+_MAY_BE_PATHS = ("--truth", "--model")
 _OPTION_NAMES = "|".join([*FLAGS, "by", "force", "keep_rows", "page"])
 _OPTION = re.compile(f"`({_OPTION_NAMES})(?:=([^`]+))?`")
 
@@ -77,7 +78,7 @@ def command_line(context: "typer.Context") -> str:
         if value is None or value == parameter.default or parameter.name == "as_json":
             continue
         for item in value if isinstance(value, list | tuple) else [value]:
-            is_path = isinstance(item, Path) or (flag == "--truth" and Path(item).is_file())
+            is_path = isinstance(item, Path) or (flag in _MAY_BE_PATHS and os.path.exists(item))
             text = Path(item).absolute().name if is_path else str(item)
             if isinstance(item, bool):
                 words.append(flag if item else parameter.secondary_opts[0])

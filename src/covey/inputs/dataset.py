@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 
 from covey._cached import cached_property
 from covey._types import Array, Floats, Labels, Mask
@@ -21,6 +22,7 @@ class Preprocessor(Record):
     """Turns one kind of input into rows of numbers, always in the way that a fit settled."""
 
     noun: ClassVar[str] = "row"
+    is_named: ClassVar[bool] = False  # a summary gives the clusters' names
     takes_missing: ClassVar[bool] = False  # NaN is a missing value, and not an error
 
     @classmethod
@@ -89,6 +91,7 @@ class Dataset:
     has_decimal_comma: bool = False
     places: Floats | None = None  # each row's latitude and longitude
     images: Array | None = None  # if that is what the usable rows stand for
+    texts: pa.Array | None = None  # if that is what the rows stand for; null where there is none
     skipped: Sequence[dict[str, Any]] = ()  # files that could not be read
     # If the rows are a sample: all the data, each row's number in it, and the count of its rows.
     stream: Stream | None = None

@@ -21,6 +21,12 @@ def model_file(model: str, weights: Sequence[str], beside: Sequence[str] = ()) -
     return found
 
 
+def lasting_name(model: str) -> str:
+    """The model's name, or its folder in full, so that it is found from any working folder."""
+    folder = Path(model).expanduser()
+    return str(folder.absolute()) if folder.is_dir() else model
+
+
 def _first_in(folder: Path, names: Sequence[str]) -> Path | None:
     return next((folder / name for name in names if (folder / name).is_file()), None)
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from covey._types import Progress, StrPath, no_progress
 from covey.inputs.dataset import Dataset
+from covey.inputs.hub import lasting_name
 from covey.inputs.image_sets import ImageInput
 from covey.inputs.images.photos import THUMBNAIL_SHAPE, PhotoSet, read_photos
 from covey.model.projection import unit_length
@@ -48,6 +49,4 @@ def open_photos(
     data: Any, model: StrPath | None, progress: Progress
 ) -> tuple[PhotoSet, list[Path]]:
     """Embed the photos of a fit. A model's folder is kept in full, for `predict` to find."""
-    model = str(model or DEFAULT_MODEL)
-    folder = Path(model).expanduser()
-    return read_photos(data, str(folder.absolute()) if folder.is_dir() else model, progress)
+    return read_photos(data, lasting_name(str(model or DEFAULT_MODEL)), progress)

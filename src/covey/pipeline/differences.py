@@ -49,7 +49,9 @@ def _described(dataset: Dataset, fit: Fit, model: Model) -> str:
         changes.append("cuts across them")
     line = f"{size}: {'; '.join(changes)}"
     moved = ~is_kept[old]
-    if not (columns := [column for column in dataset.columns if column.use]):
+    if not (
+        columns := [column for column in dataset.columns if column.use not in (None, "embedded")]
+    ):
         return line
     before, after = _members(old[moved]), _members(old[moved] * shared.shape[1] + new[moved])
     main = max(columns, key=lambda column: _gain(_scores(column, rows[moved]), before, after))

@@ -1,8 +1,9 @@
 """What sets each cluster apart, in the columns' own units and in words."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -18,10 +19,11 @@ from covey.model.model import Model
 from covey.model.record import LEAST_ROWS
 from covey.pipeline.distribution import Distribution
 from covey.pipeline.labelling import Assignment, assign
+from covey.pipeline.words import distinctive_words
 
 Trait = tuple[float, str, str]  # its strength, in a few words, and as a sentence
 
-_MOST_TRAITS = 4
+_MOST_TRAITS, _NAMING_WORDS, _LONGEST_NAME = 4, 4, 60
 # A trait's strength runs from 0 to 1. For a number it is how much more often a row of the cluster
 # lies above another row than below, or the reverse; for a level, the difference in its share.
 _WORTH_SAYING, _STRONG = 0.25, 0.85
@@ -42,6 +44,20 @@ class Profile:
     medians: dict[str, float]
     quartiles: dict[str, tuple[float, float]]
     commonest: dict[str, tuple[str, float]]
+    words: dict[str, int] = field(default_factory=dict)  # of texts: how many of them have each
+
+    @property
+    def name(self) -> str:
+        """The description in short, or the cluster's number if nothing sets it apart."""
+        if not self.traits:
+            return f"cluster {self.cluster}"
+        return textwrap.shorten(self.description, _LONGEST_NAME, placeholder="...")
+
+    def with_words(self, words: dict[str, int]) -> "Profile":
+        """The profile of a cluster of texts that these words set apart."""
+        traits = (f"Distinctive words: {', '.join(words)}",) if words else ()
+        description = ", ".join(list(words)[:_NAMING_WORDS]) or "no word stands out"
+        return replace(self, description=description, traits=traits, words=words)
 
 
 def written(value: float, unit: str = "") -> str:
@@ -62,6 +78,9 @@ def profiles_of(dataset: Dataset, fit: Fit, found: Assignment) -> list[Profile]:
     labels = dataset.for_every_row(fit.labels, NOISE)
     weights = None if fit.weights is None else dataset.for_every_row(fit.weights, 0)
     profiles = _profiles(dataset.columns, labels, found.sizes, found.rows, weights)
+    if dataset.texts is not None and fit.k > 1:
+        words = distinctive_words(dataset.texts, labels, len(profiles))
+        return list(map(Profile.with_words, profiles, words))
     stream, options = dataset.stream, dataset.options
     if stream is None or options is None:
         return profiles

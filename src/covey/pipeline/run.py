@@ -45,6 +45,7 @@ def read_dataset(data: Any, options: Options, is_weighted: bool = False) -> Data
         basis = f", in a sample of {len(sample.numbers):,}"
         columns = [replace(c, remark=c.remark + basis) if c.remark else c for c in dataset.columns]
         dataset = replace(dataset, columns=columns)
+    options = replace(options, progress=no_progress)  # the result outlives this call's display
     return replace(
         dataset, stream=source, numbers=sample.numbers, population=sample.total, options=options
     )

@@ -33,6 +33,7 @@ def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
 
         return render("images.html", **common, **image_sections(result, dataset, fit))
     described = [c for c in dataset.columns if c.kind in ("number", "category") or c.use]
+    described = described if dataset.texts is None else []
     columns = sorted(described, key=lambda column: not column.use)[:_MOST_COLUMNS]
     with ThreadPoolExecutor(1) as pool:  # sorting the columns leaves Python free for the rest
         sorting = pool.submit(result.profiles)
@@ -55,6 +56,7 @@ def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
 
     return render(
         "report.html",
+        typical_texts=_typical_texts(dataset, fit) if dataset.texts is not None else [],
         **common,
         profiles=profiles,
         centres=result.centers.tolist()[:_MOST_CLUSTERS] if dataset.places is not None else [],
@@ -70,6 +72,18 @@ def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
         firm=FIRM,
         stability=estimate_stability(fit) if fit.k > 1 else None,
     )
+
+
+def _typical_texts(dataset: Dataset, fit: Fit) -> list[list[str]]:
+    """For each cluster, the distinct texts that lie nearest to its mean."""
+    assert dataset.texts is not None
+    found = []
+    for cluster in range(min(fit.k, _MOST_CLUSTERS)):
+        members = np.flatnonzero(fit.labels == cluster)
+        likeness = (vectors := fit.values[members]) @ vectors.sum(axis=0)
+        nearest = dataset.usable_rows[members[np.argsort(-likeness, kind="stable")]]
+        found.append(dataset.texts.take(nearest).unique()[:_TYPICAL_ROWS].to_pylist())
+    return found
 
 
 def _cell(column: Column, row: int) -> str:

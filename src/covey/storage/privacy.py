@@ -121,7 +121,12 @@ def _without_small_clusters(document: Document, is_small: Array) -> Document:
     profiles = tuple(
         Profile(p.cluster, p.size, p.share, "too few distinct rows to describe", (), {}, {}, {})
         if small
-        else p
+        else _without_rare_words(p)
         for p, small in zip(document.profiles, is_small, strict=True)
     )
     return replace(document, holds_rows=False, centres=centres, profiles=profiles)
+
+
+def _without_rare_words(profile: Profile) -> Profile:
+    shared = {word: count for word, count in profile.words.items() if count >= LEAST_ROWS}
+    return profile if shared == profile.words else profile.with_words(shared)

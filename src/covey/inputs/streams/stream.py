@@ -12,6 +12,7 @@ import numpy as np
 from covey._extras import import_extra
 from covey.inputs.streams.parts import Part, file_parts, format_of, map_parts, part_of_chunk
 from covey.inputs.streams.sample import Draw, concatenated, draw, merged, width_of
+from covey.inputs.tables.prose import are_texts
 from covey.inputs.tables.read import is_path, read_source
 from covey.inputs.tables.table import Source
 from covey.options import ReadOptions
@@ -73,7 +74,8 @@ def _on_pieces(work: Callable[..., T], options: ReadOptions, part: Part, *more: 
 def paths_in(data: Any) -> list[Path]:
     """The files or folders that the data names, if it does."""
     items = data if isinstance(data, list | tuple) else [data]
-    return [Path(item).expanduser() for item in items] if all(map(is_path, items)) else []
+    are_paths = all(map(is_path, items)) and not are_texts(data)
+    return [Path(item).expanduser() for item in items] if are_paths else []
 
 
 def open_data(data: Any, options: ReadOptions, most_bytes: int = 0) -> Source | Stream:

@@ -32,6 +32,7 @@ Use = Literal[
     "steps",
     "cycle",
     "one_hot",
+    "embedded",
     "latitude",
     "longitude",
 ]
@@ -46,6 +47,7 @@ _USES = {
     "steps": "its levels in order, as steps from 1",
     "cycle": "wraps round",
     "one_hot": "one flag for each level",
+    "embedded": "turned into vectors",
     "latitude": "the latitude on the globe",
     "longitude": "the longitude on the globe",
 }

@@ -3,19 +3,21 @@
 import io
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
 from covey.inputs.formats import NPY_MAGIC, PARQUET_MAGIC, mapped
-from covey.inputs.tables.arrow import of_frame, read_parquet
+from covey.inputs.tables.arrow import of_arrow, of_frame, read_parquet
 from covey.inputs.tables.compressed import (
     UNPACKING_ERRORS,
     ZIP_MAGIC,
     is_compressed,
     open_compressed,
 )
+from covey.inputs.tables.prose import are_texts
 from covey.inputs.tables.table import Block, Source, Table
 from covey.inputs.tables.text import HEAD_BYTES, MOST_COLUMNS, check_head, read_text
 from covey.options import ReadOptions
@@ -41,6 +43,8 @@ def read_source(data: Any, options: ReadOptions) -> Source:
     refuse_remote(data, "covey.cluster, unlike the estimators,")
     if is_path(data):
         source = _read_file(Path(data).expanduser(), options)
+    elif are_texts(data):
+        source = _of_texts(data, options)
     else:
         source = of_frame(data, options) if is_frame(data) else Block(as_rows(data))
     if isinstance(source, Table):
@@ -49,6 +53,14 @@ def read_source(data: Any, options: ReadOptions) -> Source:
         if len(source.columns) > MOST_COLUMNS:
             raise ValueError(f"{source.source} is over the limit of {MOST_COLUMNS:,} columns")
     return source
+
+
+def _of_texts(items: Any, options: ReadOptions) -> Table:
+    try:
+        texts = pa.array(list(items), pa.string(), from_pandas=True)
+    except pa.ArrowTypeError as error:
+        raise ValueError(f"a list of texts holds only strings and None ({error})") from None
+    return replace(of_arrow(pa.table({"text": texts}), "the list", options), is_list=True)
 
 
 def _read_file(path: Path, options: ReadOptions) -> Source:

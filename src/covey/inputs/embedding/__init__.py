@@ -1,0 +1,1 @@
+"""Turns texts into vectors, by a pretrained model."""
