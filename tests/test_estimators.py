@@ -31,6 +31,7 @@ READY = [
     covey.PCA(2),
     covey.DBSCAN(6),
     covey.HDBSCAN(),
+    covey.GraphClustering(3),
 ]
 each_estimator = pytest.mark.parametrize("estimator", READY, ids=lambda e: type(e).__name__)
 
@@ -46,7 +47,9 @@ def X(rng):
 
 
 @pytest.mark.filterwarnings("ignore:Found .* distinct clusters")
-@parametrize_with_checks([getattr(covey, kind.__name__)() for kind in NAMESAKES])
+@parametrize_with_checks(
+    [getattr(covey, kind.__name__)() for kind in NAMESAKES] + [covey.GraphClustering()]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

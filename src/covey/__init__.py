@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from covey.api import cluster_images as cluster_images
     from covey.api import compare as compare
     from covey.estimators.dbscan import DBSCAN as DBSCAN
+    from covey.estimators.graph import GraphClustering as GraphClustering
     from covey.estimators.hdbscan import HDBSCAN as HDBSCAN
     from covey.estimators.kmeans import KMeans as KMeans
     from covey.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
@@ -50,6 +51,7 @@ _HOMES = {
     "DBSCAN": "covey.estimators.dbscan",
     "HDBSCAN": "covey.estimators.hdbscan",
     "GaussianMixture": "covey.estimators.mixture",
+    "GraphClustering": "covey.estimators.graph",
     "KMeans": "covey.estimators.kmeans",
     "MiniBatchKMeans": "covey.estimators.minibatch",
     "PCA": "covey.estimators.pca",

@@ -110,6 +110,7 @@ class FitParams(_Options):
         0, int, "Take the automatic method's first or second alternative answer.", "N", 0
     )
     on_globe: bool = False  # the rows are places, and eps is in kilometres along the ground
+    are_vectors: bool = False  # the columns are in one unit and mean nothing singly
 
     @classmethod
     def method_parameters(cls) -> list[str]:

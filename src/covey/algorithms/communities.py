@@ -4,6 +4,7 @@ The nodes are first gathered into grains, communities far finer than any layer. 
 found afresh on the small graph of grains, so that layers agree only where the graph makes them.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from covey._types import Array, Floats, Labels
 
 RESOLUTIONS = 2.0 ** np.arange(-4, 5, 0.5)
 _GRAIN_RESOLUTION = 256.0
+_NEIGHBOURS = 20
 _FADING = 10  # the ranks over which a neighbour's weight falls by a factor of e
 
 
@@ -44,6 +46,14 @@ class Graph:
         joined = self.aggregated(labels)
         return 1 - joined.links.diagonal() / joined.degrees
 
+    def cut_and_crowding(self, labels: Labels) -> tuple[float, float]:
+        """The share of the weight between communities, and that which chance would put inside.
+
+        Modularity is 1 - cut - resolution * crowding.
+        """
+        shares = np.bincount(labels, self.degrees) / self.degrees.sum()
+        return float(shares @ self.leaks(labels)), float(shares @ shares)
+
     def smoothed(self, points: Floats) -> Floats:
         """Each node's point replaced by the weighted mean of its neighbours'."""
         return self.links @ points / self.degrees[:, None]
@@ -70,6 +80,11 @@ class Ladder:
     grains: Labels
     graph: Graph
     layers: list[Labels]
+
+
+def neighbour_count(rows: int) -> int:
+    """Fewer for few rows, where many would reach across the groups."""
+    return min(math.isqrt(rows), _NEIGHBOURS)
 
 
 def fit_ladder(graph: Graph, rng: np.random.Generator) -> Ladder:

@@ -1,6 +1,7 @@
 """Rows of numbers that are all in one unit: an array, a wide .npy file, or a column of lists."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from covey.inputs.tables.numbers import holds_numbers
 from covey.inputs.tables.one_unit import MANY_COLUMNS, share_a_unit
 from covey.inputs.tables.table import Block, Source, Table, check_width
 from covey.inputs.tables.value_range import ValueRange
-from covey.options import Options, ReadOptions
+from covey.options import FitParams, Options, ReadOptions
 from covey.rows.checks import MOST_COLUMNS, as_rows
 
 _DESCRIBED_COLUMNS = 200
@@ -88,6 +89,9 @@ class Vectors(Preprocessor, tag="vectors"):
     @property
     def width(self) -> int:
         return self.length
+
+    def adapt(self, params: FitParams, values: Array) -> FitParams:
+        return replace(params, are_vectors=True)
 
 
 def _is_aside(table: Table, position: int) -> bool:

@@ -2,7 +2,6 @@
 
 from weakref import WeakKeyDictionary
 
-from covey._blas import one_blas_thread
 from covey.choose.problem import Problem
 from covey.methods.base import Method
 from covey.methods.graph_answers import Communities
@@ -24,8 +23,7 @@ class GraphCommunities(Method):
 
     def fit(self, problem: Problem, params: FitParams) -> Fit:
         problem.progress("Finding communities", 0, None)
-        with one_blas_thread():
-            return communities_of(problem, params.seed).fit(params.k, params.alternative)
+        return communities_of(problem, params.seed).fit(params.k, params.alternative)
 
 
 def communities_of(problem: Problem, seed: int) -> Communities:

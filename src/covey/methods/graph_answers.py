@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from covey._blas import one_blas_thread
 from covey._cached import cached_property
 from covey._types import Array, Floats, Labels
 from covey.algorithms.communities import membership, renumbered
 from covey.algorithms.kmeans import fit_kmeans
 from covey.choose.sample import FEWEST_ROWS
-from covey.methods.graph_layers import Layers, has_groups
+from covey.methods.graph_layers import Layers
 from covey.methods.graph_model import fit_pieces
+from covey.methods.graph_null import beats_clouds
 from covey.model.fit import Fit, Verdict, sample_of_clusters
 from covey.model.model import Model
 from covey.model.predictors import Centres
@@ -47,15 +49,28 @@ class Communities:
         self._answers: dict[int | None, list[tuple[Model, Labels]]] = {}
 
     @cached_property
+    @one_blas_thread()
     def has_groups(self) -> bool:
         if self._count < FEWEST_ROWS or not (chosen := self._layers.chosen):
             return False
         ladder = self._layers.ladder
         if ladder.graph.leaks(ladder.layers[chosen[0]]).max() < _ISLANDS:
             return True
-        points = self._points(self._sample(_JUDGED_ROWS))
-        return has_groups(points, self._is_wide, np.random.default_rng(self._seed))
+        some = self._values[self._firsts[self._sample(_JUDGED_ROWS)]]
+        return beats_clouds(
+            some, self._projection, self._is_wide, np.random.default_rng(self._seed)
+        )
 
+    @property
+    def natural_k(self) -> int:
+        return int(self._layers.counts[self._layers.chosen[0]]) if self.has_groups else 1
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether the natural groups cut hardly any links."""
+        return self.has_groups and self._layers.cuts[self._layers.chosen[0]] < _SEPARATED
+
+    @one_blas_thread()
     def fit(self, k: int | None, alternative: int = 0) -> Fit:
         if k not in self._answers:
             self._answers[k] = [(self._model(labels), labels) for labels in self._partitions(k)]
