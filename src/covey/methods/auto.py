@@ -12,9 +12,10 @@ from covey.methods.graph_answers import WIDE
 from covey.methods.kmeans import METHOD as KMEANS
 from covey.model.fit import Fit
 from covey.options import FitParams
+from covey.rows.local import LocalRows
 
-# The rows and columns from which the graph is tried: on vectors, and on a table's columns.
-_LEAST_VECTORS, _LEAST_TABLE = (100, WIDE + 1), (200, 200)
+_LEAST_VECTORS = 100
+_LEAST_TABLE = 200  # rows, and columns too
 _SEEN_ROWS = 200
 
 
@@ -39,20 +40,28 @@ class Automatic(Method):
 
 
 def _is_for_graph(problem: Problem, params: FitParams) -> bool:
-    """Whether the rows are like embeddings, with communities that a few axes would not show."""
-    rows, columns = _LEAST_VECTORS if params.are_vectors else _LEAST_TABLE
-    if problem.weights is not None or problem.rows.count < rows or problem.rows.columns < columns:
+    """Whether the graph of neighbours tells more of these rows than their leading axes do."""
+    if problem.weights is not None or not _are_like_embeddings(problem.rows, params.are_vectors):
         return False
-    if not params.are_vectors:
-        steps = np.diff(np.sort(problem.rows.spaced_sample(_SEEN_ROWS), axis=0), axis=0)
-        if (np.mean(steps > 0, axis=0) < 0.5).any():  # an embedding has no flags or counts
-            return False
     problem.progress("Finding communities", 0, None)
     communities = communities_of(problem, params.seed)
-    # Where gaps are plain, Gaussians may also find groups too small or too wide for the graph.
-    return communities.has_groups and not (
-        communities.are_plain and problem.natural_k >= communities.natural_k
-    )
+    if communities.has_groups:
+        # Where gaps are plain, the axes may also show groups too small for the graph.
+        return not communities.are_plain or problem.natural_k < communities.natural_k
+    # Scaling one long cloud to unit length heaps it up at both ends, which is no sign of groups.
+    if np.allclose(np.linalg.norm(problem.rows.spaced_sample(_SEEN_ROWS), axis=1), 1, atol=0.01):
+        natural = problem.automatic_fit(None)
+        return natural is None or natural.verdict != "separated"
+    return False
+
+
+def _are_like_embeddings(rows: LocalRows, are_vectors: bool) -> bool:
+    if are_vectors:
+        return rows.count >= _LEAST_VECTORS and rows.columns > WIDE
+    if min(rows.count, rows.columns) < _LEAST_TABLE:
+        return False
+    is_new = np.diff(np.sort(rows.spaced_sample(_SEEN_ROWS), axis=0), axis=0) > 0
+    return bool(is_new.mean(axis=0).min() > 0.5)  # no column is of flags or counts
 
 
 METHOD = Automatic()

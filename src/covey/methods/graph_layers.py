@@ -8,7 +8,8 @@ from covey.algorithms.communities import RESOLUTIONS, Graph, fit_ladder, neighbo
 from covey.metrics import scores_against
 from covey.neighbours.graph import find_neighbours
 
-_REACH = 1  # the layers on either side that a layer is compared with
+_USUAL_RESOLUTION = 0.5
+_FINER = 1.5  # times as many communities
 _ALIKE = 0.85  # the ARI above which a layer is no alternative to another
 
 
@@ -35,24 +36,25 @@ class Layers:
 
     @cached_property
     def chosen(self) -> list[int]:
-        """The steadiest layer, and then the steadiest of the coarser and of the finer ones."""
-        ranked = [int(n) for n in np.argsort(-self.steadiness, kind="stable") if self.counts[n] > 1]
+        """The best layer, and then the best of the coarser and of the finer ones, if any."""
+        ranked = [int(n) for n in np.argsort(-self._scores, kind="stable") if self.counts[n] > 1]
         if not ranked:
             return []
-        others = [layer for layer in ranked if self._agreement(layer, ranked[0]) < _ALIKE]
-        coarser = [layer for layer in others if self.counts[layer] < self.counts[ranked[0]]]
-        finer = [layer for layer in others if self.counts[layer] > self.counts[ranked[0]]]
-        return [ranked[0], *coarser[:1], *finer[:1]]
+        best = ranked[0]
+        others = [layer for layer in ranked if self._agreement(layer, best) < _ALIKE]
+        coarser = [layer for layer in others if self.counts[layer] < self.counts[best]]
+        finer = [layer for layer in others if self.counts[layer] >= _FINER * self.counts[best]]
+        return [best, *coarser[:1], *finer[:1]]
 
-    @cached_property
-    def steadiness(self) -> Floats:
-        """Each layer's mean ARI with those around it."""
-        size = len(RESOLUTIONS)
-        pairs = np.full((size, size), np.nan)
-        for first in range(size):
-            for second in range(first + 1, min(first + _REACH + 1, size)):
-                pairs[first, second] = pairs[second, first] = self._agreement(first, second)
-        return np.nanmean(pairs, axis=1) - self.cuts - self._crowding / 2
+    @property
+    def _scores(self) -> Floats:
+        """Each layer's mean ARI with the next on either side, plus its modularity.
+
+        The finest layers always agree, as they are small knots of rows, but cut many links.
+        """
+        steps = [self._agreement(layer, layer + 1) for layer in range(len(RESOLUTIONS) - 1)]
+        steadiness = np.convolve(np.pad(steps, 1, "edge"), [0.5, 0.5], "valid")
+        return steadiness + 1 - self.cuts - _USUAL_RESOLUTION * self._crowding
 
     def _agreement(self, first: int, second: int) -> float:
         layers = self.ladder.layers
