@@ -133,7 +133,9 @@ class ImageFeatures(ImageInput, tag="image_features", kw_only=True):
         return len(self.projection.axes)
 
     def adapt(self, params: FitParams, values: Array) -> FitParams:
-        return replace(params, pca=None)  # the components have been taken
+        # A spectral cut needs k. Communities in the same features find their own scale.
+        method = params.method if params.k else "graph"
+        return replace(params, method=method, pca=None)  # the components have been taken
 
 
 def open_images(
