@@ -15,6 +15,7 @@ import covey
 from covey import _core
 from covey.inputs.images import features
 from covey.inputs.images.idx import read_idx
+from covey.inputs.images.objects import shows_objects
 from covey.metrics import matched_accuracy
 
 
@@ -113,6 +114,41 @@ def test_colour_counts(rng):
     )
     scenes = np.moveaxis(scenes, 2, 0).clip(0, 255).astype(np.uint8)
     np.testing.assert_array_equal(covey.cluster_images(scenes, 3).labels, CLASSES)
+
+
+def wedge(rng, is_shaded, is_tall=False):
+    """A solid triangle that points to the right."""
+    image, (left, top) = Image.new("L", (32, 32)), rng.uniform(2, 5, 2)
+    corners = [(left, top), (left, top + 25), (left + 25, top + (25 if is_tall else 12))]
+    ImageDraw.Draw(image).polygon(corners, 1)
+    return np.asarray(image) * (
+        rng.uniform(80, 255, (4, 4)).repeat(8, 0).repeat(8, 1) if is_shaded else 200
+    )
+
+
+def test_an_object_may_face_either_way_but_an_icon_may_not(rng, tmp_path):
+    def both_ways(images):
+        return np.stack([*images, *map(np.fliplr, images)]).astype(np.uint8)
+
+    kinds = np.arange(120) % 3 == 0
+    objects = both_ways([wedge(rng, True, is_tall) for is_tall in kinds])
+    result = covey.cluster_images(objects, 2)
+    assert same_partition(result.labels, np.tile(kinds, 2))
+    result.save(tmp_path / "m")
+    assert covey.load(tmp_path / "m").predict(objects[:9]).tolist() == result.labels[:9].tolist()
+    arrows = both_ways([wedge(rng, False) for _ in range(40)])
+    assert same_partition(covey.cluster_images(arrows, 2).labels, np.arange(80) // 40)
+
+
+def test_thick_blurred_digits_are_not_taken_for_objects():
+    blurred = ndimage.zoom(load_digits().images[:400], (1, 3, 3), order=1)
+    assert not shows_objects(blurred, are_figures=True)
+
+
+def test_the_objects_of_coil(shared_data):
+    with np.load(shared_data / "grey/coil20.npz") as coil:
+        result = covey.cluster_images(coil["images"], 20, truth=coil["labels"])
+    assert result.scores["accuracy"] > 0.83
 
 
 def test_small_digits_beat_pixels_widely():

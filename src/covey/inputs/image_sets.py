@@ -11,6 +11,7 @@ from covey._types import Array, Floats, Labels
 from covey.inputs.dataset import Dataset, Preprocessor
 from covey.inputs.images.features import describe, has_plain_background
 from covey.inputs.images.folders import input_files
+from covey.inputs.images.objects import shows_objects
 from covey.inputs.images.sets import ImageSet, location_of, read_images, read_truth, reshaped
 from covey.inputs.images.thumbnails import LONGEST_SIDE
 from covey.inputs.tables.table import Table
@@ -92,6 +93,7 @@ class Pixels(ImageInput, tag="pixels", kw_only=True):
 
 class ImageFeatures(ImageInput, tag="image_features", kw_only=True):
     are_figures: bool
+    are_objects: bool = False
     projection: Projection
 
     def __post_init__(self) -> None:
@@ -110,19 +112,24 @@ class ImageFeatures(ImageInput, tag="image_features", kw_only=True):
         shape = (max(round(height * scale), 2), max(round(width * scale), 2), *channels)
         images = replace(source, pixels=reshaped(source.pixels, shape))
         are_figures = has_plain_background(images.pixels)
-        features = describe(images.pixels, are_figures)
+        are_objects = shows_objects(images.pixels, are_figures)
+        features = describe(images.pixels, are_figures, are_objects)
         count = min(options.fit.pca or _COMPONENTS, *features.shape)
         plain, _, ratios = principal_components(features, count)
         # Half whitened: finer components count for more, but their noise does not take over.
         weights = (ratios + 1e-4 * ratios[0] + 1e-30) ** -0.25
         projection = Projection(plain.mean, plain.axes * weights[:, None])
         fitted = cls(
-            shape=shape, white=images.white, are_figures=are_figures, projection=projection
+            shape=shape,
+            white=images.white,
+            are_figures=are_figures,
+            are_objects=are_objects,
+            projection=projection,
         )
         return fitted._projected(features, images)
 
     def transform(self, source: ImageSet, options: ReadOptions) -> Dataset:
-        return self._projected(describe(source.pixels, self.are_figures), source)
+        return self._projected(describe(source.pixels, self.are_figures, self.are_objects), source)
 
     def _projected(self, features: Array, images: ImageSet) -> Dataset:
         rows = unit_length(self.projection.transform(features))

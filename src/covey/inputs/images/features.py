@@ -1,6 +1,7 @@
 """Fixed descriptions of small images: which way their edges run where, and their colours.
 
-Nothing here is learnt. The constants were chosen on MNIST's 60,000 training digits.
+Nothing here is learnt. The constants were chosen on MNIST's 60,000 training digits, and those for
+objects on COIL-20 and on small grey copies of CIFAR-10 and of flowers.
 """
 
 import numpy as np
@@ -19,31 +20,66 @@ _BLOCK_PIXELS = 1 << 20
 _PLAIN_BORDER, _PLAIN_TOLERANCE = 0.6, 0.1
 _HUE_STEPS = (3, 5, 5)  # anchors along L*, a* and b*
 _COLOUR_WEIGHT = 0.5
+_DARK = 0.02  # of the brightest level; below it, noise is not amplified
+_MIRROR_WEIGHT = 0.7  # under 1, so that objects which differ only in their heading stay apart
+_LINE_CELLS, _LINE_SPREAD, _LINE_WEIGHT = 4, 0.8, 1.5  # the spread is in cells of the edges
 
 
 def has_plain_background(images: Array) -> bool:
     """Whether these are figures on a ground, such as glyphs, as opposed to scenes or textures."""
-    some = greys_of(images[:: len(images) // 500 + 1])
+    some = greys_of(sample_of(images))
     border = border_of(some)
     strays = np.abs(border - np.median(border, axis=1, keepdims=True))
     near = strays <= _PLAIN_TOLERANCE * np.ptp(some, axis=(1, 2))[:, None]
     return bool(near.mean() >= _PLAIN_BORDER)
 
 
-def describe(images: Array, are_figures: bool) -> Array:
+def describe(images: Array, are_figures: bool, are_objects: bool) -> Array:
     """One float32 row for each image. Colour runs from 0 to 255, and grey is any numbers."""
-    edges, colours = _DIRECTIONS * _CELLS**2, np.prod(_HUE_STEPS) if images.ndim == 4 else 0
-    out = np.empty((len(images), edges + colours), np.float32)
+    edges = _DIRECTIONS * _CELLS**2
+    shapes = edges + _DIRECTIONS // 2 * _LINE_CELLS**2 if are_objects else edges
+    colours = np.prod(_HUE_STEPS) if images.ndim == 4 else 0
+    out = np.empty((len(images), shapes + colours), np.float32)
     step = _BLOCK_PIXELS // max(images[0].size, _CANVAS**2) + 1
     for begin in range(0, len(images), step):
         block, rows = images[begin : begin + step], out[begin : begin + step]
-        greys = _ink(block) if are_figures else greys_of(block)
+        greys = ink_of(block) if are_figures else greys_of(block)
+        if are_objects:  # a dark object has the outline of a light one
+            greys = np.sqrt(over_peak(greys) + _DARK) - _DARK**0.5
         warps = _upright(greys) if are_figures else _whole(greys)
-        _hellinger(_core.pool_gradients(greys, warps, _sides(), _pooling()), rows[:, :edges])
+        amounts = _core.pool_gradients(greys, warps, _sides(), _pooling())
+        if are_objects:
+            amounts += _MIRROR_WEIGHT * mirrored(amounts)
+            _hellinger(_lines(amounts), rows[:, edges:shapes])
+            rows[:, edges:shapes] *= _LINE_WEIGHT
+        _hellinger(amounts, rows[:, :edges])
         if images.ndim == 4:
-            _hellinger(_colour_counts(block, greys if are_figures else None), rows[:, edges:])
-            rows[:, edges:] *= _COLOUR_WEIGHT
+            _hellinger(_colour_counts(block, greys if are_figures else None), rows[:, shapes:])
+            rows[:, shapes:] *= _COLOUR_WEIGHT
     return out
+
+
+def sample_of(images: Array) -> Array:
+    return images[:: len(images) // 500 + 1]
+
+
+def over_peak(greys: Array) -> Array:
+    """Each image with 1 as its highest level."""
+    return greys / np.maximum(greys.max(axis=(1, 2), keepdims=True), 1e-30)
+
+
+def mirrored(amounts: Array) -> Array:
+    """The edges that each image has in a mirror: an object is the same, whichever way it faces."""
+    directions = (_DIRECTIONS // 2 - np.arange(_DIRECTIONS)) % _DIRECTIONS
+    grids = amounts.reshape(-1, _DIRECTIONS, _CELLS, _CELLS)
+    return grids[:, directions, :, ::-1].reshape(amounts.shape)
+
+
+def _lines(amounts: Array) -> Array:
+    """The edges on a coarser grid, whichever of their sides is the lighter."""
+    grids = amounts.reshape(-1, 2, _DIRECTIONS // 2, _CELLS, _CELLS).sum(axis=1)
+    pooling = _bells(_CELLS, _LINE_CELLS, 0.5, _LINE_SPREAD)
+    return (pooling @ grids @ pooling.T).reshape(len(amounts), -1)
 
 
 def _hellinger(amounts: Array, out: Array) -> None:
@@ -65,7 +101,7 @@ def border_of(images: Array) -> Array:
     return np.hstack([images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]])
 
 
-def _ink(images: Array) -> Array:
+def ink_of(images: Array) -> Array:
     """How far each pixel is from its image's background, inside a blank frame."""
     levels = images.astype(np.float32) if images.ndim == 4 else greys_of(images)
     border = np.sort(border_of(levels), axis=1)
@@ -110,8 +146,13 @@ def _sides() -> Array:
 
 
 def _pooling() -> Array:
-    middles = np.linspace(_CELL_MARGIN, _CANVAS - 1 - _CELL_MARGIN, _CELLS)
-    offsets = (np.arange(_CANVAS) - middles[:, None]) / _CELL_SPREAD
+    return _bells(_CANVAS, _CELLS, _CELL_MARGIN, _CELL_SPREAD)
+
+
+def _bells(length: int, count: int, margin: float, spread: float) -> Array:
+    """Gaussian weights over so many places, one row for each evenly spaced cell."""
+    middles = np.linspace(margin, length - 1 - margin, count)
+    offsets = (np.arange(length) - middles[:, None]) / spread
     return np.exp(-np.square(offsets) / 2).astype(np.float32)
 
 
