@@ -102,9 +102,19 @@ def test_the_model_sees_an_upright_photo_through_its_own_preprocessing(model, tm
     )
 
 
-def test_a_classifier_without_a_pooler_gives_the_same_vectors_each_time(photos, tmp_path):
+def test_a_classifier_without_a_pooler_gives_the_same_vectors_each_time(
+    photos, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("COVEY_CACHE", "off")
     model = saved(tmp_path, "ViTForImageClassification", intermediate_size=16)
     np.testing.assert_array_equal(vectors(photos[:3], model), vectors(photos[:3], model))
+
+
+def test_a_second_run_takes_its_vectors_from_the_cache(photos, model, tmp_path, monkeypatch):
+    first = vectors(photos[:3], model)
+    assert not np.allclose(vectors(photos[:3], saved(tmp_path, "Dinov2Model")), first)
+    monkeypatch.setattr("transformers.Dinov2Model.forward", None)
+    np.testing.assert_array_equal(vectors(photos[:3], model), first)
 
 
 def test_code_that_comes_with_a_model_is_not_run(command, folder, model):

@@ -20,7 +20,7 @@ from covey.result import Clustering, result_of
 # The first of each is the default.
 _IMAGE_METHODS = {
     "shape": ("spectral", "kmeans", "gmm"),
-    "subject": ("kmeans", "spectral", "gmm"),
+    "subject": ("graph", "spectral", "kmeans", "gmm"),
 }
 
 
@@ -131,7 +131,7 @@ def compare(
 def cluster_images(
     images: Any,
     k: int | Literal["auto"] = "auto",
-    method: Literal["auto", "spectral", "kmeans", "gmm"] = "auto",
+    method: Literal["auto", "graph", "spectral", "kmeans", "gmm"] = "auto",
     *,
     by: Literal["shape", "subject"] = "shape",
     model: StrPath | None = None,

@@ -11,7 +11,7 @@ from covey.cli import options, summary
 from covey.cli.terminal import Words, command_line, in_flags, print_json, progress_bar
 
 _METHOD = options.FIT["method"]._replace(
-    choices=("auto", "spectral", "kmeans", "gmm"),
+    choices=("auto", "graph", "spectral", "kmeans", "gmm"),
     help="How to cluster. With --by shape, kmeans and gmm take the raw pixels.",
 )
 

@@ -1,4 +1,4 @@
-"""Keeps texts' vectors between runs, under hashes of the texts, in the user's cache folder."""
+"""Keeps vectors between runs, under hashes of their texts or photos, in the user's cache."""
 
 import logging
 import os

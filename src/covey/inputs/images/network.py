@@ -1,19 +1,28 @@
 """A pretrained network that turns photos into vectors of what they show."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from covey._extras import import_extra
 from covey._types import Array
+from covey.inputs.embedding.cache import Cache
 from covey.inputs.hub import model_file
 
 _WEIGHTS = "model.safetensors"  # unlike a pickle, it can hold no code
-_PREPROCESSING = "preprocessor_config.json"
+_CONFIG, _PREPROCESSING = "config.json", "preprocessor_config.json"
 _SAFELY = {"local_files_only": True, "trust_remote_code": False}
+
+
+class Preprocessed(NamedTuple):
+    """A photo as the network takes it, and the key of its vector in the cache."""
+
+    pixels: Array
+    key: bytes
 
 
 class Network:
@@ -21,7 +30,7 @@ class Network:
 
     def __init__(self, model: str) -> None:
         self._torch, transformers = import_extra("torch"), import_extra("transformers")
-        weights = model_file(model, [_WEIGHTS], ["config.json", _PREPROCESSING])
+        weights = model_file(model, [_WEIGHTS], [_CONFIG, _PREPROCESSING])
         preprocessing = model_file(model, [_PREPROCESSING])  # cached weights may lack it
         try:
             with _quiet(transformers.logging):
@@ -46,20 +55,35 @@ class Network:
         self._device = self._torch.accelerator.current_accelerator(check_available=True) or "cpu"
         network.to(self._device)
         self._forward = getattr(network, "get_image_features", network)  # CLIP also takes text
+        self._cache, self._digest = Cache(), hashlib.sha256()
+        for path in (weights, weights.with_name(_CONFIG)):
+            with path.open("rb") as file:
+                self._digest.update(hashlib.file_digest(file, "sha256").digest())
 
-    def preprocess(self, photo: Image.Image) -> Array:
-        """An RGB photo as the network takes it. Any thread may call this."""
+    def preprocess(self, photo: Image.Image) -> Preprocessed:
+        """Apply the model's own preprocessing to an RGB photo. Any thread may call this."""
         found = self._processor(photo, input_data_format="channels_last", return_tensors="np")
-        return found["pixel_values"][0]
+        pixels, digest = found["pixel_values"][0], self._digest.copy()
+        digest.update(pixels.tobytes())
+        return Preprocessed(pixels, digest.digest())
 
-    def embed(self, inputs: Sequence[Array]) -> Array:
-        """One float32 vector for each preprocessed photo."""
+    def embed(self, photos: Sequence[Preprocessed]) -> Array:
+        """One float32 vector for each photo."""
+        known = self._cache.read(photo.key for photo in photos)
+        if new := {photo.key: photo.pixels for photo in photos if photo.key not in known}:
+            vectors = self._run(list(new.values())).astype("<f4")
+            entries = {key: vector.tobytes() for key, vector in zip(new, vectors, strict=True)}
+            self._cache.write(entries)
+            known |= entries
+        return np.stack([np.frombuffer(known[photo.key], "<f4") for photo in photos])
+
+    def _run(self, inputs: Sequence[Array]) -> Array:
         with self._torch.inference_mode():
             batch = self._torch.from_numpy(np.stack(inputs)).to(self._device)
             found = self._forward(pixel_values=batch)
             pooled = found.get("pooler_output") if self._has_pooler else None
             vectors = found.last_hidden_state[:, 0] if pooled is None else pooled
-            return vectors.flatten(1).cpu().numpy().copy()  # a view would keep every token
+            return vectors.flatten(1).cpu().numpy()
 
 
 @contextmanager

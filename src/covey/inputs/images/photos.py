@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from covey._types import Array, Progress
 from covey.inputs.images.arrays import as_bytes
 from covey.inputs.images.folders import input_files
-from covey.inputs.images.network import Network
+from covey.inputs.images.network import Network, Preprocessed
 from covey.inputs.images.page import Stored
 from covey.inputs.images.read import Picture, as_picture, as_shown
 from covey.inputs.images.resize import flattened
@@ -36,7 +36,7 @@ class PhotoSet(ImageSet):
 
 class _Photo(NamedTuple):
     thumbnail: Array
-    network_input: Array
+    network_input: Preprocessed
 
 
 def read_photos(source: Any, model: str, progress: Progress) -> tuple[PhotoSet, list[Path]]:
