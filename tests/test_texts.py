@@ -103,8 +103,19 @@ def test_texts_need_no_option_where_there_is_nothing_else(result, given):
 
 def test_numbers_come_before_texts_unless_those_are_asked_for(result):
     frame = pd.DataFrame({"body": TEXTS, "amount": np.arange(30) % 3 + np.arange(30) / 99})
-    assert covey.cluster(frame, **THREE).columns == ["amount"]
+    plain = covey.cluster(frame, **THREE)
+    assert (plain.columns, "name it with `text`" in plain.summary()) == (["amount"], True)
     np.testing.assert_array_equal(covey.cluster(frame, text="body", **THREE).labels, result.labels)
+
+
+def test_a_file_of_one_text_on_each_line_has_no_heading(result, tmp_path):
+    (tmp_path / "in.txt").write_text("\n".join(TEXTS))
+    found = covey.cluster(tmp_path / "in.txt", **THREE)
+    np.testing.assert_array_equal(found.labels, result.labels)
+    for new in (tmp_path / "in.txt", pd.Series(TEXTS), pl.Series("body", TEXTS)):
+        np.testing.assert_array_equal(found.predict(new), result.labels)
+    found.write(tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv").iloc[:, 0].tolist() == TEXTS
 
 
 def test_several_columns_are_joined():

@@ -13,6 +13,7 @@ from covey.inputs.named_columns import NamedColumns, read_columns, table_notes
 from covey.inputs.places import named_as_places
 from covey.inputs.tables.column import Column, left_out_notes
 from covey.inputs.tables.kinds import infer_columns
+from covey.inputs.tables.prose import prose_length
 from covey.inputs.tables.scales import Scale, read_for_scales, transform_columns
 from covey.inputs.tables.selection import fit_scales
 from covey.inputs.tables.table import Block, Source, Table
@@ -40,6 +41,9 @@ class Columns(NamedColumns, tag="columns", kw_only=True):
         scales = fit_scales(table, columns, asked, scaling)
         if not asked and named_as_places(table):
             notes.append("To cluster by distance on the globe, give `lat` and `lon`.")
+        texts = (table.columns[at] for at, column in enumerate(columns) if column.kind == "text")
+        if not asked and any(map(prose_length, texts)):
+            notes.append("To cluster a column of texts by topic, name it with `text`.")
         amounts = tuple(
             column.name for column in columns if column.values is not None and not column.is_worded
         )

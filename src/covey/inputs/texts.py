@@ -28,6 +28,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"  # that of sentence-transformers, as O
 # A model is known by its vector for this sentence, whatever the name and format of its files.
 _PROBE = "Birds of a feather flock together."
 _LEAST_LIKENESS = 0.99
+_NO_NAMES = ("text", "0", "")  # the headings of a list, and of pandas' and Polars' unnamed Series
 
 
 class Texts(NamedColumns, tag="texts", kw_only=True):
@@ -63,6 +64,7 @@ class Texts(NamedColumns, tag="texts", kw_only=True):
     def fit_transform(cls, source: Source, options: Options) -> Dataset:
         asked = options.columns
         table = source if isinstance(source, Table) else source.as_table(options.read)
+        table = table if asked.text else _with_first_line(table)
         positions = _text_positions(table, asked)
         texts = _joined(table, positions)
         if len(texts) - texts.null_count < 2:
@@ -78,8 +80,9 @@ class Texts(NamedColumns, tag="texts", kw_only=True):
         return replace(dataset, columns=_columns(table, positions, asked, Path(model).name))
 
     def transform(self, source: Source, options: ReadOptions) -> Dataset:
-        if isinstance(source, Table) and source.is_list:
-            table, positions = source, [0]
+        if isinstance(source, Table) and _is_bare(source):
+            is_named = source.find(self.columns[0]) is not None
+            table, positions = source if is_named else _with_first_line(source), [0]
         else:
             table, positions = self.match_columns(source, options, self.columns)
         probe = encoder_of(self.model).embed([_PROBE])[0][0]
@@ -105,6 +108,31 @@ class Texts(NamedColumns, tag="texts", kw_only=True):
     @property
     def width(self) -> int:
         return len(self.probe)
+
+
+def _is_bare(table: Table) -> bool:
+    """Whether the table is just a list of texts, whatever it may be called."""
+    return len(table.columns) == 1 and (
+        table.headings[0] in _NO_NAMES or prose_length(table.columns[0]) > 0
+    )
+
+
+def _with_first_line(table: Table) -> Table:
+    """A file of one text on each line, if what was taken for its heading is a sentence too."""
+    is_guessed = table.options.header is None and table.lines is not None and table.has_header
+    if not is_guessed or len(table.columns) > 1 or table.stored or table.origins:
+        return table
+    if not prose_length(first := pa.chunked_array([table.headings])):
+        return table
+    lines = np.asarray(table.lines)
+    return replace(
+        table,
+        headings=[""],
+        columns=[pa.chunked_array([*first.chunks, *table.columns[0].chunks])],
+        lines=np.insert(lines, 0, lines[0] - 1),
+        has_header=False,
+        notes=[*table.notes, "Took the first line for a text; if it is not, give `header=True`."],
+    )
 
 
 def _longest_prose(table: Table, asked: ColumnOptions) -> int | None:

@@ -12,6 +12,7 @@ from covey.model.record import LEAST_ROWS
 
 _READ_TEXTS = 20_000
 _MOST_WORDS = 8
+_FULL_WORD_BYTES = 5  # shorter words are more often grammar than topic
 _LEAST_LIFT = 2  # a word must be this many times as common in the cluster as outside
 
 
@@ -39,7 +40,8 @@ def _best(own: Counter[str], size: int, overall: Counter[str], total: int) -> di
         inside, outside = count / size, (overall[word] - count + 0.5) / (total - size + 0.5)
         if inside >= _LEAST_LIFT * outside:
             # Its term in the divergence of the two, less for a word that is common elsewhere too.
-            scores[word] = inside * math.log(inside / outside) * -math.log(outside)
+            score = inside * math.log(inside / outside) * -math.log(outside)
+            scores[word] = score * min(len(word.encode()) / _FULL_WORD_BYTES, 1)
     # Rare words serve only where none is shared widely enough to be saved.
     least = LEAST_ROWS if any(own[word] >= LEAST_ROWS for word in scores) else 1
     best: dict[str, int] = {}

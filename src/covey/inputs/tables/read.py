@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -60,7 +59,7 @@ def _of_texts(items: Any, options: ReadOptions) -> Table:
         texts = pa.array(list(items), pa.string(), from_pandas=True)
     except pa.ArrowTypeError as error:
         raise ValueError(f"a list of texts holds only strings and None ({error})") from None
-    return replace(of_arrow(pa.table({"text": texts}), "the list", options), is_list=True)
+    return of_arrow(pa.table({"text": texts}), "the list", options)
 
 
 def _read_file(path: Path, options: ReadOptions) -> Source:

@@ -68,7 +68,6 @@ class Table:
     arrow: pa.Table | None = None  # typed columns as they were given, with their metadata
     index_positions: Sequence[int] = ()  # the columns that hold pandas' index
     origins: RowOrigins | None = None  # if the rows are some of a file's, or of several files
-    is_list: bool = False  # it was given as a bare list of texts
     names_files: bool = False  # its first column holds paths
 
     def __len__(self) -> int:
