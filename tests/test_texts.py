@@ -176,6 +176,22 @@ def test_a_model_says_how_it_is_used(folder):
     assert np.abs(first - mean).max() > 0.01
 
 
+def test_a_model_without_onnx_is_run_by_transformers(folder):
+    import torch
+    from transformers import AutoTokenizer, BertConfig, BertModel
+
+    (folder / "model.onnx").unlink()
+    with pytest.raises(ValueError, match="has no onnx/model"):
+        vectors(TEXTS, model=folder)
+    torch.manual_seed(0)
+    small = BertConfig(hidden_size=12, num_hidden_layers=1, intermediate_size=8)
+    (network := BertModel(small).eval()).save_pretrained(folder)
+    tokens = AutoTokenizer.from_pretrained(folder)(TEXTS[0], return_tensors="pt")
+    expected = network(**tokens)[0][0].mean(dim=0).detach().numpy()
+    found = vectors(TEXTS[:2], model=folder)[0]
+    np.testing.assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-5)
+
+
 def test_a_model_with_code_of_its_own_is_refused(folder):
     (folder / "modules.json").write_text('[{"type": "custom.Step"}]')
     with pytest.raises(ValueError, match="a step that covey lacks: Step"):

@@ -23,7 +23,8 @@ def write_delimited(
     """Writes the rows as UTF-8, by default with the table's own separator."""
     first, pieces = peeked(pieces)
     table = first.table
-    separator = separator or ("," if table.separator == " " else table.separator)
+    has_none = table.separator == " " or (len(table.columns) == 1 and not first.has_decimal_comma)
+    separator = separator or ("," if has_none else table.separator)
     lines = partial(_lines, separator=separator, verbatim=verbatim)
     if not table.is_plain_utf8:  # without this mark, Excel takes UTF-8 for a code page
         file.write(codecs.BOM_UTF8)
