@@ -4,10 +4,12 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn import metrics, mixture
+import pandas as pd
+from sklearn import cluster, metrics, mixture
 
 import covey
 from benchmarks.shapes import grouped_sets, single_clouds
@@ -32,6 +34,43 @@ def battery(folder: Path) -> Iterator[tuple[str, Array, list[Array]]]:
 def _report(seed: int, scores: dict[str, float]) -> None:
     low = ", ".join(f"{name} {value:.2f}" for name, value in scores.items() if value < 0.8)
     print(f"  seed {seed}: mean ARI {statistics.mean(scores.values()):.3f} on {len(scores)}; {low}")
+
+
+def _tables(folder: Path) -> list[tuple[pd.DataFrame, Array]]:
+    tables = map(pd.read_csv, sorted(folder.glob("labelled/*.csv.gz")))
+    return [(table.drop(columns="class"), table["class"].factorize()[0]) for table in tables]
+
+
+def auto_tables(folder: Path) -> None:
+    tables, ari = _tables(folder), metrics.adjusted_rand_score
+    for seed in _SEEDS:
+        scores = []
+        for table, truth in tables:
+            found = covey.cluster(table, seed=seed)
+            told = covey.cluster(table, k=int(truth.max()) + 1, seed=seed)
+            each = [ari(truth, answer.labels) for answer in (found, *found.alternatives)]
+            scores.append((each[0], ari(truth, told.labels), max(each)))
+        nothing, told_k, best = np.mean(scores, axis=0)
+        print(
+            f"  seed {seed}: told nothing {nothing:.3f}, told k {told_k:.3f}, of three {best:.3f}"
+        )
+
+
+def _by_silhouette(table: pd.DataFrame) -> int:
+    flags = pd.get_dummies(table).astype(float)
+    X = ((flags - flags.mean()) / flags.std()).fillna(0).to_numpy()
+
+    def silhouette(k: int) -> float:
+        labels = cluster.KMeans(k, random_state=0).fit_predict(X)
+        return metrics.silhouette_score(X, labels, sample_size=2000, random_state=0)
+
+    return max(range(2, 16), key=silhouette)
+
+
+def auto_table_speed(folder: Path) -> None:
+    tables = [table for table, _ in _tables(folder)]
+    for name, choose in {"covey": covey.cluster, "scikit-learn": _by_silhouette}.items():
+        print(f"  {name:14} {_seconds(partial(list, map(choose, tables)), 1):.1f} s")
 
 
 def auto_battery(folder: Path) -> None:

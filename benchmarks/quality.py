@@ -101,6 +101,8 @@ STUDIES = [
     kmeans_mnist,
     mixture_battery,
     mixture_large,
+    automatic.auto_tables,
+    automatic.auto_table_speed,
     automatic.auto_battery,
     automatic.auto_shapes,
     automatic.auto_clouds,

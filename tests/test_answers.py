@@ -17,7 +17,9 @@ def by_place(centres):
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "kmeans", "k": 3}, {"method": "gmm", "k": 3}, {"eps": 1.0}], ids=str
+    "options",
+    [{"method": "kmeans", "k": 3}, {"method": "gmm", "k": 3}, {"eps": 1.0}],
+    ids=str,
 )
 def test_a_weight_counts_as_so_many_copies(rng, options):
     X, _ = blobs(rng)
@@ -31,6 +33,13 @@ def test_a_weight_counts_as_so_many_copies(rng, options):
         assert own.share == pytest.approx(other.share)
         assert own.medians == pytest.approx(other.medians)
         assert own.description == other.description
+
+
+def test_automatic_centres_are_weighted(rng):
+    X, weights = blobs(rng)[0], rng.integers(1, 9, 300)
+    result = covey.cluster(X, weights=weights)
+    means = [np.average(X, 0, weights * (result.labels == label)) for label in range(3)]
+    np.testing.assert_allclose(result.centers, means)
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "kmeans", "k": 3, "pca": 2}], ids=str)

@@ -11,7 +11,7 @@ _MOST_BINS = 8
 
 def binned(values: Floats) -> Array:
     """Each column's values as the numbers of a few bins, with about as many rows in each."""
-    count = int(np.clip(np.sqrt(len(values) / 20), 2, _MOST_BINS))
+    count = int(np.clip(np.sqrt(len(values) / 12), 2, _MOST_BINS))
     edges = np.quantile(values, np.arange(1, count) / count, axis=0, method="lower")[:, None]
     # A value that fills a bin or more gets one to itself.
     is_heap = (values == edges).mean(axis=1, keepdims=True) * count > 0.5

@@ -1,39 +1,29 @@
 """Finds groups with no parameters: families of methods propose them, and judges choose."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from covey._cached import cached_property
-from covey._types import Floats
-from covey.choose.classifier import fit_classifier
+from covey.choose.classifier import classifier
+from covey.choose.decide import decide
 from covey.choose.families import Families
 from covey.choose.far import SMALL
-from covey.choose.judges import Panel, Proposal, least_separation
+from covey.choose.judges import LEAST_CLUSTER, Panel, Proposal
 from covey.choose.pieces import MOST_PIECES
 from covey.choose.shapes import Shapes, joined_down
 from covey.choose.survey import Survey
-from covey.choose.view import FEW_COLUMNS
 from covey.model.fit import Fit, Verdict
 from covey.model.model import Model
 from covey.model.predictors import Anchors, Centres
-from covey.model.projection import Projection
 
 ALTERNATIVES = 2
 _RUNG_RATIO = 1.25
-_ROWS_PER_CLUSTER = 5
-# Shares of the links between neighbours that a partition cuts: along gaps, and along valleys.
-_CLEAN, _NEARLY_CLEAN = 0.02, 0.1
-# In standard deviations. The two halves of a flat strip are 3.46 apart.
-_DISTINCT = 4.0
-_AGREED = 0.85
 
 
 class Finder:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._view = survey, survey.view
         self._far = len(survey.far_groups)
-        self._most = min(max(survey.view.count // _ROWS_PER_CLUSTER, 2), MOST_PIECES)
+        self._most = min(max(survey.view.count // LEAST_CLUSTER, 2), MOST_PIECES)
 
     def find(self, k: int | None) -> list[Fit]:
         """The answer and its alternatives, not yet applied to any row. Empty if k cannot be had."""
@@ -106,93 +96,39 @@ class Finder:
     def _fits(
         self, panel: Panel, shapes: dict[Proposal, Shapes], far: int, k: int | None
     ) -> list[Fit]:
-        answer, fits = self._answer(panel, shapes), []
+        answer, fits = decide(self._view, panel, shapes), []
         for proposal in (answer, *panel.alternatives(answer, ALTERNATIVES)):
             shape = shapes.get(proposal)
-            is_apart = _is_clean(shape) or self._survey.are_separated(proposal.labels)
+            is_apart = (shape and shape.is_separated) or self._survey.are_separated(proposal.labels)
             if shape:
                 model, reason = shape.model, "The groups follow the valleys in the rows' density."
             else:
-                model = self._classifier(proposal, far, has_noise=k is None)
+                model = classifier(self._survey, proposal.labels, far, has_noise=k is None)
                 share = panel.support()[panel.proposals.index(proposal)]
-                reason = f"Nine ways of clustering agree {share:.0%} with these groups."
+                reason = (
+                    f"Of many ways to group the rows, these won; other methods agree {share:.0%}."
+                )
             reason += " Gaps lie between them." if is_apart else " Some run into each other."
             fits.append(self._found(model, "separated" if is_apart else "overlapping", reason, far))
         return fits
 
-    def _answer(self, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal:
-        """The panel's winner, unless it cuts up groups that valleys show or joins distinct ones."""
-        answer = winner = panel.winner()
-        supports = dict(zip(panel.proposals, panel.support(), strict=True))
-        finer = [p for p in (winner, panel.likeliest) if supports[p] > _AGREED]
-        for coarsest, shape in list(shapes.items())[:1]:
-            is_trusted = shape.is_parted or self._view.numbers.shape[1] <= FEW_COLUMNS
-            is_slicing = shape.cut < _NEARLY_CLEAN and not self._is_distinct(winner)
-            if (is_trusted and is_slicing) or _is_clean(shape):
-                answer, finer = coarsest, [*finer, list(shapes)[-1]]
-        scores = dict(zip(panel.proposals, panel.scores(), strict=True))
-        finer = [p for p in finer if p.k > answer.k and self._is_distinct(p)]
-        return max(finer, key=scores.__getitem__, default=answer)
-
-    def _is_distinct(self, proposal: Proposal) -> bool:
-        has_crumb = proposal.sizes.min() < _ROWS_PER_CLUSTER
-        return not has_crumb and least_separation(self._view.measured, proposal) > _DISTINCT
-
     def _one_cloud(self) -> Fit:
         if self._far:
-            whole = Proposal("one cloud", np.zeros(self._view.count, int))
-            model = self._classifier(whole, self._far, True)
+            model = classifier(self._survey, np.zeros(self._view.count, int), self._far, True)
             return self._found(model, "separated", "Most rows form one cloud.", self._far)
-        reason = (
-            "The rows form one cloud, with no valley and no more shape than its columns give it."
-        )
         model = Model.of(Centres(np.zeros((1, self._survey.rows.columns))))
-        return self._found(model, "none", reason, 0)
+        return self._found(model, "none", "The rows form one cloud, with no valley in it.", 0)
 
     def _found(self, model: Model, verdict: Verdict, reason: str, far: int) -> Fit:
         if far:
-            reason += (
-                " Small groups lie far from the rest."
-                if far > 1
-                else " One lies far from the rest."
-            )
+            reason += f" Small groups far from the rest: {far}."
         if self._survey.are_repeats:
             reason += " Rows that repeat one another closely counted once."
         method = "density" if isinstance(model.predictor, Anchors) else "gmm"
-        fit = Fit(np.zeros(0, np.int32), np.zeros((model.predictor.k, 0)), model)
-        return replace(fit, method=method, verdict=verdict, reason=reason)
-
-    def _classifier(self, proposal: Proposal, far: int, has_noise: bool) -> Model:
-        survey, view = self._survey, self._view
-        width, groups = max(view.count // _ROWS_PER_CLUSTER, 2), survey.far_groups[:far]
-        inner = Projection(view.components.mean, view.components.axes[:width])
-        projection = view.projection(inner)
-        if groups:
-            projection = _towards(
-                projection, np.array([survey.take(g).mean(axis=0) for g in groups])
-            )
-        exact = projection.transform(survey.take(np.hstack([survey.viewed, *groups])))
-        points = exact.copy()
-        points[: view.count, : len(inner.axes)] = inner.transform(view.clipped)
-        sizes = list(map(len, groups))
-        labels = np.append(proposal.labels, proposal.k + np.repeat(np.arange(far), sizes))
-        mixture = fit_classifier(points, exact, labels, has_noise, view.rng)
-        return Model.of(mixture, survey.restored(projection))
-
-
-def _is_clean(shapes: Shapes | None) -> bool:
-    return shapes is not None and shapes.is_parted and shapes.cut < _CLEAN
+        labels, centres = np.zeros(0, np.int32), np.zeros((model.predictor.k, 0))
+        return Fit(labels, centres, model, method=method, verdict=verdict, reason=reason)
 
 
 def _is_giant_with_crumbs(proposal: Proposal) -> bool:
     shares = proposal.sizes / proposal.sizes.sum()
     return bool(shares.min() < SMALL and shares.max() > 1 - SMALL * (proposal.k + 1))
-
-
-def _towards(projection: Projection, targets: Floats) -> Projection:
-    """With more axes, if it takes them to reach these points."""
-    offsets = targets - projection.mean
-    offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
-    _, lengths, axes = np.linalg.svd(offsets - offsets @ projection.axes.T @ projection.axes, False)
-    more = np.vstack([projection.axes, axes[lengths > 0.1]])
-    return Projection(projection.mean, more, projection.scale)

@@ -10,6 +10,7 @@ from covey.neighbours.protocol import SpanningTree
 from covey.neighbours.search import CoordinateNeighbours
 
 NEIGHBOURS = 10
+LEAKY = 0.045  # clusters with a greater `cut_share` are not separated
 _TREE_SAMPLES = 4
 _STRAY, _REMOTE = 2.0, 8.0
 

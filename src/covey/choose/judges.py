@@ -9,8 +9,9 @@ from scipy import sparse
 from covey._types import Array, Floats
 from covey.choose.view import View
 
+LEAST_CLUSTER = 5  # rows of the view
 # What each judge counts for, beside the agreement of the other families, which counts for 1.
-_BALANCE, _BREVITY, _TIED_FIT, _FULL_FIT = 0.18, 0.04, 0.2, 0.3
+_BALANCE, _CROWDING, _TIED_FIT, _FULL_FIT = 0.18, 1.5, 0.2, 0.3
 _DOUBT = 0.1  # a score this much under the best has 1/e of its say
 _DIFFERENT = 0.7  # the most that an alternative agrees with an answer before it
 
@@ -49,6 +50,10 @@ class Panel:
     def likeliest(self) -> Proposal:
         return self.proposals[int(np.argmax(self._fits))]
 
+    @property
+    def likeliest_of_any_shape(self) -> Proposal:
+        return max(self.proposals, key=lambda proposal: _icl(self._view.measured, proposal, True))
+
     def support(self) -> Floats:
         """Each proposal's mean agreement with the nearest that each other family has, at any k."""
         families = np.array([proposal.family for proposal in self.proposals])
@@ -62,7 +67,8 @@ class Panel:
             fits = [_icl(self._view.main, proposal, True) for proposal in self.proposals]
             return scores + _FULL_FIT * _shortfall(fits)
         balance = np.log([p.sizes.min() / p.sizes.mean() for p in self.proposals])
-        return scores + _BALANCE * balance - _BREVITY * np.log([p.k for p in self.proposals])
+        crowding = np.array([p.k for p in self.proposals]) / self._view.count
+        return scores + _BALANCE * balance - _CROWDING * crowding
 
     def winner(self) -> Proposal:
         """The one that agrees most with those that score well: surer than the best score."""
@@ -144,7 +150,6 @@ def least_separation(points: Floats, proposal: Proposal) -> float:
     deviations = np.sqrt(variances.clip(1e-300))
     squares = np.square(2 * gaps / (deviations + deviations.T))
     # An axis that is fitted to few rows in many columns parts them too well.
-    squares = squares * max(count - k - width, 0) / count - 2 * width * np.add.outer(
-        1 / sizes, 1 / sizes
-    )
+    squares *= max(count - k - width, 0) / count
+    squares -= 2 * width * np.add.outer(1 / sizes, 1 / sizes)
     return math.sqrt(max(squares[~np.eye(k, dtype=bool)].min(initial=np.inf), 0))

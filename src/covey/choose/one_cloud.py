@@ -20,7 +20,7 @@ from covey.neighbours.search import CoordinateNeighbours
 
 _TESTED = (1, 2, 3, 5, 10)  # leading components
 # In standard deviations. A map that mixes the columns is itself an estimate, so it gets more room.
-_UNLIKELY, _UNLIKELY_IF_MIXED = 3.3, 5.0
+_UNLIKELY = 5.0
 _STEPS = 12
 # With fewer rows, a map that mixes the columns can be made to fit anything.
 _ROWS_PER_COLUMN, ROWS_TO_UNMIX = 30, 250
@@ -34,20 +34,21 @@ def is_one_cloud(view: View) -> bool:
     if smooth.shape[1] > 1 and any(map(has_valley, leading(smooth, _TESTED[-1]).T)):
         return False
     scores = np.hstack([_latent(view), view.level_scores])
-    if view.values.shape[1] != smooth.shape[1] or view.count < _ROWS_PER_COLUMN * smooth.shape[1]:
-        return _is_gaussian(scores)
+    limit = math.sqrt(1.3 * math.log(view.count))  # as in BIC, more rows must show more
+    enough = max(_ROWS_PER_COLUMN * smooth.shape[1], ROWS_TO_UNMIX)
+    if view.values.shape[1] != smooth.shape[1] or view.count < enough:
+        return _is_gaussian(scores, limit)
 
     points, rng = leading(smooth, smooth.shape[1]), view.rng
     white = _whitened(points)
     radii = np.linalg.norm(white, axis=1, keepdims=True)
-    contrasts = (_skewness, _tails) if view.count >= ROWS_TO_UNMIX else ()
-    unmixings = [_sources(points, contrast) for contrast in contrasts]
+    unmixings = [_sources(points, contrast) for contrast in (_skewness, _tails)]
     if any(map(has_valley, np.hstack([radii, *unmixings] if points.shape[1] > 1 else [points]).T)):
         return False
     gaussian_radii = np.sqrt(chdtri(points.shape[1], ndtr(-normal_scores(radii, rng))))
     return (
-        _is_gaussian(scores)
-        or _is_gaussian(white / (radii + 1e-300) * gaussian_radii, _UNLIKELY_IF_MIXED)
+        _is_gaussian(scores, limit)
+        or _is_gaussian(white / (radii + 1e-300) * gaussian_radii, _UNLIKELY)
         or any(_are_independent(sources, points, rng) for sources in unmixings)
     )
 
@@ -58,10 +59,8 @@ def _are_independent(sources: Floats, points: Floats, rng: np.random.Generator) 
     blur = rng.normal(0, 2.5 * math.sqrt(sources.shape[1] / len(sources)), sources.shape)
     return (
         not any(has_valley(source, 0.9) for source in sources.T)
-        and _clumping(normal_scores(sources, rng)) < 2 * _UNLIKELY_IF_MIXED
-        and _is_gaussian(
-            normal_scores(sources + blur, rng) @ (sources.T @ points), _UNLIKELY_IF_MIXED
-        )
+        and _clumping(normal_scores(sources, rng)) < 2 * _UNLIKELY
+        and _is_gaussian(normal_scores(sources + blur, rng) @ (sources.T @ points), _UNLIKELY)
     )
 
 
@@ -95,7 +94,7 @@ def _latent(view: View) -> Floats:
 def _chance_heaps(view: View) -> Array:
     """The values in lone heaps, such as zeros, that fall by chance: as good as missing."""
     in_heap = view.lone_heaps
-    has_one = in_heap.any(axis=0)
+    has_one = in_heap.sum(axis=0) > 0
     if not has_one.any():
         return in_heap
     codes = np.where(has_one, in_heap, binned(view.numbers))
@@ -134,7 +133,7 @@ def _sources(points: Floats, contrast: Callable[[Floats], tuple[Floats, Floats]]
     return white @ turn
 
 
-def _is_gaussian(points: Floats, limit: float = _UNLIKELY) -> bool:
+def _is_gaussian(points: Floats, limit: float) -> bool:
     scores = leading(points, min(_TESTED[-1], len(points) // 5))
     white = scores / scores.std(axis=0)
     return _moment_misfit(white) < limit and _clumping(white) < limit

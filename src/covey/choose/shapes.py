@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from scipy.special import chdtri
 
 from covey._types import Array, Floats
-from covey.choose.graph import Graph, cut_share
+from covey.choose.graph import LEAKY, Graph, cut_share
 from covey.choose.islands import find_islands, follow_gaps, split_by_islands
 from covey.choose.pieces import Cover, Coverer
+from covey.choose.sample import FEWEST_ROWS
 from covey.choose.valleys import HINT, Link, find_links, joined, typical_radii
 from covey.choose.view import FEW_COLUMNS
 from covey.model.model import Model
@@ -28,7 +29,8 @@ _LEAST_GROUP = 4
 class Shapes(NamedTuple):
     model: Model
     cut: float  # the share of the links between neighbours that it cuts
-    is_parted: bool  # by clear valleys or empty space, and not by hints of them
+    is_parted: bool  # by valleys or sparse stretches, and not by hints of them
+    is_separated: bool
 
 
 def find_shapes(
@@ -45,24 +47,24 @@ def find_shapes(
     sets = _joined(graph, cover, links, depth=1)
     labels = sets[cover.labels]
     islands = split_by_islands(graph, labels, find_islands(graph.tree, spread.shape[1]))
-    # In more columns, sets that only sparseness keeps apart are seldom groups.
-    is_parted = spread.shape[1] <= FEW_COLUMNS or all(
-        link.depth > 1 for link in links if sets[link.a] != sets[link.b]
-    )
+    has_valleys = all(link.depth > 1 for link in links if sets[link.a] != sets[link.b])
 
-    def shapes(groups: Array | None, labels: Array, is_parted: bool) -> Shapes:
+    def shapes(groups: Array | None, labels: Array, is_coarsest: bool = True) -> Shapes:
         model = Model.of(_model(graph, exact, cover, groups, labels), projection)
-        return Shapes(model, cut_share(graph.neighbours, labels), is_parted)
+        cut = cut_share(graph.neighbours, labels)
+        # In more columns, sets that only sparseness keeps apart are seldom groups.
+        is_parted = is_coarsest and (has_valleys or spread.shape[1] <= FEW_COLUMNS)
+        is_gapped = cut * len(labels) < FEWEST_ROWS
+        is_separated = is_parted and (is_gapped or (has_valleys and cut < LEAKY))
+        return Shapes(model, cut, is_parted, is_separated)
 
     found, count = [], _count(labels)
     if _count(islands) > count:
-        found.append(shapes(None, islands, is_parted))
+        found.append(shapes(None, islands))
     elif count > 1:
         sure = LocalRows(graph.points).probabilities(cover.mixture.gaussians)
         moved = follow_gaps(graph, labels, (sure * (sets == labels[:, None])).sum(axis=1))
-        found.append(
-            shapes(sets, labels, is_parted) if moved is None else shapes(None, moved, is_parted)
-        )
+        found.append(shapes(sets, labels) if moved is None else shapes(None, moved))
     for finer in (_joined(graph, cover, links, HINT), np.arange(cover.size)):
         if count < (count := _count(finer[cover.labels])):
             found.append(shapes(finer, finer[cover.labels], False))
@@ -114,12 +116,9 @@ def _model(
     typical = typical_radii(graph, labels, len(numbers))
     anchored = graph.radii <= np.where(graph.strays, 1, _SPARSE) * typical[labels]
     agreement = (labels[graph.neighbours] == labels[:, None]).mean(axis=1)
-    anchors = Anchors.by_cluster(
-        exact[anchored],
-        labels[anchored],
-        (1 + agreement[anchored]) / 2,
-        _REACH * typical,
-    )
+    reaches = _REACH * np.maximum(graph.radii, typical[labels])  # further along a group's skirts
+    own, confidence = labels.astype(np.int32), (1 + agreement) / 2
+    anchors = Anchors(exact[anchored], own[anchored], confidence[anchored], reaches[anchored])
     if groups is None:
         return anchors
     used = np.flatnonzero(np.bincount(cover.labels, minlength=cover.size))

@@ -5,7 +5,7 @@ import numpy as np
 from covey._cached import cached_property
 from covey._types import NOISE, Array, Floats
 from covey.choose.far import find_far_groups
-from covey.choose.graph import Graph, cut_share
+from covey.choose.graph import LEAKY, Graph, cut_share
 from covey.choose.heaps import spread_ties
 from covey.choose.islands import LEAST_ROWS
 from covey.choose.one_cloud import ROWS_TO_UNMIX, is_one_cloud
@@ -13,16 +13,14 @@ from covey.choose.pieces import MOST_PIECES
 from covey.choose.sample import FEWEST_ROWS, sample_of, without_repeats
 from covey.choose.shapes import Shapes, find_shapes
 from covey.choose.valleys import find_links
-from covey.choose.view import FEW_COLUMNS, MOST_DIMENSIONS, View, components, leading
+from covey.choose.view import FEW_COLUMNS, MOST_DIMENSIONS, SHAPE_COLUMNS, View, components, leading
 from covey.model.projection import Projection
 from covey.neighbours.search import nearest_known
 from covey.rows.local import LocalRows
 
 # Thin shapes in a few columns need more rows than anything else does.
 _VIEW_ROWS, _SAMPLE_ROWS, _SHAPE_ROWS = 1200, 2500, 10_000
-_SHAPE_COLUMNS = 6
 _ROUNDING = 1e-26  # a share of the variance. Groups may be far tighter than they are apart.
-_LEAKY = 0.08  # a share of the links between neighbours
 
 
 class Survey:
@@ -97,7 +95,7 @@ class Survey:
     def shapes(self) -> list[Shapes]:
         """In a few columns, the groups that valleys part, coarsest first."""
         numbers = self.view.numbers
-        if not 0 < (width := numbers.shape[1]) <= _SHAPE_COLUMNS:
+        if not 0 < (width := numbers.shape[1]) <= SHAPE_COLUMNS:
             return []
         projection = self.view.projection(Projection(np.zeros(width), np.eye(width)))
         exact = projection.transform(self.take(np.hstack([self.sampled, *self.far_groups])))
@@ -131,7 +129,7 @@ class Survey:
             heaps = len(np.unique(self.view.values, axis=0))
             if heaps == len(np.unique(labels)) and not self.is_one_cloud:
                 return True  # each cluster is one row, many times over
-        if cut_share(self._graph.neighbours, labels) > _LEAKY:
+        if cut_share(self._graph.neighbours, labels) > LEAKY:
             return False  # in many columns, some axis shows a valley between any two halves
         return all(link.depth > 1 for link in find_links(self._graph, labels))
 

@@ -14,6 +14,8 @@ from covey.model.projection import Projection, principal_components
 MOST_DIMENSIONS = 20
 _MANY_COLUMNS = 200  # more are reduced to principal components before any is looked at
 FEW_COLUMNS = 3  # so few may make a shape together that no two of them show
+SHAPE_COLUMNS = 6  # in more, no sample is dense enough to show valleys of any shape
+_ROWS_TO_DROP = 150  # with fewer, a column may count though no test shows it
 _BLUR = 0.6  # of the least step between a column's values
 _FAR = 4.0  # standard deviations, past which a value is no more extreme
 
@@ -59,7 +61,7 @@ class View:
         if self._axes is None and len(counts) <= _MANY_COLUMNS:
             counts = (strengths := dependence(np.hstack([binned(numbers), codes]))) > 0
             counts[:width] |= valleys
-            counts |= not counts.any()
+            counts |= not counts.any() or self.count < _ROWS_TO_DROP
             counts[:width] |= needed[places] | ~is_heaped & (np.sum(~is_heaped) <= FEW_COLUMNS)
         kept = counts[:width]
         self._places = places[kept] if self._axes is None else places
