@@ -18,6 +18,10 @@ USES = {
         array_api_strict.asarray(np.eye(4), device=array_api_strict.Device("device1"))
     ),
     "distributed": lambda: covey.cluster(np.eye(4), scheduler="never-reached"),
+    **dict.fromkeys(
+        ["huggingface_hub", "onnxruntime", "platformdirs", "tokenizers"],
+        lambda: covey.cluster(["one short text", "and then another"]),
+    ),
     "pi_heif": lambda: covey.segment(Path(__file__).with_name("turned.heic")),
     "pooch": lambda: covey.datasets.load_mnist(url="never-reached"),
     "torch": lambda: covey.cluster_images(np.zeros((2, 8, 8)), by="subject"),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from covey._extras import import_extra
+from covey._fork import import_in_turn
 
 _log = logging.getLogger(__name__)
 
@@ -33,8 +34,7 @@ def _first_in(folder: Path, names: Sequence[str]) -> Path | None:
 
 def _from_hub(model: str, weights: Sequence[str], beside: Sequence[str]) -> Path | None:
     hub = import_extra("huggingface_hub")
-    from huggingface_hub import constants, errors
-
+    errors = import_in_turn("huggingface_hub.errors")
     try:
         for name in weights:
             if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
@@ -42,7 +42,7 @@ def _from_hub(model: str, weights: Sequence[str], beside: Sequence[str]) -> Path
         offered = hub.list_repo_files(model)
         if not (wanted := [name for name in weights if name in offered]):
             return None
-        _log.warning("Downloading the model %s to %s.", model, constants.HF_HUB_CACHE)
+        _log.warning("Downloading the model %s to %s.", model, hub.constants.HF_HUB_CACHE)
         # The weights come last, so that a download cut short is never taken for complete.
         for other in sorted(set(beside).intersection(offered)):
             hub.hf_hub_download(model, other)

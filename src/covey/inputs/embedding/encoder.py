@@ -115,7 +115,8 @@ class Encoder:
 
 def encoder_of(model: str) -> Encoder:
     """The encoder of a folder, or of a name on the Hugging Face Hub."""
-    import_extra("onnxruntime")  # before a download that would be of no use without it
+    for module in ("onnxruntime", "platformdirs", "tokenizers"):
+        import_extra(module)  # before a download that would be of no use without it
     weights = model_file(model, weight_files(), FILES)
     files = [weights, *filter(Path.is_file, map(_folder_of(weights).joinpath, FILES))]
     return _kept_encoder(model, tuple(files), tuple(file.stat().st_mtime_ns for file in files))
