@@ -11,6 +11,8 @@ from PIL import ExifTags, Image, ImageOps
 from sklearn.datasets import load_sample_images
 
 import covey
+from covey._types import no_progress
+from covey.inputs.subjects import open_photos
 
 pytestmark = pytest.mark.native_only
 
@@ -52,7 +54,7 @@ def folder(tmp_path, photos):
 
 
 def vectors(images, model):
-    return covey.cluster_images(images, 1, "kmeans", by="subject", model=model).features
+    return open_photos(images, model, no_progress)[0].vectors
 
 
 def test_a_folder_from_the_command_line(command, folder, model, browse):
@@ -87,6 +89,16 @@ def test_photos_in_memory_with_progress(photos, model, tmp_path):
     assert "private" not in (tmp_path / "r.html").read_text("utf-8")
 
 
+def test_an_alternative_is_taken_by_its_number(command, folder, model):
+    line = "images", "in", "--by", "subject", "--model", model
+    other = covey.cluster_images("in", by="subject", model=model).alternatives[0]
+    assert command.json(*line, "--alternative", 1)["sizes"] == other.sizes.tolist()
+
+
+def test_copies_of_one_photo_are_one_cluster(photos, model):
+    assert covey.cluster_images([photos[0]] * 3, by="subject", model=model).sizes.tolist() == [3]
+
+
 def test_the_model_sees_an_upright_photo_through_its_own_preprocessing(model, tmp_path):
     import transformers
 
@@ -97,9 +109,7 @@ def test_the_model_sees_an_upright_photo_through_its_own_preprocessing(model, tm
     Image.new("LA", (1, 5000)).save(tmp_path / "strip.png")
     inputs = transformers.BitImageProcessorPil.from_pretrained(model)(upright, return_tensors="pt")
     plain = transformers.AutoModel.from_pretrained(model)(**inputs).pooler_output.detach().numpy()
-    np.testing.assert_allclose(
-        vectors(tmp_path, model)[0], plain[0] / np.linalg.norm(plain), atol=1e-5
-    )
+    np.testing.assert_allclose(vectors(tmp_path, model)[0], plain[0], atol=1e-5)
 
 
 def test_a_classifier_without_a_pooler_gives_the_same_vectors_each_time(

@@ -138,6 +138,7 @@ def cluster_images(
     pca: int | None = None,
     truth: Any = None,
     seed: int = 0,
+    alternative: int = 0,
     progress: Progress = no_progress,
 ) -> Clustering:
     """Sort small images, such as digits, glyphs or icons, by shape; or photos by subject.
@@ -147,6 +148,7 @@ def cluster_images(
     take raw pixels, or `pca` components of them. By "subject", a pretrained `model` describes each
     photo: a name on the Hugging Face Hub, or a folder. `truth`, for `scores` and the report, is a
     class per image, label files, or "folders". The result's `centers` are average images.
+    `alternative` takes the first or second of its `alternatives`.
 
     >>> import covey
     >>> from sklearn.datasets import load_digits
@@ -175,7 +177,10 @@ def cluster_images(
     dataset = preprocess(source, options)
     truth = dataset.preprocessor.resolve_truth(truth, source)
     call = _call(cluster_images, images, keywords | {"truth": None})
-    return result_of(Fitter(dataset, options.fit, progress, truth), options.fit, files, call)
+    fitter = Fitter(dataset, options.fit, progress, truth)
+    result = result_of(fitter, options.fit, files, call)
+    fitter.silence()
+    return result
 
 
 def _options_in(keywords: dict[str, Any]) -> Options:
