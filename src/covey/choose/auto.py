@@ -1,13 +1,15 @@
 """Finds groups with no parameters: families of methods propose them, and judges choose."""
 
+from functools import cache
+
 import numpy as np
 
 from covey._cached import cached_property
 from covey.choose.classifier import classifier
-from covey.choose.decide import decide
+from covey.choose.decide import decide, is_distinct
 from covey.choose.families import Families
 from covey.choose.far import SMALL
-from covey.choose.judges import LEAST_CLUSTER, Panel, Proposal
+from covey.choose.judges import LEAST_CLUSTER, Panel, Proposal, icl
 from covey.choose.pieces import MOST_PIECES
 from covey.choose.shapes import Shapes, joined_down
 from covey.choose.survey import Survey
@@ -16,7 +18,7 @@ from covey.model.model import Model
 from covey.model.predictors import Anchors, Centres
 
 ALTERNATIVES = 2
-_RUNG_RATIO = 1.25
+_FIRST_RUNGS, _RUNG_RATIO = 8, 1.25
 
 
 class Finder:
@@ -57,14 +59,34 @@ class Finder:
             panel.add([proposal for k in sorted(new) for proposal in self._proposals(k)])
             return bool(new)
 
-        propose(*range(2, 9), *(shape.k for shape in list(self._shapes)[:1]))
+        propose(*range(2, (k := _FIRST_RUNGS) + 1), *(shape.k for shape in list(self._shapes)[:1]))
         panel.add(list(self._shapes), can_vote=False)
-        k = 8
-        while k < min(_RUNG_RATIO**2 * max(panel.winner().k, panel.likeliest.k), self._most):
-            propose(k := min(round(k * _RUNG_RATIO), self._most))
+        # The likelihood rises with k on most tables, so only distinct clusters are followed far.
+        while k < _RUNG_RATIO**2 * max(panel.winner().k, min(panel.likeliest.k, _FIRST_RUNGS + 2)):
+            propose(k := round(k * _RUNG_RATIO))
+        if _RUNG_RATIO * panel.likeliest.k > k:
+            propose(*self._many_distinct(k))
         while propose(*(panel.winner().k + step for step in (-1, 1))):
             pass
         return self._fits(panel, self._shapes, self._far, None)
+
+    def _many_distinct(self, least: int) -> list[int]:
+        """The likeliest k of Ward's tree from `least` up, if its clusters are distinct."""
+        points = self._view.measured
+
+        @cache
+        def fit(k: int) -> float:
+            proposal = Proposal("Ward", self._families.ward(k))
+            return (
+                icl(points, proposal, False) if proposal.sizes.min() >= LEAST_CLUSTER else -np.inf
+            )
+
+        rungs = np.geomspace(least, max(least, self._most), 16).round().astype(int).tolist()
+        rough = max(rungs, key=fit)
+        best = max(range(round(0.8 * rough), round(1.2 * rough)), key=fit)
+        return (
+            [best] if is_distinct(self._view, Proposal("Ward", self._families.ward(best))) else []
+        )
 
     @cached_property
     def _families(self) -> Families:

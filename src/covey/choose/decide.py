@@ -19,20 +19,23 @@ def decide(view: View, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal
     scores = dict(zip(panel.proposals, panel.scores(), strict=True))
     width = view.numbers.shape[1]
 
-    def is_distinct(proposal: Proposal, least: float = _DISTINCT) -> bool:
-        has_crumb = proposal.sizes.min() < LEAST_CLUSTER
-        return not has_crumb and least_separation(view.measured, proposal) > least
-
     answer = winner = panel.winner()
     finer = [p for p in (winner, panel.likeliest) if supports[p] > _AGREED]
     if shapes:
         coarsest, shape = next(iter(shapes.items()))
         is_trusted = shape.is_parted or width <= FEW_COLUMNS
-        is_slicing = is_trusted and shape.cut < _NEARLY_CLEAN and not is_distinct(winner)
+        is_slicing = is_trusted and shape.cut < _NEARLY_CLEAN and not is_distinct(view, winner)
         if is_slicing or (shape.is_parted and shape.cut < _CLEAN):
             answer, finer = coarsest, [*finer, list(shapes)[-1]]
-    if finer := [p for p in finer if p.k > answer.k and is_distinct(p)]:
+    if finer := [p for p in finer if p.k > answer.k and is_distinct(view, p)]:
         return max(finer, key=scores.__getitem__)
     if FEW_COLUMNS < width <= SHAPE_COLUMNS and (p := panel.likeliest_of_any_shape).k > answer.k:
-        return p if supports[p] > _LIKELY_AGREED and is_distinct(p, _LIKELY_DISTINCT) else answer
+        return (
+            p if supports[p] > _LIKELY_AGREED and is_distinct(view, p, _LIKELY_DISTINCT) else answer
+        )
     return answer
+
+
+def is_distinct(view: View, proposal: Proposal, least: float = _DISTINCT) -> bool:
+    has_crumb = proposal.sizes.min() < LEAST_CLUSTER
+    return not has_crumb and least_separation(view.measured, proposal) > least

@@ -36,7 +36,7 @@ class Families:
         return {
             "k-means": plain,
             "k-means by range": self._kmeans(view.ranged, k),
-            "Ward": fcluster(self._ward, k, "maxclust") - 1,
+            "Ward": self.ward(k),
             "tight spectral": self._kmeans(self._tight.embedding(k), k, False),
             "loose spectral": loose,
             "tied mixture": tied,
@@ -44,6 +44,9 @@ class Families:
             "mixture from k-means": fit_gaussians(view.main, plain, "full").labels,
             "mixture from spectral": fit_gaussians(view.main, loose, "full").labels,
         }
+
+    def ward(self, k: int) -> Array:
+        return fcluster(self._ward, k, "maxclust") - 1
 
     def _kmeans(self, points: Floats, k: int, refine: bool = True) -> Array:
         return fit_kmeans(LocalRows(points), k, self._view.rng, tol=1e-3, refine=refine).labels

@@ -41,7 +41,7 @@ class Panel:
             return
         self.proposals += proposals
         self._voters |= {proposal.family for proposal in proposals if can_vote}
-        self._fits += [_icl(self._view.measured, proposal, False) for proposal in proposals]
+        self._fits += [icl(self._view.measured, proposal, False) for proposal in proposals]
         new = _adjusted_rand(proposals, self.proposals)
         self._agreement = np.pad(self._agreement, (0, len(new)))
         self._agreement[-len(new) :], self._agreement[:, -len(new) :] = new, new.T
@@ -52,7 +52,7 @@ class Panel:
 
     @property
     def likeliest_of_any_shape(self) -> Proposal:
-        return max(self.proposals, key=lambda proposal: _icl(self._view.measured, proposal, True))
+        return max(self.proposals, key=lambda proposal: icl(self._view.measured, proposal, True))
 
     def support(self) -> Floats:
         """Each proposal's mean agreement with the nearest that each other family has, at any k."""
@@ -64,7 +64,7 @@ class Panel:
     def scores(self) -> Floats:
         scores = self.support() + _TIED_FIT * _shortfall(self._fits)
         if self._is_k_given:
-            fits = [_icl(self._view.main, proposal, True) for proposal in self.proposals]
+            fits = [icl(self._view.main, proposal, True) for proposal in self.proposals]
             return scores + _FULL_FIT * _shortfall(fits)
         balance = np.log([p.sizes.min() / p.sizes.mean() for p in self.proposals])
         crowding = np.array([p.k for p in self.proposals]) / self._view.count
@@ -123,7 +123,7 @@ def _offsets(points: Floats, proposal: Proposal) -> tuple[Floats, Floats, Floats
     return means, offsets, offsets.T @ offsets / count + np.diag(1e-4 * points.var(axis=0))
 
 
-def _icl(points: Floats, proposal: Proposal, is_full: bool) -> float:
+def icl(points: Floats, proposal: Proposal, is_full: bool) -> float:
     """Per row, the gain in ICL over one Gaussian, if the clusters are Gaussians too."""
     (count, width), shares = points.shape, proposal.sizes / len(points)
     _, offsets, pooled = _offsets(points, proposal)
