@@ -54,9 +54,11 @@ class Graph:
         shares = np.bincount(labels, self.degrees) / self.degrees.sum()
         return float(shares @ self.leaks(labels)), float(shares @ shares)
 
-    def smoothed(self, points: Floats) -> Floats:
-        """Each node's point replaced by the weighted mean of its neighbours'."""
-        return self.links @ points / self.degrees[:, None]
+    def smoothed(self, points: Floats, times: int) -> Floats:
+        """Each node's point replaced by the weighted mean of its neighbours', again and again."""
+        for _ in range(times):
+            points = self.links @ points / self.degrees[:, None]
+        return points
 
     def moved(self, labels: Labels, resolution: float, rng: np.random.Generator) -> Labels:
         """The labels once no node gains by joining a neighbour's community."""
@@ -80,6 +82,19 @@ class Ladder:
     grains: Labels
     graph: Graph
     layers: list[Labels]
+
+    def agreement(self) -> Floats:
+        """The adjusted Rand index of every two layers, over the nodes."""
+        members = sparse.hstack([membership(layer) for layer in self.layers], "csr", np.float64)
+        shared = members.T @ members.multiply(np.bincount(self.grains)[:, None])
+        counts = [layer.max() + 1 for layer in self.layers]
+        layers = membership(np.repeat(np.arange(len(counts)), counts))
+        nodes = len(self.grains)
+        # The shares of all pairs of nodes that two layers both keep together.
+        both = ((layers.T @ shared.power(2) @ layers).toarray() - nodes) / (nodes * (nodes - 1))
+        own = both.diagonal()
+        chance, most = np.outer(own, own), np.add.outer(own, own) / 2
+        return np.divide(both - chance, most - chance, np.ones_like(both), where=most > chance)
 
 
 def neighbour_count(rows: int) -> int:

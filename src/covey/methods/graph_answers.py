@@ -20,10 +20,10 @@ from covey.rows.local import MEMORY_FLOOR, LocalRows
 WIDE = 50  # columns. With more, rows are compared by their direction from the mean.
 
 _COMPONENTS, _ROWS_PER_COMPONENT = (8, 128), 5
-_FITTED_ROWS, _JUDGED_ROWS = 10_000, 1500
+_FITTED_ROWS, _JUDGED_ROWS = 10_000, 1200
 _BLOCK_VALUES = 1 << 22
 _PIECES = 4  # of a cluster in the model, roughly
-_RUNS = 4
+_SMOOTHINGS, _RUNS = 10, 4
 _GRAINS_PER_CLUSTER = 4
 _CLEANER = 2 / 3  # a layer of k communities beats k-means if it leaks only this share as much
 # Shares of their links that clusters lose: if they are separated, and if no cloud could be so cut.
@@ -111,6 +111,9 @@ class Communities:
             nodes = np.vstack(list(parts))
         elif self._count < len(nodes):
             nodes = nodes[self._firsts]
+        return self._layers_of(nodes)
+
+    def _layers_of(self, nodes: Array) -> Layers:
         origin = nodes.mean(axis=0, dtype=np.float64) if self._is_wide else None
         return Layers(nodes, origin, self._seed)
 
@@ -145,33 +148,48 @@ class Communities:
         """The distinct rows' labels in each answer."""
         if k == 1 or (k is None and not self.has_groups):
             return [np.zeros(self._count, np.int32)]
-        if k is None:
-            return [self._layers.labels(layer) for layer in self._layers.chosen]
-        return [self._cut(k) if k < self._count else np.arange(self._count, dtype=np.int32)]
+        if k is not None:
+            return [self._cut(k) if k < self._count else np.arange(self._count, dtype=np.int32)]
+        best, *others = map(self._layers.labels, self._layers.chosen)
+        if all(other.max() > best.max() for other in others):
+            others = [*self._joined(best), *others]
+        return [best, *others]
+
+    def _joined(self, labels: Labels) -> list[Labels]:
+        """Communities of the clusters' means, if any: no resolution joins what no link does."""
+        means = self._means(labels, self._firsts, labels.max() + 1)
+        layers = self._layers_of(means)
+        joined = [layers.labels(layer)[labels] for layer in layers.chosen[:1]]
+        return [coarser for coarser in joined if 0 < coarser.max() < labels.max() / 2]
 
     def _cut(self, k: int) -> Labels:
         """K-means on rows smoothed over the graph, unless a layer has k far cleaner communities."""
-        layers, rng = self._layers, np.random.default_rng(self._seed)
-        graph, grains, sizes = layers.ladder.graph, layers.ladder.grains, layers.grain_sizes
+        layers, number = self._layers, self._layers.with_about(k)
+        cut = self._smoothed_kmeans(k)
+        settled, layer = layers.settled(cut, number), layers.labels(number)
+        cut = settled if settled.max() + 1 == k else cut
+        if layer.max() + 1 != k:
+            return cut
+        is_cleaner = layers.graph.leaks(layer).mean() < _CLEANER * layers.graph.leaks(cut).mean()
+        return layer if is_cleaner else cut
+
+    def _smoothed_kmeans(self, k: int) -> Labels:
+        """It moves whole grains, if there are enough of them."""
+        graph, grains = self._layers.ladder.graph, self._layers.ladder.grains
         if graph.count < _GRAINS_PER_CLUSTER * k:
-            graph, grains = layers.graph, np.arange(self._count, dtype=np.int32)
-            sizes = np.ones(self._count)
+            graph, grains = self._layers.graph, np.arange(self._count, dtype=np.int32)
         means = self._projection.transform(self._means(grains, self._firsts, graph.count))
-        points = graph.smoothed(graph.smoothed(means))
-        points = unit_length(points) if self._is_wide else points
-        cut = renumbered(fit_kmeans(LocalRows(points, sizes), k, rng, runs=_RUNS).labels)
-        best, least = cut[grains], _CLEANER * graph.leaks(cut).mean()
-        for number in np.flatnonzero(layers.counts == k):
-            layer = layers.ladder.layers[number]
-            if (leak := layers.ladder.graph.leaks(layer).mean()) < least:
-                best, least = layer[layers.ladder.grains], leak
-        return best
+        # A trace of each point stays, so that no two become one.
+        points = graph.smoothed(means, _SMOOTHINGS) + 1e-4 * means
+        rows = LocalRows(unit_length(points) if self._is_wide else points, np.bincount(grains))
+        fit = fit_kmeans(rows, k, np.random.default_rng(self._seed), runs=_RUNS)
+        return renumbered(fit.labels)[grains]
 
     def _model(self, labels: Labels) -> Model:
         if not (k := labels.max() + 1) > 1:
             return Model.of(Centres(np.zeros((1, self._rows.columns))))
         ladder = self._layers.ladder
-        finer = ladder.layers[np.abs(self._layers.counts - _PIECES * k).argmin()][ladder.grains]
+        finer = ladder.layers[self._layers.with_about(_PIECES * k)][ladder.grains]
         some = sample_of_clusters(labels, _FITTED_ROWS)
         some = np.union1d(some, np.unique(labels, return_index=True)[1])
         return Model.of(fit_pieces(self._points(some), labels[some], finer[some]), self._projection)

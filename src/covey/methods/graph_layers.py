@@ -5,12 +5,12 @@ import numpy as np
 from covey._cached import cached_property
 from covey._types import Array, Floats, Labels
 from covey.algorithms.communities import RESOLUTIONS, Graph, fit_ladder, neighbour_count
-from covey.metrics import scores_against
 from covey.neighbours.graph import find_neighbours
 
-_USUAL_RESOLUTION = 0.5
-_FINER = 1.5  # times as many communities
-_ALIKE = 0.85  # the ARI above which a layer is no alternative to another
+_USUAL_RESOLUTION, _MODULARITY_WEIGHT = 0.5, 1.5
+_DOUBT = 0.1  # the difference in score at which a layer counts e times as much as another
+# An alternative has an ARI with the answer under this, and so many times more or fewer clusters.
+_ALIKE, _STEP = 0.85, 1.4
 
 
 class Layers:
@@ -27,35 +27,37 @@ class Layers:
         self.counts = np.array([layer.max() + 1 for layer in self.ladder.layers])
         terms = [self.ladder.graph.cut_and_crowding(layer) for layer in self.ladder.layers]
         self.cuts, self._crowding = np.transpose(terms)
-        self._seed, self.grain_sizes = seed, np.bincount(self.ladder.grains)
+        self._seed = seed
 
     def labels(self, layer: int) -> Labels:
-        """Each row's community, once single rows have had their say."""
-        labels = self.ladder.layers[layer][self.ladder.grains]
+        """Each row's community."""
+        return self.settled(self.ladder.layers[layer][self.ladder.grains], layer)
+
+    def settled(self, labels: Labels, layer: int) -> Labels:
+        """The rows' labels once single rows have moved, at this layer's resolution."""
         return self.graph.moved(labels, RESOLUTIONS[layer], np.random.default_rng(self._seed))
+
+    def with_about(self, count: int) -> int:
+        """The layer that comes nearest to having so many communities."""
+        return int(np.abs(self.counts - count).argmin())
 
     @cached_property
     def chosen(self) -> list[int]:
-        """The best layer, and then the best of the coarser and of the finer ones, if any."""
-        ranked = [int(n) for n in np.argsort(-self._scores, kind="stable") if self.counts[n] > 1]
-        if not ranked:
-            return []
-        best = ranked[0]
-        others = [layer for layer in ranked if self._agreement(layer, best) < _ALIKE]
-        coarser = [layer for layer in others if self.counts[layer] < self.counts[best]]
-        finer = [layer for layer in others if self.counts[layer] >= _FINER * self.counts[best]]
-        return [best, *coarser[:1], *finer[:1]]
+        """The best layer, and then the best of the coarser and of the finer ones, if any.
 
-    @property
-    def _scores(self) -> Floats:
-        """Each layer's mean ARI with the next on either side, plus its modularity.
-
-        The finest layers always agree, as they are small knots of rows, but cut many links.
+        A layer scores by its agreement with the next on either side. The finest always agree, as
+        they are small knots of rows, so modularity counts too. The best layer is the one most like
+        all that score well.
         """
-        steps = [self._agreement(layer, layer + 1) for layer in range(len(RESOLUTIONS) - 1)]
-        steadiness = np.convolve(np.pad(steps, 1, "edge"), [0.5, 0.5], "valid")
-        return steadiness + 1 - self.cuts - _USUAL_RESOLUTION * self._crowding
-
-    def _agreement(self, first: int, second: int) -> float:
-        layers = self.ladder.layers
-        return scores_against(layers[first], layers[second], self.grain_sizes)["ari"]
+        if not (is_split := self.counts > 1).any():
+            return []
+        agreement = self.ladder.agreement()
+        steadiness = np.convolve(np.pad(agreement.diagonal(1), 1, "edge"), [0.5, 0.5], "valid")
+        modularity = 1 - self.cuts - _USUAL_RESOLUTION * self._crowding
+        scores = steadiness + _MODULARITY_WEIGHT * modularity
+        support = agreement @ (is_split * np.exp(scores / _DOUBT))
+        best = int((is_split * support).argmax())
+        is_other = is_split & (agreement[best] < _ALIKE)
+        coarser = np.flatnonzero(is_other & (self.counts * _STEP <= self.counts[best]))
+        finer = np.flatnonzero(is_other & (self.counts >= _STEP * self.counts[best]))
+        return [best, *(int(some[scores[some].argmax()]) for some in (coarser, finer) if len(some))]
