@@ -151,8 +151,8 @@ class Communities:
         if k is not None:
             return [self._cut(k) if k < self._count else np.arange(self._count, dtype=np.int32)]
         best, *others = map(self._layers.labels, self._layers.chosen)
-        if all(other.max() > best.max() for other in others):
-            others = [*self._joined(best), *others]
+        if self.are_plain and (coarser := self._joined(best)):
+            others = [*coarser, *(other for other in others if other.max() > best.max())]
         return [best, *others]
 
     def _joined(self, labels: Labels) -> list[Labels]:

@@ -11,7 +11,8 @@ from covey.model.projection import Projection
 from covey.neighbours.graph import find_neighbours
 
 _RESOLUTIONS = (0.125, 0.25, 0.5, 1.0)
-_NEATER = 0.87  # times a cloud's shortfall
+# Groups lessen a cloud's shortfall by this share, and by more than chance does among few rows.
+_LEAST_GAIN, _CHANCE = 0.1, 2.0
 _NEAR_COPY = 0.25  # times the distance to a row's last neighbour
 _SHAPE_STEPS = 8
 
@@ -32,7 +33,8 @@ def beats_clouds(
     else:
         clouds = [rng.normal(0, points.std(axis=0), points.shape)]
     own = _shortfalls(points, by_direction, rng)
-    return all((own < _NEATER * _shortfalls(cloud, by_direction, rng)).any() for cloud in clouds)
+    limit = 1 - max(_LEAST_GAIN, _CHANCE / np.sqrt(len(points)))
+    return all((own < limit * _shortfalls(cloud, by_direction, rng)).any() for cloud in clouds)
 
 
 def _are_near_copies(points: Floats) -> Array:
