@@ -111,7 +111,7 @@ def test_structureless_vectors_have_no_groups(rng, kind):
 
 def test_coarser_and_finer_layers_come_from_one_graph(rng, monkeypatch):
     subjects = rng.normal(size=(3, 100)).repeat(4, axis=0)
-    X, truth = groups(rng, rng.normal(subjects, 0.55), size=40)
+    X, truth = groups(rng, rng.normal(subjects, 0.8), size=40)
     result = covey.cluster(X, method="graph")
     again = covey.cluster(X, method="graph", alternative=1)
     with pytest.raises(ValueError, match="`alternative` is 3, but these rows have only"):

@@ -38,8 +38,12 @@ class Graph:
 
     def aggregated(self, labels: Labels) -> "Graph":
         """The graph with one node for each label."""
-        members = membership(labels)
-        return Graph(members.T.tocsr() @ self.links @ members)
+        links, members = self.links, membership(labels)
+        # The product adds up the entries that now share a column.
+        to_labels = sparse.csr_array(
+            (links.data, labels[links.indices], links.indptr), members.shape
+        )
+        return Graph(members.T.tocsr() @ to_labels)
 
     def leaks(self, labels: Labels) -> Floats:
         """For each label, the share of its nodes' weight that goes to other labels."""
