@@ -104,6 +104,13 @@ def test_heaps_make_no_groups(rng, name):
     assert covey.cluster(pd.DataFrame(STRUCTURELESS[name](rng))).verdict == "none"
 
 
+@pytest.mark.parametrize("columns", [1, 2, 8])
+def test_a_dozen_rows_can_show_two_groups(rng, columns):
+    X = rng.normal(size=(12, columns))
+    assert covey.cluster(X).k == 1
+    assert covey.cluster(X + 20 * (np.arange(12) % 2)[:, None]).sizes.tolist() == [6, 6]
+
+
 def test_overlapping_classes_are_found_and_called_so(rng):
     kind = (rng.random(600) < 0.4).astype(int)
     X = rng.normal(size=(600, 12)) * (1 + kind[:, None]) + 1.4 * kind[:, None]

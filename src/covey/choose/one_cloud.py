@@ -9,18 +9,22 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.special import chdtri, ndtr, ndtri
 
 from covey._types import Array, Floats
 from covey.algorithms.dependence import binned, dependence
 from covey.choose.heaps import normal_scores
+from covey.choose.judges import LEAST_CLUSTER, Proposal, least_separation
+from covey.choose.sample import FEWEST_ROWS
 from covey.choose.valleys import has_valley
-from covey.choose.view import View, leading
+from covey.choose.view import FEW_COLUMNS, View, leading
 from covey.neighbours.search import CoordinateNeighbours
 
 _TESTED = (1, 2, 3, 5, 10)  # leading components
 # In standard deviations. A map that mixes the columns is itself an estimate, so it gets more room.
 _UNLIKELY = 5.0
+_WIDE = 5.5  # standard deviations between groups
 _STEPS = 12
 # With fewer rows, a map that mixes the columns can be made to fit anything.
 _ROWS_PER_COLUMN, ROWS_TO_UNMIX = 30, 250
@@ -50,6 +54,19 @@ def is_one_cloud(view: View) -> bool:
         _is_gaussian(scores, limit)
         or _is_gaussian(white / (radii + 1e-300) * gaussian_radii, _UNLIKELY)
         or any(_are_independent(sources, points, rng) for sources in unmixings)
+    )
+
+
+def has_wide_gaps(view: View) -> bool:
+    """Whether a few groups lie plainly apart. Few rows may show that, and yet refute no cloud."""
+    if not (smooth := view.spread[:, ~view.is_heaped]).size:
+        return False
+    points = leading(smooth, min(FEW_COLUMNS, view.count // FEWEST_ROWS))
+    tree = linkage(points, "ward")
+    cuts = (Proposal("Ward", fcluster(tree, k, "maxclust")) for k in range(2, 6))
+    return any(
+        cut.k > 1 and cut.sizes.min() >= LEAST_CLUSTER and least_separation(points, cut) > _WIDE
+        for cut in cuts
     )
 
 

@@ -8,7 +8,7 @@ from covey.choose.far import find_far_groups
 from covey.choose.graph import LEAKY, Graph, cut_share
 from covey.choose.heaps import spread_ties
 from covey.choose.islands import LEAST_ROWS
-from covey.choose.one_cloud import ROWS_TO_UNMIX, is_one_cloud
+from covey.choose.one_cloud import ROWS_TO_UNMIX, has_wide_gaps, is_one_cloud
 from covey.choose.pieces import MOST_PIECES
 from covey.choose.sample import FEWEST_ROWS, sample_of, without_repeats
 from covey.choose.shapes import Shapes, find_shapes
@@ -82,14 +82,7 @@ class Survey:
             self._view_of(whole) if is_swayed else self.view
         ):
             return False
-        # Few rows seldom refute a cloud, though clear valleys may part them.
-        is_few = self.view.count < ROWS_TO_UNMIX and self.view.numbers.shape[1] <= FEW_COLUMNS
-        return not is_few or not any(map(self._has_gaps, self.shapes))
-
-    def _has_gaps(self, shapes: Shapes) -> bool:
-        labels = shapes.model.predict_complete(self.rows.values[self.viewed])[0]
-        is_small = np.bincount(labels + 1)[1:].min() < FEWEST_ROWS
-        return not (is_small or self.view.is_heaped.any()) and self.are_separated(labels)
+        return self.view.count >= ROWS_TO_UNMIX or not has_wide_gaps(self.view)
 
     @cached_property
     def shapes(self) -> list[Shapes]:
