@@ -14,7 +14,7 @@ from covey import _core
 from covey._types import Array, Floats, Labels
 
 RESOLUTIONS = 2.0 ** np.arange(-4, 5, 0.5)
-_GRAIN_RESOLUTION = 256.0
+_GRAIN_RESOLUTION = 128.0
 _NEIGHBOURS = 20
 _FADING = 10  # the ranks over which a neighbour's weight falls by a factor of e
 
