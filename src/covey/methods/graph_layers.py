@@ -7,8 +7,8 @@ from covey._types import Array, Floats, Labels
 from covey.algorithms.communities import RESOLUTIONS, Graph, fit_ladder, neighbour_count
 from covey.neighbours.graph import find_neighbours
 
-_USUAL_RESOLUTION, _MODULARITY_WEIGHT = 0.5, 1.5
-_DOUBT = 0.1  # the difference in score at which a layer counts e times as much as another
+_USUAL_RESOLUTION, _MODULARITY_WEIGHT = 0.375, 2.0
+_DOUBT = 0.2  # the difference in score at which a layer counts e times as much as another
 # An alternative has an ARI with the answer under this, and so many times more or fewer clusters.
 _ALIKE, _STEP = 0.85, 1.4
 
