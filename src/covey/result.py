@@ -140,6 +140,11 @@ class Clustering:
             describe_alternatives(self._dataset, self._fit) if self._dataset and self._fit else {}
         )
 
+    @property
+    def is_on_globe(self) -> bool:
+        """Whether the rows are places, whose `centers` are a latitude and a longitude."""
+        return self._dataset is not None and self._dataset.places is not None
+
     def predict(self, new: Any, *, force: bool = False, **reading: Any) -> Labels:
         """The cluster of each new row, or -1. `new` is anything that was fit to be clustered.
 

@@ -56,7 +56,7 @@ def cluster(
     if as_json:
         return print_json(result.to_dict() | {"centers": result.centers.tolist()}, *written)
     more = summary.descriptions(result)
-    if result.centers.shape[1] < result.features.shape[1]:  # places, in degrees
+    if result.is_on_globe:
         degrees = zip(result.columns, result.centers.T, strict=True)
-        more = {name: [f"{value:.4f}" for value in values] for name, values in degrees}
+        more = {name: [f"{value:z.4f}" for value in values] for name, values in degrees}
     summary.show(result, keywords["truth"], more, summary.input_lines(result), *written)

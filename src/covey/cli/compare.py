@@ -41,7 +41,7 @@ def compare(
     shown = {name: [str(entry[key]) for entry in entries] for name, key in keys.items()}
     for name in entries[0]["scores"]:
         found = [entry["scores"][name] for entry in entries]
-        shown[name] = ["-" if score is None else f"{score:.3f}" for score in found]
+        shown[name] = ["-" if score is None else f"{score:z.3f}" for score in found]
     shown["seconds"] = [f"{entry['seconds']:.3f}" for entry in entries]
     print(*table_lines(shown), "", *dict.fromkeys(entry["reason"] for entry in entries), sep="\n")
     if first.rows > _SILHOUETTE_ROWS:

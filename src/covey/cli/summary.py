@@ -23,7 +23,7 @@ def warn_of_fit(result: Any, asked: int | None, noun: str) -> None:
 
 
 def score_lines(scores: dict[str, float], truth: object) -> list[str]:
-    listed = ", ".join(f"{name} {score:.3f}" for name, score in scores.items())
+    listed = ", ".join(f"{name} {score:z.3f}" for name, score in scores.items())
     return [f"Against {truth}: {listed}."] if scores else []
 
 
