@@ -36,7 +36,7 @@ def test_a_related_category_counts_and_an_unrelated_one_is_named(frame, rng, tmp
     assert result.columns == ["x", "y", "plan=a", "plan=b"]
     assert set(result.features[:, 2]) == {0, 1.2}
     np.testing.assert_allclose(np.sort(result.centers[:, 2]), [0, 1], atol=1e-9)
-    assert "Left out (unrelated to the other columns): 'shop'." in result.summary()
+    assert "Left out (no clear link to the other columns): 'shop'." in result.summary()
     assert covey.cluster(frame, eps=2).columns == ["x", "y"]
 
 
@@ -161,6 +161,11 @@ def test_hours_and_angles_wrap_round(rng, tmp_path, name, period, start):
     result.report(tmp_path / "report.html")
 
 
+def test_the_command_describes_clusters_with_an_hour_in_words(frame, rng, command):
+    frame.assign(hour=rng.normal(12 * GROUP, 2).round() % 24).to_csv("t.csv", index=False)
+    assert "hour around 12" in command.run("cluster", "t.csv", "-k", 2)[1]
+
+
 @pytest.mark.parametrize("code", [99, 98, -1, 9])
 def test_a_code_outside_a_rating_scale_is_missing(frame, rng, code):
     frame["rating"] = rng.integers(1, 6, 240)
@@ -191,6 +196,8 @@ def test_a_minus_beside_a_plus_is_a_level(frame, tmp_path):
     [
         (["PC1", "PC2", "PC3"], [9, 3, 1]),
         (["sales 2019", "sales 2020", "sales 2021"], [1, 3, 9]),
+        (["03:00", "9:30", "18:00"], [1, 3, 9]),
+        (["kwh_hour_3", "kwh_hour_9", "kwh_hour_18"], [1, 3, 9]),
         (list("abcdefghijkl"), np.linspace(1, 1.8, 12)),
     ],
 )

@@ -19,7 +19,9 @@ _COUNT_KNEE = 2.0  # with which the scale is close to log(1 + x)
 _COMPONENT = re.compile(
     r"(x_?)?(pca?|(principal.?)?comp(onent)?|dim|umap|t.?sne|emb(edding)?)[ _.-]?\d+", re.IGNORECASE
 )
-_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
+_YEAR_OR_TIME = re.compile(
+    r"(?<!\d)((19|20)\d\d|[012]?\d:[0-5]\d)(?!\d)|(?<![a-z])(hour|hr)[ _]?\d\d?$", re.IGNORECASE
+)
 
 Numbers = dict[int, Array]  # by position
 
@@ -72,12 +74,12 @@ def _counts(numeric: Numbers) -> list[int]:
 
 
 def _named_alike(names: dict[int, str]) -> list[list[int]]:
-    """The groups of components, and of one measure in several years."""
+    """The groups of components, and of one measure in several years or times of day."""
     components, series = defaultdict(list), defaultdict(list)
     for at, name in names.items():
         if _COMPONENT.fullmatch(name):
             components[name.rstrip("0123456789")].append(at)
-        elif _YEAR.search(name):
+        elif _YEAR_OR_TIME.search(name):
             series[re.sub(r"\d", "", name)].append(at)
     return [group for group in (*components.values(), *series.values()) if len(group) > 1]
 

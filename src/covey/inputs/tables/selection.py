@@ -102,7 +102,7 @@ def _without_unrelated(columns: list[Column], used: list[int], alike: set[int]) 
     codes = [_few_codes(columns[at], rows, rng) for at in [*categories, *numbers]]
     strengths = dependence(np.column_stack(codes))
     unrelated = {at for at, strength in zip(categories, strengths, strict=False) if not strength}
-    return _without(columns, used, unrelated, "unrelated to the other columns")
+    return _without(columns, used, unrelated, "no clear link to the other columns")
 
 
 def _few_codes(column: Column, rows: Array, rng: np.random.Generator) -> Array:
