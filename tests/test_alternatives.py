@@ -61,6 +61,21 @@ def test_a_line_says_how_an_alternative_differs(offer, table, centres, line):
     assert f"`alternative=1`: {line}." in result.summary()
 
 
+def test_a_line_counts_the_rows_that_leave_a_kept_cluster(offer, table):
+    offer(BY_AGE, [[0, 0], [18.6, 0]])
+    age = table.age[table.age.between(5, 15)]
+    share = (age < 9.3).sum() / len(table)
+    line = f"2 clusters: joins 1 and 2; moves about {share:.0%} of the rows"
+    assert covey.cluster(table, scale="none").differences == {1: line}
+
+
+def test_a_part_that_joins_a_small_cluster_is_not_called_split_off(offer, table):
+    offer([[0, 0], [10, 0]], [[0, -5], [0, 5]])
+    few = table[table.age.between(5, 15) & (table.spend > 0)].head(10)
+    result = covey.cluster(pd.concat([table[table.age < 5], few]), scale="none")
+    assert result.differences == {1: "2 clusters: regroups the rows of 0, mainly by spend"}
+
+
 def test_an_alternative_is_what_the_option_gives(offer, table, tmp_path):
     offer(BY_AGE, [[0, 0], [12, 0]], [[10, -5], [10, 5]])
     table.loc[:20, "spend"] = np.nan

@@ -12,6 +12,7 @@ from covey.pipeline.messages import counted
 
 _SAMPLE_ROWS = 2000
 _WHOLE = 0.85  # the share of a cluster's rows that must stay together for it to count as kept
+_WORTH_SAYING = 0.01  # the share of rows that leave clusters which are otherwise kept
 _MOST_NAMED = 3
 
 
@@ -36,9 +37,13 @@ def _described(dataset: Dataset, fit: Fit, model: Model) -> str:
     joined = sorted(np.flatnonzero(members).tolist() for members in together if members.sum() > 1)
     changes = [f"joins {', and '.join(map(_listed, joined[:_MOST_NAMED]))}"] if joined else []
     if is_kept.all():
-        return f"{size}: {changes[0] if changes else 'moves a few rows'}"
+        moved_share = 1 - shared.max(axis=1).sum() / (shared.sum() or 1)
+        if moved_share >= _WORTH_SAYING:
+            changes.append(f"moves about {moved_share:.0%} of the rows")
+        return f"{size}: {'; '.join(changes) or 'moves a few rows'}"
     # A part of a cluster is split off if few rows from elsewhere come to lie with it.
     is_split_off = shared >= _WHOLE * shared.sum(axis=0)
+    is_split_off[:, homes[is_kept]] = False  # that part joins a whole cluster, however small
     is_split = ~is_kept & ((shared * is_split_off).sum(axis=1) >= _WHOLE * shared.sum(axis=1))
     if (is_kept | is_split).all():
         noun = "cluster" if is_split.sum() == 1 else "clusters"
