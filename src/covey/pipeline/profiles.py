@@ -19,6 +19,7 @@ from covey.model.model import Model
 from covey.model.record import LEAST_ROWS
 from covey.pipeline.distribution import Distribution
 from covey.pipeline.labelling import Assignment, assign
+from covey.pipeline.value import Value
 from covey.pipeline.words import distinctive_words
 
 Trait = tuple[float, str, str]  # its strength, in a few words, and as a sentence
@@ -45,10 +46,14 @@ class Profile:
     quartiles: dict[str, tuple[float, float]]
     commonest: dict[str, tuple[str, float]]
     words: dict[str, int] = field(default_factory=dict)  # of texts: how many of them have each
+    value: Value | None = None  # if a `value` column was named
+    given_name: str = ""  # by the user
 
     @property
     def name(self) -> str:
-        """The description in short, or the cluster's number if nothing sets it apart."""
+        """The given name, the description in short, or else the cluster's number."""
+        if self.given_name:
+            return self.given_name
         if not self.traits:
             return f"cluster {self.cluster}"
         return textwrap.shorten(self.description, _LONGEST_NAME, placeholder="...")
