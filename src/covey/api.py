@@ -46,12 +46,14 @@ def cluster(
     model: StrPath | None = None,
     truth: Any = None,
     weights: Any = None,
+    value: str | None = None,
     sheet: str | int | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
     missing: Sequence[str] | None = None,
+    transpose: bool = False,
     scheduler: str | None = None,
     progress: Progress = no_progress,
 ) -> Clustering:
@@ -84,7 +86,7 @@ def cluster(
     options = replace(options, fit=with_implied_method(options.fit))
     with connected(options.read.scheduler):
         dataset = read_dataset(data, options, is_weighted=weights is not None)
-        fitter = Fitter(dataset, options.fit, progress, truth, weights)
+        fitter = Fitter(dataset, options.fit, progress, truth, weights, options.columns.value)
         result = result_of(fitter, options.fit, paths_in(data), _call(cluster, data, keywords))
     fitter.silence()
     return result
@@ -110,7 +112,7 @@ def compare(
     truth, weights = options.get("truth"), options.get("weights")
     with connected(given.read.scheduler):
         dataset = read_dataset(data, given, is_weighted=weights is not None)
-        fitter = Fitter(dataset, given.fit, progress, truth, weights)
+        fitter = Fitter(dataset, given.fit, progress, truth, weights, given.columns.value)
         fitter.problem()[0].natural_k  # noqa: B018  (shared work, so no method is timed with it)
         for name in METHODS:
             method = method_named(name)

@@ -147,7 +147,9 @@ class FitParams(_Options):
 class ColumnOptions(_Options):
     """Which columns to use, and how. No `scale` means "auto" for a table, else "none"."""
 
-    columns: Sequence[str] = option((), list[str], "Cluster these columns, and no others.", "A,B")
+    columns: Sequence[str] = option(
+        (), list[str], "Cluster these columns, and no others. Also as 'Q*' or Q1:Q12.", "A,B"
+    )
     ignore: Sequence[str] = option((), list[str], "Leave these columns out.", "A,B")
     scale: str | None = option(
         None,
@@ -160,6 +162,9 @@ class ColumnOptions(_Options):
     )
     weights: str | None = option(
         None, str, "Weigh each row by this column, which stays out of the fit.", "COLUMN"
+    )
+    value: str | None = option(
+        None, str, "Give each cluster's total, mean and share of this column.", "COLUMN"
     )
     lat: str | None = option(None, str, "Latitude, in degrees.", "COLUMN")
     lon: str | None = option(None, str, "Longitude, in degrees.", "COLUMN")
@@ -202,6 +207,12 @@ class ReadOptions(_Options):
     encoding: str | None = option(None, str, "The text's code page, such as cp1251.")
     missing: Sequence[str] = option(
         (), list[str], "One more spelling of a missing value. May be repeated.", "TEXT"
+    )
+    transpose: bool | None = option(
+        None,
+        bool,
+        "Cluster the table's columns, as when genes are in rows.",
+        names=("--transpose",),
     )
     scheduler: str | None = option(
         None, str, "Fit on this Dask cluster, whose workers read the files.", "ADDRESS"

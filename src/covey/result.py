@@ -1,11 +1,11 @@
 """`Clustering`, the result of every kind of clustering, and `load`."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from msgspec import structs
@@ -22,11 +22,19 @@ from covey.options import FitParams, ReadOptions
 from covey.outputs.files import checked_output, input_path, replacing
 from covey.pipeline.differences import describe_alternatives
 from covey.pipeline.labelling import Assignment, assign, assign_stream
-from covey.pipeline.messages import alternative_lines, describe_fit, describe_prediction, first_few
+from covey.pipeline.messages import (
+    alternative_lines,
+    describe_fit,
+    describe_prediction,
+    first_few,
+    value_lines,
+)
+from covey.pipeline.names import renamed
 from covey.pipeline.profiles import Profile, profiles_of
 from covey.pipeline.run import Fitter
 from covey.pipeline.stability import Stability, measure_stability
 from covey.pipeline.truth import scores_of
+from covey.pipeline.value import Value, cluster_values, value_facts
 from covey.storage.archive import read_document, write_document
 from covey.storage.privacy import LEAST_AGREEMENT, without_rows
 from covey.storage.schema import Document, Treatment
@@ -54,7 +62,11 @@ class Clustering:
     k : int
     sizes : array of int
     names : list of str
-        A short name for each cluster: for texts, its most distinctive words.
+        Each cluster's name: as given by `rename`, or else a short description.
+    given_names : dict
+        The names from `rename`, by cluster.
+    values : tuple
+        If a `value` column was named, each cluster's `total`, `mean` and `share` of it.
     rows, noise, unlabelled : int
         How many rows there are, how many are noise, and how many had nothing usable.
     centers : array of shape (k, len(columns))
@@ -87,6 +99,8 @@ class Clustering:
     facts: dict[str, float]
     messages: tuple[str, ...]
     difference: str = ""
+    given_names: dict[int, str] = field(default_factory=dict)
+    values: tuple[Value | None, ...] = ()
     _preprocessor: Preprocessor
     _model: Model
     _assignment: Assignment
@@ -175,6 +189,7 @@ class Clustering:
         return replace(
             self,
             facts={},
+            values=(),
             messages=describe_prediction(found, self.noun),
             _assignment=found,
             _profiles=self.profiles,
@@ -192,19 +207,29 @@ class Clustering:
 
     def profiles(self) -> list[Profile]:
         """What sets each cluster apart, in words and in the columns' own units."""
-        return list(self._known_profiles)
+        values, names = dict(enumerate(self.values)), self.given_names
+        return [
+            replace(profile, value=values.get(at, profile.value), given_name=names.get(at, ""))
+            for at, profile in enumerate(self._known_profiles)
+        ]
 
     @property
     def names(self) -> list[str]:
-        """A short name for each cluster: for texts, its most distinctive words."""
-        return [profile.name for profile in self._known_profiles]
+        """Each cluster's name: as given by `rename`, or else a short description."""
+        return [profile.name for profile in self.profiles()]
+
+    def rename(self, names: Mapping[int, str]) -> Self:
+        """Name clusters by number, for the model and outputs. It changes and returns the result."""
+        self.given_names = renamed(self.given_names, names, self.k)
+        return self
 
     def summary(self) -> str:
         """The result, its reasons, and what was skipped or assumed in reading the data."""
         sizes = first_few([f"{size:,}" for size in self.sizes])
         size_lines = [f"Sizes: {sizes}"] if self.k > 1 else []
-        if self._preprocessor.is_named and self.k > 1:
+        if self.given_names or (self._preprocessor.is_named and self.k > 1):
             size_lines.append(f"Names: {first_few([f'[{name}]' for name in self.names])}")
+        size_lines += value_lines(self.values)
         return "\n".join(
             [*self.messages, *size_lines, *alternative_lines(self.differences), *self.notes]
         )
@@ -215,7 +240,8 @@ class Clustering:
         return {
             **{name: getattr(self, name) for name in _PLAIN_FIELDS},
             "sizes": self.sizes.tolist(),
-            **({"names": self.names} if self._preprocessor.is_named else {}),
+            **({"names": self.names} if self.given_names or self._preprocessor.is_named else {}),
+            **value_facts(self.values),
             **{name: fact if np.isfinite(fact) else None for name, fact in self.facts.items()},
             "columns": [column.name for column in columns if column.is_used] or self.columns,
             "left_out": {column.name: column.kind for column in columns if not column.is_used},
@@ -239,7 +265,15 @@ class Clustering:
         if self._dataset is None:
             raise ValueError("writing needs the rows, which a model file does not hold")
         path = checked_output(path, self._inputs, "table")
-        write_rows(path, self._dataset, self._model, self._assignment, verbatim)
+        names = self.names if self.given_names else []
+        write_rows(path, self._dataset, self._model, self._assignment, names, verbatim)
+
+    def write_profiles(self, path: StrPath, *, verbatim: bool = False) -> None:
+        """Write the profiles as a table with a row for each cluster: .csv, .tsv or .xlsx."""
+        from covey.pipeline.profile_table import write_profile_table
+
+        path = checked_output(path, self._inputs, "profiles")
+        write_profile_table(path, self.profiles(), verbatim)
 
     def write_centers(self, path: StrPath) -> None:
         """For images, write each cluster's average in one picture, in reading order."""
@@ -368,6 +402,7 @@ def result_of(fitter: Fitter, params: FitParams, inputs: list[Path], call: str) 
         reason=fit.reason,
         facts=fit.facts,
         messages=describe_fit(dataset, fit, found),
+        values=cluster_values(fitter.value, dataset, fit, found),
         _preprocessor=dataset.preprocessor,
         _model=fit.model,
         _assignment=found,
@@ -402,6 +437,8 @@ def load(path: StrPath, *, model: StrPath | None = None) -> Clustering:
         reason=saved.reason,
         facts=dict(saved.facts),
         messages=saved.messages,
+        given_names={p.cluster: p.given_name for p in saved.profiles if p.given_name},
+        values=tuple(p.value for p in saved.profiles),
         _preprocessor=preprocessor,
         _model=saved.model,
         _assignment=Assignment(labels, confidence, sizes, saved.rows, saved.unlabelled),

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import covey
-from covey.cli import choose_k, cluster, compare, demo, images, predict, segment
+from covey.cli import choose_k, cluster, compare, demo, images, predict, rename, segment
 from covey.cli.terminal import counted, failure, flush_output, warn
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     cluster.cluster,
     predict.predict,
+    rename.rename,
     compare.compare,
     choose_k.choose_k,
     segment.segment,

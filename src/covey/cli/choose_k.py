@@ -14,7 +14,9 @@ _OF_THE_RESULT = ("k", "verdict", "rows", "columns", "left_out", "treatments", "
 _FEWEST_ROWS = 10
 
 
-@options.with_flags(*(name for name in options.COLUMNS if name != "weights"), *options.READ, "seed")
+@options.with_flags(
+    *(name for name in options.COLUMNS if name not in ("weights", "value")), *options.READ, "seed"
+)
 def choose_k(
     files: options.TableFiles,
     output: options.FigureFile = None,

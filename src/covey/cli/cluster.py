@@ -17,6 +17,9 @@ def cluster(
     output: options.Labels = None,
     verbatim: options.Verbatim = False,
     report: options.ReportFile = None,
+    profiles: Annotated[
+        Path | None, typer.Option(help="Write a row on each cluster: .csv, .tsv or .xlsx.")
+    ] = None,
     save: options.Save = None,
     keep_rows: options.KeepRows = False,
     plot: Annotated[
@@ -29,13 +32,17 @@ def cluster(
     **keywords: Any,
 ) -> None:
     """Find the groups in a table. Whatever is not given is chosen."""
-    covey.check_outputs(files, report, save, table=output, figure=plot, animation=animate)
+    covey.check_outputs(
+        files, report, save, table=output, profiles=profiles, figure=plot, animation=animate
+    )
     with progress_bar() as progress:
         result = covey.cluster(files, **options.given(keywords), progress=progress)
         animation = result.animate() if animate else None  # which fails before anything is written
         progress("Writing", 0, None)
         if output:
             result.write(output, verbatim=verbatim)
+        if profiles:
+            result.write_profiles(profiles, verbatim=verbatim)
         if save:
             result.save(save, keep_rows=keep_rows)
         if report:
@@ -52,7 +59,7 @@ def cluster(
             animation.save(animate)
 
     summary.warn_of_fit(result, keywords["k"], result.noun)
-    written = output, report, save, plot, animate
+    written = output, profiles, report, save, plot, animate
     if as_json:
         return print_json(result.to_dict() | {"centers": result.centers.tolist()}, *written)
     more = summary.descriptions(result)

@@ -10,7 +10,7 @@ from covey.cli.terminal import counted, print_json, progress_bar, table_lines
 _SILHOUETTE_ROWS = 20_000
 _OF_EACH = ("method", "k", "verdict", "rows", "sizes", "noise", "seconds", "reason")
 _OF_THE_INPUT = ("columns", "left_out", "treatments", "skipped_lines")
-_NOT_TAKEN = ("method", "pca", "alternative")
+_NOT_TAKEN = ("method", "pca", "alternative", "value")
 
 
 @options.with_flags(*(name for name in options.FLAGS if name not in _NOT_TAKEN))

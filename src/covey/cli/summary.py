@@ -76,7 +76,12 @@ def show(
     result: "Clustering", truth: object, more: Columns, closing: list[str], *written: Path | None
 ) -> None:
     print(*map(in_flags, [*result.messages, *score_lines(result.scores, truth)]), sep="\n")
-    show_sizes(result.sizes.tolist(), result.rows, result.noun, more)
+    show_sizes(
+        result.sizes.tolist(),
+        result.rows,
+        result.noun,
+        {**_names(result), **_values(result), **more},
+    )
     if result.differences:
         print("\nOther answers:")
     for number, difference in result.differences.items():
@@ -89,6 +94,29 @@ def show(
 def show_written(*written: Path | None) -> None:
     if paths := [str(path) for path in written if path]:
         print(f"\nWrote {printable(', '.join(paths))}.")
+
+
+def _names(result: "Clustering") -> Columns:
+    given = result.given_names
+    return {"name": Words(given.get(at, "") for at in range(result.k))} if given else {}
+
+
+def _values(result: "Clustering") -> Columns:
+    if not (value := result.to_dict().get("value") if any(result.values) else None):
+        return {}
+    name = value["column"]
+    return {
+        f"total {name}": _amounts(value["totals"]),
+        f"mean {name}": _amounts(value["means"]),
+        f"share of {name}": ["-" if share is None else f"{share:.1%}" for share in value["shares"]],
+    }
+
+
+def _amounts(amounts: list[float | None]) -> list[str]:
+    """The amounts with the same decimals, so that they line up."""
+    largest = max((abs(amount) for amount in amounts if amount), default=0)
+    form = "z,.0f" if largest >= 1000 else "z.2f" if largest >= 1 else "z.3g"
+    return ["-" if amount is None else format(amount, form) for amount in amounts]
 
 
 def _listed(names: list[str]) -> str:

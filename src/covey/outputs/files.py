@@ -18,6 +18,7 @@ from covey.outputs.signals import unwinding_on_signals
 STANDARD_INPUT = Path("-")
 _SUFFIXES = {
     "table": (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".geojson", ".npy"),
+    "profiles": (".csv", ".tsv", ".xlsx"),
     "figure": (".png", ".svg", ".pdf"),
     "animation": (".gif",),
     "picture": (".png", ".webp", ".tif", ".tiff", ".jpg", ".jpeg"),
@@ -44,7 +45,8 @@ def checked_output(name: StrPath, inputs: Iterable[Path] = (), kind: str | None 
 def check_outputs(inputs: Iterable[StrPath], *outputs: Path | None, **by_kind: Path | None) -> None:
     """Refuse, before any work is done, outputs that could not or must not be written.
 
-    The name of a `table`, `figure`, `animation`, `picture`, `labels` or `page` must suit its kind.
+    The name of a `table`, `profiles`, `figure`, `animation`, `picture`, `labels` or `page` must
+    suit its kind.
     """
     for kind, named in by_kind.items():
         if named and named.suffix.lower() not in _SUFFIXES[kind]:

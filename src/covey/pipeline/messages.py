@@ -1,16 +1,33 @@
 """The lines of a result's summary."""
 
+import math
+from collections.abc import Sequence
+
 from covey.inputs.dataset import Dataset
 from covey.methods import method_named
 from covey.methods.base import ChunkedMethod
 from covey.model.fit import Fit, weighted_shares
 from covey.pipeline.labelling import Assignment
+from covey.pipeline.profiles import written
+from covey.pipeline.value import Value
 
 _MOST_SHOWN = 12
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def value_lines(values: Sequence[Value | None]) -> list[str]:
+    """The clusters' totals, means and shares of the `value` column, if there is one."""
+    if not (some := next(filter(None, values), None)):
+        return []
+    figures = {
+        "Totals": [written(value.total, some.unit) if value else "-" for value in values],
+        "Means": [written(value.mean, some.unit) if value else "-" for value in values],
+        "Shares": [f"{v.share:.1%}" if v and math.isfinite(v.share) else "-" for v in values],
+    }
+    return [f"{kind} of {some.column}: {first_few(cells)}" for kind, cells in figures.items()]
 
 
 def first_few(texts: list[str]) -> str:

@@ -12,6 +12,7 @@ from covey.choose.problem import Problem
 from covey.inputs import INPUTS, input_named
 from covey.inputs.dataset import Dataset
 from covey.inputs.streams.stream import Stream, open_data
+from covey.inputs.tables.patterns import with_patterns_expanded
 from covey.methods import method_named
 from covey.model.fit import Fit, cluster_sizes
 from covey.model.imputer import Imputer
@@ -20,6 +21,7 @@ from covey.options import FitParams, Options
 from covey.pipeline.fitting import fit_problem, unprojected
 from covey.pipeline.labelling import Assignment, naming_rows
 from covey.pipeline.streaming import complete_rows, fit_stream
+from covey.pipeline.value import value_column
 from covey.pipeline.weights import row_weights
 
 # The sample that a stream's choices rest on: so many rows, within so many values.
@@ -56,6 +58,8 @@ def preprocess(source: Any, options: Options) -> Dataset:
     if options.columns.scale is None and (options.fit.eps or options.fit.metric == "cosine"):
         # Scaling would change what eps and the rows' directions mean.
         options = replace(options, columns=replace(options.columns, scale="none"))
+    if options.columns.columns or options.columns.ignore:
+        options = replace(options, columns=with_patterns_expanded(options, source))
     kind = next(kind for kind in map(input_named, INPUTS) if kind.accepts(source, options))
     dataset: Dataset = kind.fit_transform(source, options)
     if dataset.usable is not None and np.count_nonzero(dataset.usable) < 2:
@@ -73,9 +77,11 @@ class Fitter:
         progress: Progress,
         truth: Any = None,
         weights: Any = None,
+        value: str | None = None,
     ) -> None:
         self.dataset, self.params, self._progress, self._truth = dataset, params, progress, truth
         self.weights = row_weights(dataset, weights)
+        self.value = value_column(dataset, value)
         self._by_cosine = params.metric == "cosine"
         self._values = complete_rows(dataset, self._by_cosine)
         self._problems: dict[int | None, tuple[Problem, Components | None]] = {}

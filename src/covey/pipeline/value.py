@@ -1,9 +1,10 @@
 """What each cluster is worth: its total, mean and share of a column such as spend."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -68,6 +69,17 @@ def cluster_values(
         )
         for rows, weight, total in sums[1:].tolist()
     )
+
+
+def value_facts(values: Sequence[Value | None]) -> dict[str, Any]:
+    """The clusters' values in plain types, under "value"; or nothing, if there are none."""
+    if not (some := next(filter(None, values), None)):
+        return {}
+    figures = [(v.total, v.mean, v.share) if v else (math.nan,) * 3 for v in values]
+    totals, means, shares = np.where(
+        np.isfinite(figures), np.array(figures, object), None
+    ).T.tolist()
+    return {"value": {"column": some.column, "totals": totals, "means": means, "shares": shares}}
 
 
 def _numbers(table: Table, name: str) -> Column:

@@ -19,8 +19,9 @@ _BLOCK_ROWS = 1 << 20
 
 
 def write_rows(
-    path: Path, dataset: Dataset, model: Model, found: Assignment, verbatim: bool
+    path: Path, dataset: Dataset, model: Model, found: Assignment, names: list[str], verbatim: bool
 ) -> None:
+    """With `names`, each row gets its cluster's name too."""
     suffix = path.suffix.lower()
     if suffix == ".geojson" and dataset.places is None:
         raise ValueError(f"cannot write {path}: GeoJSON needs places, from `lat` and `lon`")
@@ -31,7 +32,8 @@ def write_rows(
         pieces = (Piece(_NO_COLUMNS, *_results(found, first, _BLOCK_ROWS)) for first in starts)
     else:
         pieces = _stream_pieces(dataset, model, found)
-    write_pieces(path, pieces, found.rows, verbatim=verbatim)
+    named = (replace(piece, cluster_names=names) for piece in pieces)
+    write_pieces(path, named, found.rows, verbatim=verbatim)
 
 
 def _piece(dataset: Dataset, labels: Array, confidence: Array) -> Piece:

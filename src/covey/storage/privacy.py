@@ -124,7 +124,22 @@ def _without_small_clusters(document: Document, is_small: Array) -> Document:
         else _without_rare_words(p)
         for p, small in zip(document.profiles, is_small, strict=True)
     )
+    named = [
+        dataclasses.replace(new, given_name=old.given_name)
+        for new, old in zip(profiles, document.profiles, strict=True)
+    ]
+    profiles = _without_rare_values(named, document.rows - document.unlabelled)
     return replace(document, holds_rows=False, centres=centres, profiles=profiles)
+
+
+def _without_rare_values(profiles: list[Profile], rows: int) -> tuple[Profile, ...]:
+    """With no total of a few rows, nor shares from which one follows as the remainder."""
+    values = {p.cluster: p.value for p in profiles if p.value and p.value.rows >= LEAST_ROWS}
+    others = [p for p in profiles if p.cluster not in values]
+    noise = rows - sum(p.size for p in profiles)
+    if 0 < noise + sum(p.value.rows if p.value else p.size for p in others) < LEAST_ROWS:
+        values = {at: dataclasses.replace(value, share=math.nan) for at, value in values.items()}
+    return tuple(dataclasses.replace(p, value=values.get(p.cluster)) for p in profiles)
 
 
 def _without_rare_words(profile: Profile) -> Profile:

@@ -81,6 +81,11 @@ def paths_in(data: Any) -> list[Path]:
 def open_data(data: Any, options: ReadOptions, most_bytes: int = 0) -> Source | Stream:
     """The data in memory, unless it is Dask's, or is large and can be read in parts."""
     most_bytes, paths = max(most_bytes, LARGE_BYTES), paths_in(data)
+    if options.transpose:
+        if home_of(data) == "dask" or options.scheduler:
+            raise ValueError("`transpose` needs the data in memory, so not Dask's")
+        sources = [read_source(item, options) for item in paths or [data]]
+        return concatenated(sources) if len(sources) > 1 else sources[0]
     if home_of(data) == "dask":
         return Stream(_dask_parts(data), options, is_lazy=True)
     if isinstance(data, np.ndarray) and is_mapped(data) and data.nbytes > most_bytes:

@@ -19,6 +19,7 @@ from covey.inputs.tables.compressed import (
 from covey.inputs.tables.prose import are_texts
 from covey.inputs.tables.table import Block, Source, Table
 from covey.inputs.tables.text import HEAD_BYTES, MOST_COLUMNS, check_head, read_text
+from covey.inputs.tables.transpose import transposed
 from covey.options import ReadOptions
 from covey.rows.checks import as_rows
 from covey.rows.homes import refuse_remote
@@ -51,7 +52,7 @@ def read_source(data: Any, options: ReadOptions) -> Source:
             raise ValueError(f"{source.source} is empty")
         if len(source.columns) > MOST_COLUMNS:
             raise ValueError(f"{source.source} is over the limit of {MOST_COLUMNS:,} columns")
-    return source
+    return transposed(source) if options.transpose else source
 
 
 def _of_texts(items: Any, options: ReadOptions) -> Table:

@@ -39,11 +39,12 @@ def _cast(table: pa.Table, schema: pa.Schema) -> pa.Table:
 def _arrow_table(piece: Piece) -> pa.Table:
     table, headings, results = piece.table, piece.headings, piece.results
     names = headings if all(headings) and len(set(headings)) == len(headings) else piece.names
-    rows = pa.table(piece.typed_columns(), names[:-2]) if table.arrow is None else table.arrow
+    own, new = names[: -len(results)], names[-len(results) :]
+    rows = pa.table(piece.typed_columns(), own) if table.arrow is None else table.arrow
     metadata = dict(rows.schema.metadata or {})
     if table.subheadings:
         below = dict(zip(names, zip(*table.subheadings, strict=True), strict=False))
         metadata[_SUBHEADINGS] = json.dumps(below, ensure_ascii=False)
     schema = pa.schema(map(pa.Field.with_name, rows.schema, names), metadata)
-    added = [pa.field(name, cells.type) for name, cells in zip(names[-2:], results, strict=True)]
+    added = [pa.field(name, cells.type) for name, cells in zip(new, results, strict=True)]
     return pa.table([*rows.columns, *results], schema=with_fields(schema, added))

@@ -1,6 +1,6 @@
 """What a writer is fed: successive rows of a table, with their results."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -24,6 +24,7 @@ class Piece:
     confidence: Floats
     places: Floats | None = None  # latitude and longitude
     has_decimal_comma: bool = False
+    cluster_names: Sequence[str] = ()  # if the user has named any
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -31,24 +32,33 @@ class Piece:
     @property
     def names(self) -> list[str]:
         """A name for each column, the results' last, that no other has."""
-        names = self.table.names
-        return [*names, _unused("cluster", names), _unused("confidence", names)]
+        return [*self.table.names, *self.result_names]
+
+    @property
+    def result_names(self) -> list[str]:
+        named = ["cluster_name"] if self.cluster_names else []
+        return [_unused(name, self.table.names) for name in ("cluster", *named, "confidence")]
 
     @property
     def headings(self) -> list[str]:
         """The table's own headings if it has any, or else `names`."""
-        names = self.names
-        return [*self.table.headings, *names[-2:]] if any(self.table.headings) else names
+        own = self.table.headings
+        return [*own, *self.result_names] if any(own) else self.names
 
     @property
     def heading_rows(self) -> list[list[str]]:
-        return [self.headings, *([*row, "", ""] for row in self.table.subheadings)]
+        blanks = ["" for _ in self.result_names]
+        return [self.headings, *([*row, *blanks] for row in self.table.subheadings)]
 
     @property
     def results(self) -> list[pa.ChunkedArray]:
         unlabelled = np.isnan(self.confidence)
         parts = self.labels, self.confidence.astype(np.float64, copy=False).round(6)
-        return [pa.chunked_array([pa.array(part, mask=unlabelled)]) for part in parts]
+        labels, confidence = (pa.chunked_array([pa.array(p, mask=unlabelled)]) for p in parts)
+        if not self.cluster_names:
+            return [labels, confidence]
+        names = pa.chunked_array([["noise", *self.cluster_names]])
+        return [labels, names.take(pa.array(self.labels + 1, mask=unlabelled)), confidence]
 
     def text_columns(self) -> list[pa.ChunkedArray]:
         """The table's columns for a format of text."""
@@ -64,6 +74,18 @@ class Piece:
         has_comma = self.has_decimal_comma or table.options.decimal == ","
         pairs = zip(table.columns, table.headings, strict=True)
         return [as_numbers(column, heading, has_comma) for column, heading in pairs]
+
+
+class BarePiece(Piece):
+    """A table that is written as it is, with no results beside it."""
+
+    @property
+    def result_names(self) -> list[str]:
+        return []
+
+    @property
+    def results(self) -> list[pa.ChunkedArray]:
+        return []
 
 
 def peeked(pieces: Iterable[Piece]) -> tuple[Piece, Iterator[Piece]]:
