@@ -103,7 +103,8 @@ def browse(chromium):
 
     yield browse
     context.close()
-    assert not faults
+    # Without a graphics card, the driver remarks on its own speed.
+    assert not [fault for fault in faults if "GPU stall" not in str(fault)]
 
 
 @pytest.fixture(autouse=True)

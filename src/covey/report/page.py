@@ -14,6 +14,7 @@ from covey.pipeline.stability import FIRM, estimate_stability
 from covey.report.charts import map_of
 from covey.report.evidence import evidence_for_k
 from covey.report.examples import example_rows
+from covey.report.explorer import explorer_of
 from covey.report.render import render
 
 # These bound the page's size, whatever the table's.
@@ -28,12 +29,13 @@ def notebook_summary(result: Any) -> str:
 def report_page(result: Any, dataset: Dataset, fit: Fit, call: str) -> str:
     """The page for a `Clustering`, with the rows and the fit behind it."""
     common = {"result": result, "fit": fit, "call": call, "map": map_of(dataset, fit)}
+    described = [c for c in dataset.columns if c.kind in ("number", "category") or c.use]
+    described = described if dataset.texts is None else []
+    common["explorer"] = explorer_of(dataset, fit, described, result.differences)
     if dataset.images is not None:
         from covey.report.images import image_sections
 
         return render("images.html", **common, **image_sections(result, dataset, fit))
-    described = [c for c in dataset.columns if c.kind in ("number", "category") or c.use]
-    described = described if dataset.texts is None else []
     columns = sorted(described, key=lambda column: not column.use)[:_MOST_COLUMNS]
     with ThreadPoolExecutor(1) as pool:  # sorting the columns leaves Python free for the rest
         sorting = pool.submit(result.profiles)
