@@ -55,7 +55,7 @@ def drag(page):
 
 def test_a_table(rng, explore):
     frame = customers(rng)
-    result = covey.cluster(frame, ignore=["segment"])
+    result = covey.cluster(frame, ignore=["segment"], k=3, method="kmeans")
     page = explore(result)
     assert not page.is_visible("#map")
     assert coloured_rows(page) == members(result.labels)
@@ -89,7 +89,8 @@ def test_a_table(rng, explore):
 
 def test_another_answer(rng, explore):
     centres = np.array([[0, 0], [6, 0], [40, 0], [46, 0], [20, 40], [26, 40]])
-    result = covey.cluster(centres.repeat(80, axis=0) + rng.normal(size=(480, 2)), scale="none")
+    X = centres.repeat([50, 60, 70, 80, 100, 120], axis=0) + rng.normal(size=(480, 2))
+    result = covey.cluster(X, scale="none")
     page = explore(result)
     page.select_option("#explore-answer", index=1)
     assert coloured_rows(page) == members(result.alternatives[0].labels)

@@ -86,7 +86,8 @@ def test_photos_in_memory_with_progress(photos, model, tmp_path):
     stack = np.stack([photo[:40, :40] / 255 for photo in photos])
     assert covey.load(tmp_path / "m").predict(stack).tolist() == CLASSES.tolist()
     result.report(tmp_path / "r.html")
-    assert "private" not in (tmp_path / "r.html").read_text("utf-8")
+    # The plotting library, which follows the page's own text and data, has the word too.
+    assert "private" not in (tmp_path / "r.html").read_text("utf-8").partition("<script>")[0]
 
 
 def test_an_alternative_is_taken_by_its_number(command, folder, model):

@@ -17,7 +17,7 @@ from covey._types import Array
 from covey.drawing.palette import COLOURS, NOISE_COLOUR
 from covey.inputs.dataset import Dataset
 from covey.inputs.tables.column import Column
-from covey.model.fit import Fit, sample_of_clusters
+from covey.model.fit import Fit, cluster_means, cluster_sizes, numbers_by_size, sample_of_clusters
 from covey.outputs.pictures import contact_sheet, pixel_range
 from covey.pipeline.profiles import written
 from covey.report.images import address_of
@@ -61,8 +61,8 @@ def explorer_of(
     view = lay_out(*dataset.preprocessor.for_map(values), labels)
     answers = [{"name": "This answer", "labels": _packed(labels)}]
     for (number, difference), model in zip(differences.items(), fit.alternatives, strict=True):
-        name = f"Alternative {number}: {difference}"
-        answers.append({"name": name, "labels": _packed(model.predict_complete(values)[0])})
+        other = _by_size(model.predict_complete(values)[0], values)
+        answers.append({"name": f"Alternative {number}: {difference}", "labels": _packed(other)})
     shown = _columns(columns, rows)
     data = {
         "x": {"name": view.x_name, "values": _packed(view.points[:, 0])},
@@ -78,6 +78,12 @@ def explorer_of(
     return Explorer(
         _script_json(data), _scripts(), len(drawn), not view.x_name, len(columns) - len(shown)
     )
+
+
+def _by_size(labels: Array, values: Array) -> Array:
+    """Numbered largest first, as they would be if that answer were taken."""
+    centres = cluster_means(values[:, :1], labels)  # only to settle ties
+    return numbers_by_size(centres, cluster_sizes(labels, len(centres)))[labels]
 
 
 def _scripts() -> list[str]:
