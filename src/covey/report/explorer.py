@@ -89,7 +89,7 @@ def _by_size(labels: Array, values: Array) -> Array:
 def _scripts() -> list[str]:
     plotly = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     own = (files("covey.report") / "scripts" / name for name in ("map.js", "sort.js"))
-    return [path.read_text(encoding="utf-8") for path in (plotly, *own)]
+    return [plotly.read_text("utf-8"), *(path.read_text("utf-8") for path in own)]
 
 
 def _script_json(value: Any) -> str:
