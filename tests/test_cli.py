@@ -187,7 +187,7 @@ def test_real_data(command, shared_data):
 
 
 @pytest.mark.parametrize(
-    ("name", "method"), [("cluster", "auto"), ("segment", "kmeans"), ("images", "spectral")]
+    ("name", "method"), [("cluster", "auto"), ("segment", "kmeans"), ("images", "auto")]
 )
 def test_help_shows_the_defaults(name, method, capsys):
     assert main([name, "--help"]) == 0

@@ -32,6 +32,11 @@ def with_zeros(rng):
     return table, kind
 
 
+def with_zeros_where_it_counts(rng):
+    table, kind = segments(rng)
+    return table.assign(spend=table.spend * (rng.random(len(kind)) > 0.15)), kind
+
+
 def blobs(rng, count, columns, k=3):
     kind, X = rng.integers(k, size=count), rng.normal(size=(count, columns))
     X[:, :2] += 2 * k * np.column_stack([f(2 * np.pi * kind / k) for f in (np.cos, np.sin)])
@@ -68,6 +73,7 @@ def many(rng):
 GROUPED = {
     "segments": segments,
     "zeros": with_zeros,
+    "zeros where it counts": with_zeros_where_it_counts,
     "noise columns": lambda rng: blobs(rng, 900, 25),
     "copies": lambda rng: repeated(rng, 0),
     "repeated measurements": lambda rng: repeated(rng, 0.05),

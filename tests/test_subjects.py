@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 from sklearn.datasets import load_sample_images
 
 import covey
-from covey._types import no_progress
+from covey._progress import no_progress
 from covey.inputs.subjects import open_photos
 
 pytestmark = pytest.mark.native_only

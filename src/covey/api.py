@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covey._types import Progress, StrPath, no_progress
+from covey._progress import Progress, no_progress
+from covey._types import StrPath
 from covey.inputs.streams.stream import connected, paths_in
 from covey.methods import METHODS, method_named
 from covey.options import FitParams, Options

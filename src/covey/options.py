@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
-from covey._types import Progress, no_progress
+from covey._progress import Progress, no_progress
 from covey.methods import METHODS
 
 _KM_PER_UNIT = {"m": 0.001, "km": 1.0, "mi": 1.609344, "ft": 0.0003048}

@@ -29,7 +29,8 @@ def decide(view: View, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal
             answer, finer = coarsest, [*finer, list(shapes)[-1]]
     if finer := [p for p in finer if p.k > answer.k and is_distinct(view, p)]:
         return max(finer, key=scores.__getitem__)
-    if FEW_COLUMNS < width <= SHAPE_COLUMNS and (p := panel.likeliest_of_any_shape).k > answer.k:
+    is_measured = FEW_COLUMNS < width <= SHAPE_COLUMNS and not view.is_heaped.any()
+    if is_measured and (p := panel.likeliest_of_any_shape).k > answer.k:
         return (
             p if supports[p] > _LIKELY_AGREED and is_distinct(view, p, _LIKELY_DISTINCT) else answer
         )

@@ -12,8 +12,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.special import chdtri, ndtr, ndtri
 
-from covey._types import Array, Floats
-from covey.algorithms.dependence import binned, dependence
+from covey._types import Floats
 from covey.choose.heaps import normal_scores
 from covey.choose.judges import LEAST_CLUSTER, Proposal, least_separation
 from covey.choose.sample import FEWEST_ROWS
@@ -86,7 +85,7 @@ def _latent(view: View) -> Floats:
     ranks = np.array([np.unique(column, return_inverse=True)[1] for column in view.numbers.T])
     ranks = ranks.reshape(-1, view.count).T
     # A copy of a column adds nothing.
-    ranks = np.unique(np.where(_chance_heaps(view), -1, ranks), axis=1)
+    ranks = np.unique(np.where(view.chance_heaps, -1, ranks), axis=1)
     scores, rng = normal_scores(ranks, view.rng), view.rng
     count, width = scores.shape
     ends = {}
@@ -106,16 +105,6 @@ def _latent(view: View) -> Floats:
             drawn = mean + deviation * ndtri(shares.clip(1e-9, 1 - 1e-9))
             scores[:, place] = drawn.clip(low, high)
     return scores
-
-
-def _chance_heaps(view: View) -> Array:
-    """The values in lone heaps, such as zeros, that fall by chance: as good as missing."""
-    in_heap = view.lone_heaps
-    has_one = in_heap.sum(axis=0) > 0
-    if not has_one.any():
-        return in_heap
-    codes = np.where(has_one, in_heap, binned(view.numbers))
-    return in_heap & (dependence(np.hstack([codes, view.codes]))[: len(has_one)] == 0)
 
 
 def _whitened(points: Floats) -> Floats:

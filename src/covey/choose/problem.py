@@ -6,7 +6,8 @@ import numpy as np
 
 from covey._blas import one_blas_thread
 from covey._cached import cached_property
-from covey._types import Array, Progress, no_progress
+from covey._progress import Progress, no_progress
+from covey._types import Array
 from covey.choose.auto import Finder
 from covey.choose.sample import FEWEST_ROWS
 from covey.choose.survey import Survey

@@ -49,9 +49,10 @@ def without_repeats(points: Floats) -> Array | None:
     nearest = CoordinateNeighbours(points, "euclidean").k_nearest(most + 2)
     # The step from a row's last repeat to the next row. Chance makes larger ones among few.
     jumps = 1.5 + 3 / np.arange(1, most + 1)
+    equal = 1e-9 * points.std()  # but for rounding
     for rows in (slice(5 * FEWEST_ROWS), slice(None)):  # a few rows nearly always settle it
         distances = np.sort(np.linalg.norm(points[nearest[rows]] - points[rows, None], axis=2))
-        is_jump = (distances[:, 2:] > jumps * distances[:, 1:-1]) & (distances[:, 1:-1] > 0)
+        is_jump = (distances[:, 2:] > jumps * distances[:, 1:-1]) & (distances[:, 1:-1] > equal)
         if is_jump.any(axis=1).mean() < 0.6:
             return None
     clump_sizes = np.where(is_jump, np.arange(2, most + 2), 1).max(axis=1)

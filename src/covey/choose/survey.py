@@ -86,18 +86,18 @@ class Survey:
 
     @cached_property
     def shapes(self) -> list[Shapes]:
-        """In a few columns, the groups that valleys part, coarsest first."""
-        numbers = self.view.numbers
-        if not 0 < (width := numbers.shape[1]) <= SHAPE_COLUMNS:
+        """In a few columns, the groups that valleys part, coarsest first. Heaps are left out."""
+        smooth = np.eye(len(self.view.is_heaped))[~self.view.is_heaped]
+        if not len(smooth) or smooth.shape[1] > SHAPE_COLUMNS:
             return []
-        projection = self.view.projection(Projection(np.zeros(width), np.eye(width)))
+        # Some columns may follow from others.
+        free = components(self.view.numbers @ smooth.T, len(smooth), _ROUNDING).axes
+        projection = self.view.projection(Projection(np.zeros(smooth.shape[1]), smooth))
         exact = projection.transform(self.take(np.hstack([self.sampled, *self.far_groups])))
         spread = spread_ties(exact, self._rng)[0]
-        if (
-            len((free := components(numbers, width, _ROUNDING)).axes) < width
-        ):  # some columns follow from others
-            exact, spread = free.transform(exact), free.transform(spread)
-            projection = self.view.projection(free)
+        if len(free) < len(smooth):
+            exact, spread = exact @ free.T, spread @ free.T
+            projection = Projection(projection.mean, free @ projection.axes, projection.scale)
         return find_shapes(spread, exact, self.restored(projection), self._rng)
 
     def restored(self, projection: Projection) -> Projection:

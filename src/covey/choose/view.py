@@ -9,6 +9,7 @@ from covey._types import Array, Floats
 from covey.algorithms.dependence import binned, dependence
 from covey.choose.heaps import lone_heap, normal_scores, second_range, spread_ties
 from covey.choose.valleys import has_valley
+from covey.model.imputer import impute
 from covey.model.projection import Projection, principal_components
 
 MOST_DIMENSIONS = 20
@@ -128,11 +129,21 @@ class View:
         return found
 
     @cached_property
+    def chance_heaps(self) -> Array:
+        """Those of them, such as zeros, that fall by chance, and so are as good as missing."""
+        if not (has_one := self.lone_heaps.sum(axis=0) > 0).any():
+            return self.lone_heaps
+        codes = np.where(has_one, self.lone_heaps, binned(self.numbers))
+        return self.lone_heaps & (dependence(np.hstack([codes, self.codes]))[: len(has_one)] == 0)
+
+    @cached_property
     def soft(self) -> Floats:
-        """As `clipped`, but a column with such a heap keeps only its order."""
-        soft, places = self.clipped.copy(), np.flatnonzero(self.lone_heaps.any(axis=0))
+        """As `clipped`, with chance heaps imputed. Any other lone heap keeps only its order."""
+        soft, by_chance = self.clipped.copy(), self.chance_heaps
+        places = np.flatnonzero((self.lone_heaps & ~by_chance).any(axis=0))
         soft[:, places] = self.spread[:, places]
-        return soft
+        soft[:, : by_chance.shape[1]][by_chance] = np.nan
+        return impute(soft) if by_chance.any() else soft
 
     @cached_property
     def main(self) -> Floats:

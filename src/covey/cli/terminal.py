@@ -15,7 +15,7 @@ from covey.cli.options import FLAGS
 if TYPE_CHECKING:
     import typer
 
-    from covey._types import Progress
+    from covey._progress import Progress
 
 _WIDEST = 80
 _QUOTES = ("'", '"')

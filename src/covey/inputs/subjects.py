@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from covey._types import Floats, Progress, StrPath, no_progress
+from covey._progress import Progress, no_progress
+from covey._types import Floats, StrPath
 from covey.inputs.dataset import Dataset
 from covey.inputs.hub import lasting_name
 from covey.inputs.image_sets import ImageInput

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covey._types import Array, Progress, no_progress
+from covey._progress import Progress, no_progress
+from covey._types import Array
 from covey.inputs.dataset import Dataset
 from covey.inputs.embedding.encoder import encoder_of
 from covey.inputs.hub import lasting_name

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from covey._types import Progress
+from covey._progress import Progress
 from covey.choose.problem import Problem
 from covey.model.fit import Fit
 from covey.options import FitParams

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey._types import Progress
+from covey._progress import Progress
 from covey.algorithms.mixture.fit import fit_mixture
 from covey.choose.k import mixture_sweep
 from covey.choose.problem import Problem

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey._types import Labels, Progress
+from covey._progress import Progress
+from covey._types import Labels
 from covey.algorithms.kmeans import KMeansFit, Watcher, fit_kmeans
 from covey.choose.k import kmeans_sweep
 from covey.choose.problem import Problem

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from covey._types import NOISE, Floats, Progress, no_progress
+from covey._progress import Progress, no_progress
+from covey._types import NOISE, Floats
 from covey.choose.problem import Problem
 from covey.inputs import INPUTS, input_named
 from covey.inputs.dataset import Dataset

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from covey._types import Array, Progress
+from covey._progress import Progress
+from covey._types import Array
 from covey.inputs.dataset import Dataset, Preprocessor, Transformer, usable_rows
 from covey.inputs.streams.parts import ArrayPart
 from covey.methods import method_named

@@ -11,7 +11,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
-from covey._types import Progress, StrPath, no_progress
+from covey._progress import Progress, no_progress
+from covey._types import StrPath
 from covey.drawing.inline import data_address
 from covey.outputs.files import checked_output, replacing
 from covey.report.render import render

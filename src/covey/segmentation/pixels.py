@@ -6,7 +6,8 @@ from numbers import Real
 
 import numpy as np
 
-from covey._types import Array, Floats, Progress
+from covey._progress import Progress
+from covey._types import Array, Floats
 from covey.algorithms.kmeans import fit_kmeans
 from covey.choose.problem import Problem
 from covey.methods.kmeans import as_fit

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from covey._cached import cached_property
-from covey._types import Array, Labels, Mask, Progress, StrPath, no_progress
+from covey._progress import Progress, no_progress
+from covey._types import Array, Labels, Mask, StrPath
 from covey.inputs.images.arrays import as_bytes
 from covey.inputs.images.colour import rgb_from_lab
 from covey.inputs.images.masks import read_mask

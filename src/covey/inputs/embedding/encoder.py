@@ -12,7 +12,8 @@ import numpy as np
 
 from covey._cached import cached_property
 from covey._extras import import_extra
-from covey._types import Array, Mask, Progress, no_progress
+from covey._progress import Progress, no_progress
+from covey._types import Array, Mask
 from covey.inputs.embedding.cache import Cache
 from covey.inputs.embedding.networks import Network, load_network, weight_files
 from covey.inputs.embedding.settings import FILES, TOKENIZER, Settings

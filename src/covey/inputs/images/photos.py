@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from covey._types import Array, Progress
+from covey._progress import Progress
+from covey._types import Array
 from covey.inputs.images.arrays import as_bytes
 from covey.inputs.images.folders import input_files
 from covey.inputs.images.network import Network, Preprocessed
