@@ -31,10 +31,10 @@ class Finder:
         """The answer and its alternatives, not yet applied to any row. Empty if k cannot be had."""
         if k is None:
             return self._natural
+        if k == self._natural[0].k:
+            return self._natural[:1]
         # Far groups get clusters of their own once the other groups have theirs.
-        far = self._far if self._far and k >= self._natural[0].k else 0
-        if k - far == 1 and far:
-            return self._natural
+        far = self._far if k > self._natural[0].k else 0
         if not 1 < k - far <= self._most or (self._survey.is_one_cloud and not far):
             return []
         panel = Panel(self._view, is_k_given=True)
@@ -77,16 +77,14 @@ class Finder:
         @cache
         def fit(k: int) -> float:
             proposal = Proposal("Ward", self._families.ward(k))
-            return (
-                icl(points, proposal, False) if proposal.sizes.min() >= LEAST_CLUSTER else -np.inf
-            )
+            has_crumb = proposal.sizes.min() < LEAST_CLUSTER
+            return -np.inf if has_crumb else icl(points, proposal, False)
 
         rungs = np.geomspace(least, max(least, self._most), 16).round().astype(int).tolist()
         rough = max(rungs, key=fit)
         best = max(range(round(0.8 * rough), round(1.2 * rough)), key=fit)
-        return (
-            [best] if is_distinct(self._view, Proposal("Ward", self._families.ward(best))) else []
-        )
+        proposal = Proposal("Ward", self._families.ward(best))
+        return [best] if is_distinct(self._view, proposal) else []
 
     @cached_property
     def _families(self) -> Families:
