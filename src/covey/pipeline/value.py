@@ -76,9 +76,10 @@ def value_facts(values: Sequence[Value | None]) -> dict[str, Any]:
     if not (some := next(filter(None, values), None)):
         return {}
     figures = [(v.total, v.mean, v.share) if v else (math.nan,) * 3 for v in values]
-    totals, means, shares = np.where(
-        np.isfinite(figures), np.array(figures, object), None
-    ).T.tolist()
+    totals, means, shares = (
+        [figure if math.isfinite(figure) else None for figure in kind]
+        for kind in zip(*figures, strict=True)
+    )
     return {"value": {"column": some.column, "totals": totals, "means": means, "shares": shares}}
 
 
