@@ -100,7 +100,9 @@ def test_another_answer(rng, explore):
 def test_markup_stays_text(rng, explore):
     frame = customers(rng)[["größe", "spend", "plan"]].replace({"basic": MARKUP})
     frame = frame.rename(columns={"spend": MARKUP})
-    page = explore(covey.cluster(frame, columns=["größe", MARKUP], k=3, method="kmeans"))
+    result = covey.cluster(frame, columns=["größe", MARKUP], k=3, method="kmeans")
+    page = explore(result.rename({1: '"><img src=x>'}))
+    assert '1 · "><img src=x>' in page.inner_text("#explore-keys")
     assert page.text_content(".ytitle") == MARKUP
     hover(page)
     assert f"plan: {MARKUP}" in page.inner_text("#explore-tip")

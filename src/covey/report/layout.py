@@ -5,9 +5,9 @@ import numpy as np
 from covey._types import Array, Floats, Labels
 from covey.drawing.flat import FlatView
 from covey.model.fit import sample_of_clusters
+from covey.model.predictors import Centres
 from covey.model.projection import principal_components
 from covey.neighbours.graph import find_neighbours
-from covey.neighbours.search import nearest_known
 
 _LANDMARKS, _NEIGHBOURS, _COMPONENTS = 2000, 10, 32
 _WORTH_A_LAYOUT = 0.1  # the share of neighbours that two components put in the wrong cluster
@@ -39,7 +39,7 @@ def _by_neighbours(values: Array, landmarks: Array, nearest: Array, start: Float
     rng = np.random.default_rng(0)
     places = _settled(nearest, start, rng)
     spacing = np.abs(places[nearest] - places[:, None]).min(axis=1)
-    homes = nearest_known(values[landmarks], values, "euclidean", np.inf)[0]
+    homes = Centres(values[landmarks].astype(np.float64)).predict(values)[0]
     points = places[homes] + np.median(spacing) * (rng.normal(size=(len(values), 2)) @ [1, 1j])
     points[landmarks] = places
     return np.column_stack([points.real, points.imag])

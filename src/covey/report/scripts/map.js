@@ -23,7 +23,6 @@
   const sorted = (values) => Float64Array.from(values).filter(Number.isFinite).sort();
   const quantile = (ordered, share) => ordered[Math.round(share * (ordered.length - 1))];
   const picked = (values, rows) => rows.map((row) => values[row]);
-  const clusterName = (label) => (label < 0 ? "Noise" : `Cluster ${label}`);
 
   const data = JSON.parse(part("data").textContent, (_, value) => (value?.bytes === undefined ? value : unpacked(value)));
   const everyRow = [...data.numbers.keys()];
@@ -32,6 +31,11 @@
 
   const plot = part("plot"), tip = part("tip"), figure = document.getElementById("map");
   const labels = () => data.answers[part("answer").selectedIndex].labels;
+  const givenNames = JSON.parse(part("figure").dataset.names);
+  const clusterName = (label) => {
+    const given = part("answer").selectedIndex === 0 && givenNames[label];
+    return label < 0 ? "Noise" : given ? `${label} · ${given}` : `Cluster ${label}`;
+  };
   const size = Math.min(9, Math.max(3, 260 / Math.sqrt(everyRow.length)));
 
   function trace(rows, marker) {
