@@ -116,6 +116,7 @@ def test_a_text_under_the_pointer(explore):
     page = explore(covey.cluster(texts, k=2, method="kmeans"))
     row = hover(page)
     assert page.text_content("#explore-tip div") == texts[row][:240] + "…"
+    assert "refund" in page.inner_text("#explore-keys")
 
 
 def test_a_thumbnail_under_the_pointer(rng, explore):

@@ -38,6 +38,7 @@ class Explorer:
     rows: int
     is_by_neighbours: bool
     more_columns: int
+    has_topics: bool
 
     @property
     def script_sources(self) -> str:
@@ -76,7 +77,12 @@ def explorer_of(
         **_numbering(dataset, rows),
     }
     return Explorer(
-        _script_json(data), _scripts(), len(drawn), not view.x_name, len(columns) - len(shown)
+        _script_json(data),
+        _scripts(),
+        rows=len(drawn),
+        is_by_neighbours=not view.x_name,
+        more_columns=len(columns) - len(shown),
+        has_topics=dataset.texts is not None and fit.k > 1,
     )
 
 
