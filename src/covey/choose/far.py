@@ -41,9 +41,11 @@ def find_far_groups(rows: LocalRows, sample: Floats, rng: np.random.Generator) -
         away = _distances(rows, middle[None])
         inside = np.flatnonzero(away <= spread * (1 + margin) / 2)
         near = np.count_nonzero(away <= margin * spread)
-        # Copies of a row or two are no group, unless there are very many.
-        size = max(len(np.unique(rows.take(inside[:_MOST_ROWS]), axis=0)), len(inside) // 5)
-        if size >= FEWEST_ROWS and near < min(1.02 * len(inside), SMALL * rows.count):
+        # A few values many times over are a heap, as of zeros, unless they are very far out.
+        is_heap = len(np.unique(rows.take(inside[:_MOST_ROWS]), axis=0)) < FEWEST_ROWS
+        if len(inside) < FEWEST_ROWS or (is_heap and np.linalg.norm(offset) < FEWEST_ROWS * radius):
+            continue
+        if near < min(1.02 * len(inside), SMALL * rows.count):
             moved = np.argsort(-np.abs(offset))[: 2 * _CELLS]
             is_heaped = spread_ties(sample[:, moved], rng)[1]
             if np.linalg.norm(offset[moved[is_heaped]]) < np.linalg.norm(offset) - 1.5 * radius:
