@@ -27,7 +27,8 @@ def lay_out(values: Array, names: list[str], labels: Labels) -> FlatView:
         nearest = _nearest(reduced[landmarks])
         if np.mean(known[nearest] == known[:, None]) - flat_agreement > _WORTH_A_LAYOUT:
             return FlatView(_by_neighbours(reduced, landmarks, nearest, view.points), "", "")
-    return FlatView(view.transform(values), view.x_name, view.y_name)
+    assert view.projection is not None
+    return FlatView(view.projection.transform(values), view.x_name, view.y_name)
 
 
 def _nearest(values: Array) -> Array:
