@@ -5,6 +5,14 @@
   const MOST_SVG_POINTS = 3000, MOST_KEYS = 40, MOST_TAGS = 24, MOST_CELLS = 12;
   const SYMBOLS = ["circle", "square", "triangle-up"], SIGNS = ["●", "■", "▲"];
   const ARRAYS = { i1: Int8Array, i2: Int16Array, f4: Float32Array, f8: Float64Array };
+  const CONFIG = {
+    responsive: true,
+    displaylogo: false,
+    displayModeBar: true,
+    showTips: false,
+    modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]],
+    plotGlPixelRatio: devicePixelRatio,
+  };
 
   const part = (name) => document.getElementById(`explore-${name}`);
   const element = (tag, ...children) => {
@@ -124,9 +132,8 @@
       dragmode: "zoom",
       uirevision: "keep the zoom",
     };
-    const buttons = [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]];
     part("keys").replaceChildren(...keys);
-    Plotly.react(plot, [others, ...traces], layout, { responsive: true, displaylogo: false, displayModeBar: true, showTips: false, modeBarButtons: buttons });
+    Plotly.react(plot, [others, ...traces], layout, CONFIG);
   }
 
   function listClusters() {
