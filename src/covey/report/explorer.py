@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -95,7 +96,7 @@ def _by_size(labels: Array, values: Array) -> Array:
 def _scripts() -> list[str]:
     plotly = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     own = (files("covey.report") / "scripts" / name for name in ("map.js", "sort.js"))
-    return [plotly.read_text("utf-8"), *(path.read_text("utf-8") for path in own)]
+    return [path.read_text("utf-8") for path in (Path(str(plotly)), *own)]
 
 
 def _script_json(value: Any) -> str:
