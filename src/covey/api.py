@@ -41,6 +41,7 @@ def cluster(
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     scale: Literal["auto", "standard", "none"] | None = None,
+    per: str | None = None,
     lat: str | None = None,
     lon: str | None = None,
     text: Sequence[str] | None = None,

@@ -166,6 +166,9 @@ class ColumnOptions(_Options):
     value: str | None = option(
         None, str, "Give each cluster's total, mean and share of this column.", "COLUMN"
     )
+    per: str | None = option(
+        None, str, "Roll a log up into one row for each value of this column.", "COLUMN"
+    )
     lat: str | None = option(None, str, "Latitude, in degrees.", "COLUMN")
     lon: str | None = option(None, str, "Longitude, in degrees.", "COLUMN")
     text: Sequence[str] = option((), list[str], "Cluster the texts in this column by topic.", "A,B")
@@ -179,6 +182,8 @@ class ColumnOptions(_Options):
             self._set("model", str(self.model))
         if (self.lat is None) != (self.lon is None):
             raise ValueError("`lat` and `lon` go together")
+        if self.per is not None and (self.text or self.lat or self.model):
+            raise ValueError("`per` rolls up amounts and categories, so without `text` or `lat`")
         if self.text and (self.columns or self.lat or self.scale == "standard"):
             raise ValueError("`text` is clustered alone, so without `columns`, `lat` or `scale`")
 
@@ -217,6 +222,8 @@ class ReadOptions(_Options):
     scheduler: str | None = option(
         None, str, "Fit on this Dask cluster, whose workers read the files.", "ADDRESS"
     )
+    ignored: Sequence[str] = ()  # the fitted columns that count as missing in new rows
+    headings: Sequence[str] = ()  # of the fitted table, by which a header of numbers is known
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -226,6 +233,11 @@ class ReadOptions(_Options):
             raise ValueError(f"`separator` takes one character, or 'tab', not {self.separator!r}")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+
+    def ignores(self, name: str) -> bool:
+        """Whether this column is among the `ignored`, of which one may list several."""
+        parts = (part for given in self.ignored for part in (given, *given.split(",")))
+        return name.casefold() in (part.strip().casefold() for part in parts)
 
     def adding(self, missing: Sequence[str], decimal: str | None) -> "ReadOptions":
         """With what was said of the file that a model was fitted on."""

@@ -1,7 +1,7 @@
 """`Clustering`, the result of every kind of clustering, and `load`."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -15,11 +15,13 @@ from covey._cached import cached_property
 from covey._types import NOISE, Array, Floats, Labels, StrPath
 from covey.inputs.dataset import Dataset, Preprocessor
 from covey.inputs.streams.stream import Stream, connected
+from covey.inputs.tables.rollup import Entities
 from covey.metrics import silhouette_score
 from covey.model.fit import Fit, Verdict
 from covey.model.model import Model
-from covey.options import FitParams, ReadOptions
+from covey.options import ColumnOptions, FitParams, ReadOptions
 from covey.outputs.files import checked_output, input_path, replacing
+from covey.pipeline.changes import Changes, changes_since
 from covey.pipeline.differences import describe_alternatives
 from covey.pipeline.labelling import Assignment, assign, assign_stream
 from covey.pipeline.messages import (
@@ -89,6 +91,8 @@ class Clustering:
         Up to two other good answers of the automatic method, made when first asked for.
     difference : str
         For one of those, how it differs from the answer.
+    changes : Changes or None
+        From `assign`: the columns that `drifted`, and the clusters that `grew` or `shrank`.
     """
 
     centers: Floats
@@ -99,6 +103,7 @@ class Clustering:
     facts: dict[str, float]
     messages: tuple[str, ...]
     difference: str = ""
+    changes: Changes | None = None
     given_names: dict[int, str] = field(default_factory=dict)
     values: tuple[Value | None, ...] = ()
     _preprocessor: Preprocessor
@@ -127,6 +132,12 @@ class Clustering:
     @property
     def confidence(self) -> Floats:
         return self._assignment.confidence
+
+    @property
+    def ids(self) -> list[Any] | None:
+        """With `per`, the entity that each label belongs to. A model file holds none."""
+        table = self._dataset.table if self._dataset else None
+        return table.columns[0].to_pylist() if isinstance(table, Entities) else None
 
     @property
     def features(self) -> Array:
@@ -163,15 +174,23 @@ class Clustering:
         """The cluster of each new row, or -1. `new` is anything that was fit to be clustered.
 
         Named columns are matched by name. Rows that are plainly on another scale are refused,
-        unless `force` is true. `reading` takes `cluster`'s options for files, such as `sheet`.
+        unless `force` is true. `reading` takes `cluster`'s options for files, such as `sheet`,
+        and `ignore`: columns that then count as missing, and need not be there.
         """
         return self.assign(new, force=force, **reading).labels
 
     def assign(
-        self, new: Any, *, truth: Any = None, force: bool = False, **reading: Any
+        self,
+        new: Any,
+        *,
+        truth: Any = None,
+        force: bool = False,
+        ignore: Sequence[str] | None = None,
+        **reading: Any,
     ) -> "Clustering":
         """New rows in these clusters: as `predict`, with confidences, sizes and `write`."""
-        options, preprocessor = ReadOptions(**reading), self._preprocessor
+        ignored = ColumnOptions(ignore=ignore or ()).ignore
+        options, preprocessor = ReadOptions(**reading, ignored=ignored), self._preprocessor
         with connected(options.scheduler):
             source, inputs = preprocessor.open(new, options)
             truth = preprocessor.resolve_truth(truth, source)
@@ -186,11 +205,14 @@ class Clustering:
         # A few remote rows that the model calls noise have had the right answer.
         if found.doubt and not force and (found.rows >= _FEW_ROWS or found.sizes.any()):
             raise ValueError(f"{found.doubt}; check its unit, or go on with `force=True`")
+        sizes = np.array([profile.size for profile in self.profiles()], np.int64)
+        changes = changes_since(preprocessor, sizes, found)
         return replace(
             self,
             facts={},
             values=(),
-            messages=describe_prediction(found, self.noun),
+            messages=(*describe_prediction(found, self.noun), *changes.lines()),
+            changes=changes,
             _assignment=found,
             _profiles=self.profiles,
             _left_out=(),
@@ -252,6 +274,7 @@ class Clustering:
                 {"alternative": number, "difference": difference}
                 for number, difference in self.differences.items()
             ],
+            **(self.changes.to_dict() if self.changes else {}),
             **({"scores": self.scores} if self.scores else {}),
         }
 

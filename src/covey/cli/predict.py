@@ -9,8 +9,10 @@ import covey
 from covey.cli import options, summary
 from covey.cli.terminal import in_flags, print_json, progress_bar
 
+_IGNORE = options.FLAGS["ignore"]._replace(help="Count these columns as missing.")
 
-@options.with_flags(*options.READ, "model", "seed")
+
+@options.with_flags(*options.READ, "model", "seed", ignore=_IGNORE)
 def predict(
     saved: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that --save wrote.")],
     files: Annotated[

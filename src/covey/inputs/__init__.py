@@ -6,6 +6,7 @@ from covey._fork import import_in_turn
 
 # The first that accepts the data reads it.
 INPUTS = {
+    "logs": "covey.inputs.logs:Logs",
     "texts": "covey.inputs.texts:Texts",
     "places": "covey.inputs.places:Places",
     "vectors": "covey.inputs.vectors:Vectors",

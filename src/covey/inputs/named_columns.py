@@ -21,7 +21,8 @@ class NamedColumns(Preprocessor, kw_only=True):
     decimal: str | None = None
 
     def open(self, data: Any, options: ReadOptions) -> tuple[Any, list[Path]]:
-        return super().open(data, options.adding(self.missing, self.decimal))
+        options = replace(options.adding(self.missing, self.decimal), headings=self.headings)
+        return super().open(data, options)
 
     def match_columns(
         self, source: Source, options: ReadOptions, names: Sequence[str]

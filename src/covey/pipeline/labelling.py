@@ -36,6 +36,9 @@ class Assignment:
     unlabelled: int
     confusion: Confusion | None = None
     doubt: str | None = None
+    # Of rows that a model placed: how many miss a value, and each column's count and sum.
+    incomplete: int = 0
+    sums: Any = 0
 
     @classmethod
     def of(cls, labels: Labels, confidence: Any, k: int, unlabelled: int) -> "Assignment":
@@ -80,6 +83,11 @@ def assign(model: Model, k: int, truth: Any, dataset: Dataset) -> Assignment:
     labels = dataset.for_every_row(labels, NOISE)
     confidence = dataset.for_every_row(confidence, np.nan)
     found = Assignment.of(labels, confidence, k, int(np.isnan(confidence).sum()))
+    if dataset.preprocessor.takes_missing:
+        known = ~np.isnan(values)
+        with np.errstate(over="ignore"):
+            sums = np.array([known.sum(axis=0), values.sum(axis=0, where=known)])
+        found = replace(found, incomplete=int((~known.all(axis=1)).sum()), sums=sums)
     return replace(found, doubt=None if model.unit_length else dataset.doubt).scored(truth, dataset)
 
 
@@ -140,6 +148,8 @@ def _summed(parts: list[Assignment], labels: Any, confidence: Any) -> Assignment
         sum(confusions, Counter()) if confusions else None,
         # In sorted data, a few parts may be unusual by themselves.
         doubted[0].doubt if 2 * sum(part.rows for part in doubted) > rows else None,
+        sum(part.incomplete for part in parts),
+        sum(part.sums for part in parts),
     )
 
 

@@ -12,7 +12,7 @@ from covey._types import NOISE, Floats
 from covey.choose.problem import Problem
 from covey.inputs import INPUTS, input_named
 from covey.inputs.dataset import Dataset
-from covey.inputs.streams.stream import Stream, open_data
+from covey.inputs.streams.stream import Stream, in_memory, open_data
 from covey.inputs.tables.patterns import with_patterns_expanded
 from covey.methods import method_named
 from covey.model.fit import Fit, cluster_sizes
@@ -37,8 +37,8 @@ def read_dataset(data: Any, options: Options, is_weighted: bool = False) -> Data
     params = options.fit
     needs_all = is_weighted or method_named(params.method).needs_every_row
     source = open_data(data, options.read, _WHOLE_BYTES if needs_all else 0)
-    if not isinstance(source, Stream):
-        return preprocess(source, options)
+    if not isinstance(source, Stream) or options.columns.per is not None:
+        return preprocess(in_memory(source), options)
     if is_weighted:
         raise ValueError("`weights` needs every row in memory, so not Dask's data or over 2 GB")
     least = _ROWS_PER_CLUSTER * (params.k or 0)

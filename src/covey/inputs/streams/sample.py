@@ -120,8 +120,14 @@ def aligned(table: Table, first: Table) -> Table:
         return table
     if table.separator != first.separator:  # their decimal marks may then differ too
         raise ValueError(f"{table.source} and {first.source} have different separators")
+    ignores = table.options.ignores
+    if absent := [name for name in first.names if ignores(name) and table.find(name) is None]:
+        blanks = [pa.chunked_array([pa.repeat("", len(table))])] * len(absent)
+        names, columns = [*table.names, *absent], [*table.columns, *blanks]
+        table = replace(table, headings=names, subheadings=(), columns=columns)
     order = table.positions(first.names)
-    if extra := [repr(name) for at, name in enumerate(table.names) if at not in order]:
+    others = (name for at, name in enumerate(table.names) if at not in order)
+    if extra := [repr(name) for name in others if not ignores(name)]:
         raise ValueError(
             f"{table.source} has the column {listed(extra)}, and {first.source} does not"
         )
@@ -130,5 +136,5 @@ def aligned(table: Table, first: Table) -> Table:
         headings=first.headings,
         subheadings=first.subheadings,
         columns=[table.columns[at] for at in order],
-        flagged=[order.index(at) for at in table.flagged],
+        flagged=[order.index(at) for at in table.flagged if at in order],
     )

@@ -13,7 +13,7 @@ from covey._extras import import_extra
 from covey.inputs.streams.parts import Part, file_parts, format_of, map_parts, part_of_chunk
 from covey.inputs.streams.sample import Draw, concatenated, draw, merged, width_of
 from covey.inputs.tables.prose import are_texts
-from covey.inputs.tables.read import is_path, read_source
+from covey.inputs.tables.read import MOST_BYTES, is_path, read_source
 from covey.inputs.tables.table import Source
 from covey.options import ReadOptions
 from covey.rows.homes import home_of, is_mapped
@@ -98,6 +98,15 @@ def open_data(data: Any, options: ReadOptions, most_bytes: int = 0) -> Source | 
     if options.scheduler or sum(part.nbytes for part in stream.parts) > most_bytes:
         return stream
     return read_source(paths[0], options) if is_one_file else concatenated(list(stream.pieces()))
+
+
+def in_memory(source: Source | Stream) -> Source:
+    """All the rows at once, as rolling a log up needs them."""
+    if not isinstance(source, Stream):
+        return source
+    if source.is_lazy or sum(part.nbytes for part in source.parts) > MOST_BYTES:
+        raise ValueError("`per` needs every row in memory, so not Dask's data or over 2 GB")
+    return concatenated(list(source.pieces()))
 
 
 def _dask_parts(collection: Any) -> list[Any]:

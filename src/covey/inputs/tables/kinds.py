@@ -39,7 +39,7 @@ _BLANK = "blank"  # the level of a box that is not ticked
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
-    rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}\b|\d{{4}}-(\d\d|q\d)$|\d\d?:\d\d|\d{{8}}t\d"
+    rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}(\b|t\d)|\d{{4}}-(\d\d|q\d)$|\d\d?:\d\d|\d{{8}}t\d"
     rf"|(\w+, )?(\d\d?\w?\w?\.?[- ])?{_MONTH}[-, ]+\d",
     re.IGNORECASE,
 )

@@ -39,6 +39,8 @@ def table_of(grid: Grid, source: str, options: ReadOptions, separator: str) -> T
         raise ValueError(f"{source} is empty")
     head = [cells for _, cells in grid.rows(slice(SAMPLE_ROWS))]
     found = find_headings(_with_missing(head, options.missing), options.header)
+    if not found and options.header is None and set() < set(options.headings) <= set(head[0]):
+        found = range(1)
     start, width = found.stop, len(grid.columns)
     header, *further = head[found.start : start] or [[]]
     if separator == " " and header[:1] == ["#"]:  # as NumPy writes it
