@@ -103,7 +103,9 @@ def test_dates_that_read_two_ways_are_refused_unless_the_fit_settled_them():
 def test_options_name_the_logs_columns_or_the_rolled_up_ones():
     result = covey.cluster(orders(), per="customer_id", columns=["amount", "row count"], **TWO)
     assert result.columns == ["amount total", "amount mean", "row count"]
-    result = covey.cluster(orders(), per="customer_id", ignore=["date,channel,kind,items", "amount mean"])
+    result = covey.cluster(
+        orders(), per="customer_id", ignore=["date,channel,kind,items", "amount mean"]
+    )
     assert result.columns == ["row count", "amount total"]
     with pytest.raises(ValueError, match="no value twice"):
         covey.cluster(orders(), per="order_id")
@@ -118,3 +120,12 @@ def test_a_log_without_per_gets_a_hint():
 def test_the_value_of_a_log_is_its_amounts_total(value):
     result = covey.cluster(log := orders(), per="customer_id", value=value, **TWO)
     assert sum(part.total for part in result.values) == pytest.approx(log.amount.sum())
+
+
+def test_a_european_log_gives_a_european_table(tmp_path):
+    log, european = orders(), {"sep": ";", "decimal": ","}
+    log.to_csv(tmp_path / "log.csv", index=False, **european)
+    covey.cluster(tmp_path / "log.csv", per="customer_id", **TWO).write(tmp_path / "out.csv")
+    totals = pd.read_csv(tmp_path / "out.csv", **european)["amount total"]
+    assert totals.sum() == pytest.approx(log.amount.sum())
+    assert (totals == totals.round(2)).all()

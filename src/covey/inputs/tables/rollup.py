@@ -166,7 +166,7 @@ class Rollup(Record, tag="rollup"):
             table.columns[at].take(log.last_rows(at))
             for at in [*table.positions([self.per]), *carried]
         )
-        numbers = [pa.chunked_array([pa.array(m.values, from_pandas=True)]) for m in measures]
+        numbers = [_cells(np.asarray(measure.values)) for measure in measures]
         names = [self.per, *(m.name for m in measures), *(table.names[at] for at in carried)]
         arrow = pa.table([own_id, *numbers, *cells], names)
         return Entities(
@@ -197,6 +197,12 @@ class Rollup(Record, tag="rollup"):
         (column,) = read_numbers(table, table.positions([name])).values()
         values = without_sentinels(np.asarray(column.values), name, column.unit)[0]
         return replace(column, name=name, values=values)
+
+
+def _cells(values: Floats) -> pa.Array:
+    """The values to twelve digits of the largest, so that a total is not 69.30000000000001."""
+    largest = np.fmax.reduce(np.abs(values), initial=1e-12)
+    return pa.array(values.round(11 - int(np.log10(largest))), from_pandas=True)
 
 
 def _length(days: Floats) -> float:

@@ -36,11 +36,18 @@ def write_delimited(
         for piece in pieces:
             for *cells, confidence in blocks([*piece.text_columns(), *piece.results]):
                 if piece.has_decimal_comma:
-                    confidence = pc.replace_substring(as_text(confidence), ".", ",")
+                    confidence = _with_comma(confidence)
+                    if table.separator != ",":  # a file of text, whose only floats are covey's
+                        cells = list(map(_with_comma, cells))
                 running.append(pool.submit(lines, [*cells, confidence]))
                 if len(running) > threads:
                     file.write(running.popleft().result())
         file.writelines(block.result() for block in running)
+
+
+def _with_comma(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_float = pa.types.is_floating(column.type)
+    return pc.replace_substring(as_text(column), ".", ",") if is_float else column
 
 
 def _lines(columns: list[pa.ChunkedArray], separator: str, verbatim: bool) -> pa.Buffer:
