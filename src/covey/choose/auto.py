@@ -116,7 +116,7 @@ class Finder:
     def _fits(
         self, panel: Panel, shapes: dict[Proposal, Shapes], far: int, k: int | None
     ) -> list[Fit]:
-        answer, fits = decide(self._view, panel, shapes), []
+        answer, fits = decide(self._survey, panel, shapes), []
         for proposal in (answer, *panel.alternatives(answer, ALTERNATIVES)):
             shape = shapes.get(proposal)
             is_apart = (shape and shape.is_separated) or self._survey.are_separated(proposal.labels)

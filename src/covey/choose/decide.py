@@ -1,7 +1,9 @@
 """The last word between the panel's winner and the groups that valleys show."""
 
+from covey.choose.graph import LEAKY, cut_share
 from covey.choose.judges import LEAST_CLUSTER, Panel, Proposal, least_separation
 from covey.choose.shapes import Shapes
+from covey.choose.survey import Survey
 from covey.choose.view import FEW_COLUMNS, SHAPE_COLUMNS, View
 
 # Shares of the links between neighbours that a partition cuts: along gaps, and along valleys.
@@ -11,9 +13,27 @@ _CLEAN, _NEARLY_CLEAN = 0.02, 0.1
 # halves are 3.46 apart, and where columns are few enough for the likelihood to be trusted.
 _DISTINCT, _AGREED = 4.0, 0.85
 _LIKELY_DISTINCT, _LIKELY_AGREED = 3.0, 0.7
+_WOUND = 1.0  # standard deviations: no straight line parts clusters that are this near
 
 
-def decide(view: View, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal:
+def decide(survey: Survey, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal:
+    """As `_by_valleys`, unless a far cleaner cut parts groups that are wound round each other."""
+    view = survey.view
+    answer = _by_valleys(view, panel, shapes)
+    if not 1 < view.numbers.shape[1] <= SHAPE_COLUMNS or view.is_heaped.any():
+        return answer
+    cuts = {p: cut_share(survey.graph.neighbours, p.labels) for p in panel.proposals}
+    if cuts[answer] < _CLEAN or least_separation(view.measured, answer) > 2 * _WOUND:
+        return answer  # it is clean already, or its clusters are not wound
+    wound = [
+        p
+        for p, cut in cuts.items()
+        if cut < min(LEAKY, cuts[answer] / 2) and least_separation(view.measured, p) < _WOUND
+    ]
+    return min(wound, key=lambda p: (cuts[p], -p.k), default=answer)
+
+
+def _by_valleys(view: View, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal:
     """The winner, unless it cuts up groups that valleys show, or joins distinct ones."""
     supports = dict(zip(panel.proposals, panel.support(), strict=True))
     scores = dict(zip(panel.proposals, panel.scores(), strict=True))
@@ -24,8 +44,10 @@ def decide(view: View, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal
     if shapes:
         coarsest, shape = next(iter(shapes.items()))
         is_trusted = shape.is_parted or width <= FEW_COLUMNS
-        is_slicing = is_trusted and shape.cut < _NEARLY_CLEAN and not is_distinct(view, winner)
-        if is_slicing or (shape.is_parted and shape.cut < _CLEAN):
+        is_no_better = winner.k == coarsest.k or not is_distinct(view, winner)
+        if (is_trusted and is_no_better and shape.cut < _NEARLY_CLEAN) or (
+            shape.is_parted and shape.cut < _CLEAN
+        ):
             answer, finer = coarsest, [*finer, list(shapes)[-1]]
     if finer := [p for p in finer if p.k > answer.k and is_distinct(view, p)]:
         return max(finer, key=scores.__getitem__)

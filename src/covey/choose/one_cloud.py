@@ -37,7 +37,9 @@ def is_one_cloud(view: View) -> bool:
     if smooth.shape[1] > 1 and any(map(has_valley, leading(smooth, _TESTED[-1]).T)):
         return False
     scores = np.hstack([_latent(view), view.level_scores])
-    limit = math.sqrt(1.3 * math.log(view.count))  # as in BIC, more rows must show more
+    # More rows must show more, as in BIC, and so must more columns, as they give more tests.
+    is_small = view.count < ROWS_TO_UNMIX and scores.shape[1] <= FEW_COLUMNS
+    limit = math.sqrt((0.8 if is_small else 1.3) * math.log(view.count))
     enough = max(_ROWS_PER_COLUMN * smooth.shape[1], ROWS_TO_UNMIX)
     if view.values.shape[1] != smooth.shape[1] or view.count < enough:
         return _is_gaussian(scores, limit)

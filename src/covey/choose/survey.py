@@ -122,10 +122,10 @@ class Survey:
             heaps = len(np.unique(self.view.values, axis=0))
             if heaps == len(np.unique(labels)) and not self.is_one_cloud:
                 return True  # each cluster is one row, many times over
-        if cut_share(self._graph.neighbours, labels) > LEAKY:
+        if cut_share(self.graph.neighbours, labels) > LEAKY:
             return False  # in many columns, some axis shows a valley between any two halves
-        return all(link.depth > 1 for link in find_links(self._graph, labels))
+        return all(link.depth > 1 for link in find_links(self.graph, labels))
 
     @cached_property
-    def _graph(self) -> Graph:
+    def graph(self) -> Graph:
         return Graph(self.view.untied)
