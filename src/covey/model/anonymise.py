@@ -45,8 +45,9 @@ def anonymised(model: Model, points: Array, labels: Labels, is_small: Array) -> 
         counts = np.bincount(components, minlength=len(predictor.means))
         predictor = _blurred_mixture(predictor, counts < LEAST_ROWS, points)
         outside = np.flatnonzero(predictor.is_outside(points))
-        anchors = prototypes(anchors, points, unmapped[labels], outside)
-        predictor = replace(predictor, outside=anchors)
+        if model.anchors:  # else the fence only marks noise
+            anchors = prototypes(anchors, points, unmapped[labels], outside)
+            predictor = replace(predictor, outside=anchors)
     return replace(model, predictor=predictor)
 
 
