@@ -1,5 +1,7 @@
 """The report's map, as a reader explores it in a browser."""
 
+from importlib.resources import files
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,6 +87,23 @@ def test_a_table(rng, explore):
     drag(page)
     page.wait_for_function(f"{PLOT}.layout.xaxis.range[0] < {zoomed[0]}")
     assert np.ptp(x_range(page)) == pytest.approx(np.ptp(zoomed))
+
+
+def test_the_profile_table_sorts_by_value_with_blanks_last(tmp_path, browse):
+    rows = "".join(
+        f'<tr><th>{cluster}<td data-sort="{value}">'
+        for cluster, value in enumerate([9, "", 100, -2.5])
+    )
+    script = (files("covey.report") / "scripts" / "sort.js").read_text("utf-8")
+    (tmp_path / "t.html").write_text(
+        f'<table id="profiles"><thead><tr><th>Cluster<th>spend<tbody>{rows}</table>'
+        f"<script>{script}</script>"
+    )
+    page = browse(tmp_path / "t.html")
+    for direction, order in (("descending", "2031"), ("ascending", "3021")):
+        page.click("button:has-text('spend')")
+        assert page.locator("tbody th").all_inner_texts() == list(order)
+        assert page.inner_text(f"[aria-sort={direction}]") == "spend"
 
 
 def test_another_answer(rng, explore):

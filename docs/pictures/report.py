@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import covey
 
-WIDTH, HEIGHT = 760, 780
+WIDTH, HEIGHT = 760, 800
 
 rng = np.random.default_rng(0)
 segment = rng.choice(4, 2000, p=[0.42, 0.3, 0.2, 0.08])
