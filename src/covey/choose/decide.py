@@ -23,8 +23,12 @@ def decide(survey: Survey, panel: Panel, shapes: dict[Proposal, Shapes]) -> Prop
     if not 1 < view.numbers.shape[1] <= SHAPE_COLUMNS or view.is_heaped.any():
         return answer
     cuts = {p: cut_share(survey.graph.neighbours, p.labels) for p in panel.proposals}
-    if cuts[answer] < _CLEAN or least_separation(view.measured, answer) > 2 * _WOUND:
-        return answer  # it is clean already, or its clusters are not wound
+    # In a plane, valleys would have shown any winding. In more columns they may miss it.
+    is_doubted = view.numbers.shape[1] > FEW_COLUMNS and (
+        panel.support()[panel.proposals.index(answer)] < _AGREED
+    )
+    if cuts[answer] < _CLEAN or is_distinct(view, answer, _DISTINCT if is_doubted else 2 * _WOUND):
+        return answer
     wound = [
         p
         for p, cut in cuts.items()
