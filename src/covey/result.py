@@ -350,7 +350,8 @@ class Clustering:
 
         dataset, fit = self._fitted("a report")
         path = checked_output(path, self._inputs)
-        page = report_page(self, dataset, fit, call or self._call)
+        data_name = first_few([source.name for source in self._inputs])
+        page = report_page(self, dataset, fit, call or self._call, data_name)
         with replacing(path) as file:
             file.write(page.encode(errors="replace"))
 

@@ -1,5 +1,6 @@
 """Finds groups with no parameters: families of methods propose them, and judges choose."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from covey.choose.judges import LEAST_CLUSTER, Panel, Proposal, icl
 from covey.choose.pieces import MOST_PIECES
 from covey.choose.shapes import Shapes, joined_down
 from covey.choose.survey import Survey
-from covey.model.fit import Fit, Verdict
+from covey.model.fit import Fit, Verdict, best_by_k
 from covey.model.model import Model
 from covey.model.predictors import Anchors, Centres
 
@@ -130,6 +131,9 @@ class Finder:
                 )
             reason += " Gaps lie between them." if is_apart else " Some run into each other."
             fits.append(self._found(model, "separated" if is_apart else "overlapping", reason, far))
+        if k is None and answer.k == panel.winner().k:
+            ks = np.array([proposal.k for proposal in panel.proposals]) + fits[0].k - answer.k
+            fits[0] = replace(fits[0], scores_by_k=best_by_k(ks, panel.standings()))
         return fits
 
     def _one_cloud(self) -> Fit:

@@ -70,10 +70,12 @@ class Panel:
         crowding = np.array([p.k for p in self.proposals]) / self._view.count
         return scores + _BALANCE * balance - _CROWDING * crowding
 
+    def standings(self) -> Floats:
+        """Each proposal's agreement with those that score well: surer than its own score."""
+        return self._agreement @ np.exp(self.scores() / _DOUBT)
+
     def winner(self) -> Proposal:
-        """The one that agrees most with those that score well: surer than the best score."""
-        scores = self.scores()
-        return self.proposals[int((self._agreement @ np.exp(scores / _DOUBT)).argmax())]
+        return self.proposals[int(self.standings().argmax())]
 
     def alternatives(self, answer: Proposal, count: int) -> list[Proposal]:
         """Those that best stand for the plausible proposals that the answer is unlike."""

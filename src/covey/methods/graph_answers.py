@@ -11,7 +11,7 @@ from covey.choose.sample import FEWEST_ROWS
 from covey.methods.graph_layers import Layers
 from covey.methods.graph_model import fit_pieces
 from covey.methods.graph_null import beats_clouds
-from covey.model.fit import Fit, Verdict, sample_of_clusters
+from covey.model.fit import Fit, Verdict, best_by_k, sample_of_clusters
 from covey.model.model import Model
 from covey.model.predictors import Centres
 from covey.model.projection import Projection, principal_components, unit_length
@@ -89,6 +89,7 @@ class Communities:
         if self._count > 1:
             layers = self._layers
             facts = {"neighbours": layers.neighbours, "is_approximate": not layers.is_exact}
+        is_chosen = k is None and not alternative and self.has_groups
         return Fit(
             labels,
             self._means(labels, np.arange(len(labels)), model.predictor.k),
@@ -101,6 +102,7 @@ class Communities:
             judged_rows=self._rows.count,
             is_one_cloud=model.predictor.k == 1 and not self.has_groups,
             alternatives=tuple(other for other, _ in answers if other is not model),
+            scores_by_k=best_by_k(layers.counts, layers.standings) if is_chosen else {},
         )
 
     @cached_property

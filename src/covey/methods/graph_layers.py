@@ -42,6 +42,22 @@ class Layers:
         return int(np.abs(self.counts - count).argmin())
 
     @cached_property
+    def _agreement(self) -> Floats:
+        return self.ladder.agreement()
+
+    @cached_property
+    def _scores(self) -> Floats:
+        with_next = np.pad(self._agreement.diagonal(1), 1, "edge")
+        modularity = 1 - self.cuts - _USUAL_RESOLUTION * self._crowding
+        return np.convolve(with_next, [0.5, 0.5], "valid") + _MODULARITY_WEIGHT * modularity
+
+    @property
+    def standings(self) -> Floats:
+        """Each layer's agreement with those that score well; 0 if it is one community."""
+        is_split = self.counts > 1
+        return is_split * (self._agreement @ (is_split * np.exp(self._scores / _DOUBT)))
+
+    @cached_property
     def chosen(self) -> list[int]:
         """The best layer, and then the best of the coarser and of the finer ones, if any.
 
@@ -51,12 +67,8 @@ class Layers:
         """
         if not (is_split := self.counts > 1).any():
             return []
-        agreement = self.ladder.agreement()
-        steadiness = np.convolve(np.pad(agreement.diagonal(1), 1, "edge"), [0.5, 0.5], "valid")
-        modularity = 1 - self.cuts - _USUAL_RESOLUTION * self._crowding
-        scores = steadiness + _MODULARITY_WEIGHT * modularity
-        support = agreement @ (is_split * np.exp(scores / _DOUBT))
-        best = int((is_split * support).argmax())
+        agreement, scores = self._agreement, self._scores
+        best = int(self.standings.argmax())
         is_other = is_split & (agreement[best] < _ALIKE)
         coarser = np.flatnonzero(is_other & (self.counts * _STEP <= self.counts[best]))
         finer = np.flatnonzero(is_other & (self.counts >= _STEP * self.counts[best]))

@@ -38,6 +38,7 @@ class Fit:
     judged_rows: int = 0  # how many of them the choices and the verdict rest on
     is_one_cloud: bool = False  # by the rows' own structure, whatever was asked for
     alternatives: tuple[Model, ...] = ()  # other answers, best first, for the same rows as `model`
+    scores_by_k: dict[int, float] = field(default_factory=dict)  # if the highest of them won
 
     @property
     def k(self) -> int:
@@ -82,6 +83,11 @@ class Fit:
             centres=self.centres[size_order(self.centres, sizes)[: np.count_nonzero(sizes)]],
             model=msgspec.structs.replace(self.model, label_map=numbers[self.model.label_map]),
         )
+
+
+def best_by_k(ks: Array, scores: Floats) -> dict[int, float]:
+    """The best score among the answers with each number of clusters, in rising order."""
+    return {k: float(scores[ks == k].max()) for k in np.unique(ks).tolist()}
 
 
 def cluster_sizes(labels: Labels, k: int, weights: Array | None = None) -> Array:

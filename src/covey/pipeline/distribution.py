@@ -1,5 +1,7 @@
 """Quantiles and ranks of a column's values, whose rows may have weights."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from covey._types import Array, Floats
@@ -34,6 +36,23 @@ class Distribution:
         places = shares * (len(self.values) - 1)
         low, high = self.values[places.astype(int)], self.values[np.ceil(places).astype(int)]
         return low + (high - low) * (places % 1)
+
+    def median_without(self, part: "Distribution") -> float:
+        """The median of the values that are left once a part of them is taken out."""
+
+        def left_up_to(value: float) -> float:
+            return self._up_to(value) - part._up_to(value)
+
+        half = (self.total - part.total) / 2
+        low, high = (
+            self.values[bisect_left(self.values, share, hi=len(self.values) - 1, key=left_up_to)]
+            for share in (half * (1 - 1e-10), half * (1 + 1e-10))
+        )
+        return float(low / 2 + high / 2)
+
+    def _up_to(self, value: float) -> float:
+        count = self.values.searchsorted(value, "right")
+        return float(count if self._before is None else self._before[count])
 
     def midranks(self, points: Floats) -> Floats:
         """The weight below each point, and half of that at it."""

@@ -19,15 +19,13 @@ from covey.model.model import Model
 from covey.model.record import LEAST_ROWS
 from covey.pipeline.distribution import Distribution
 from covey.pipeline.labelling import Assignment, assign
+from covey.pipeline.ratings import Rating, agreement, ratings_among
+from covey.pipeline.series import of_series, series_among
+from covey.pipeline.traits import WORTH_SAYING, Trait, as_sentence, degree
 from covey.pipeline.value import Value
 from covey.pipeline.words import distinctive_words
 
-Trait = tuple[float, str, str]  # its strength, in a few words, and as a sentence
-
 _MOST_TRAITS, _NAMING_WORDS, _LONGEST_NAME = 4, 4, 60
-# A trait's strength runs from 0 to 1. For a number it is how much more often a row of the cluster
-# lies above another row than below, or the reverse; for a level, the difference in its share.
-_WORTH_SAYING, _STRONG = 0.25, 0.85
 _RANKED = 200
 _DEGREES = ("latitude", "longitude")
 _RARE_ROWS = 100  # drawn for each cluster that a sample has too few rows of
@@ -46,6 +44,8 @@ class Profile:
     quartiles: dict[str, tuple[float, float]]
     commonest: dict[str, tuple[str, float]]
     words: dict[str, int] = field(default_factory=dict)  # of texts: how many of them have each
+    contrasts: dict[str, float] = field(default_factory=dict)  # with the other rows, from -1 to 1
+    agreeing: dict[str, float] = field(default_factory=dict)  # of ratings: the share who agree
     value: Value | None = None  # if a `value` column was named
     given_name: str = ""  # by the user
 
@@ -57,6 +57,11 @@ class Profile:
         if not self.traits:
             return f"cluster {self.cluster}"
         return textwrap.shorten(self.description, _LONGEST_NAME, placeholder="...")
+
+    @property
+    def most_telling(self) -> list[str]:
+        """The columns, from the one that most sets the cluster apart."""
+        return sorted(self.contrasts, key=lambda name: -abs(self.contrasts[name]))
 
     def with_words(self, words: dict[str, int]) -> "Profile":
         """The profile of a cluster of texts that these words set apart."""
@@ -104,6 +109,14 @@ def profiles_of(dataset: Dataset, fit: Fit, found: Assignment) -> list[Profile]:
     return [fuller[at] if at in rare else profile for at, profile in enumerate(profiles)]
 
 
+def profile_of_all(
+    columns: Sequence[Column], ratings: dict[str, Rating], count: int, weights: Floats | None
+) -> Profile:
+    """The profile of all `count` rows as one cluster."""
+    labels = np.zeros(count, np.int32)
+    return _profiles(columns, labels, np.array([count]), count, weights, ratings)[0]
+
+
 def _draw_members(
     transform: Transformer, model: Model, rare: Array, size: int, pieces: Iterable[Source], at: int
 ) -> Draw:
@@ -121,6 +134,7 @@ def _profiles(
     sizes: Array,
     total: int,
     weights: Floats | None = None,
+    ratings: dict[str, Rating] | None = None,
 ) -> list[Profile]:
     """The labelled rows may be a sample of the `total` that `sizes` counts."""
     k = len(sizes)
@@ -131,7 +145,8 @@ def _profiles(
         Profile(cluster, size, float(shares[cluster]), "", (), {}, {}, {})
         for cluster, size in enumerate(sizes.tolist())
     ]
-    traits: list[list[Trait]] = [[] for _ in members]
+    ratings = ratings_among(columns) if ratings is None else ratings
+    by_column: dict[str, list[Trait]] = {}
     for column in columns:
         if column.codes is not None:
             found = _of_levels(column, column.codes, weights, members, profiles)
@@ -141,18 +156,42 @@ def _profiles(
             found = _of_numbers(column, column.values, weights, members, profiles)
         else:
             continue
-        for own, trait in zip(traits, found, strict=True):
-            if trait[0] >= _WORTH_SAYING and k > 1:
-                own.append(trait)
-    return [_described(profile, own, k) for profile, own in zip(profiles, traits, strict=True)]
+        if column.name in ratings:
+            found = _of_rating(ratings[column.name], weights, members, profiles)
+        by_column[column.name] = found
+    series = [[column.name for column in group] for group in series_among(columns)]
+    series = [names for names in series if not ratings.keys() & names]
+    return [
+        _described(p, {name: found[p.cluster] for name, found in by_column.items()}, series, k)
+        for p in profiles
+    ]
 
 
-def _described(profile: Profile, traits: list[Trait], k: int) -> Profile:
-    traits = sorted(traits, reverse=True)
-    headline = ", ".join(short for _, short, _ in traits[:3])
+def _described(
+    profile: Profile, by_column: dict[str, Trait], series: list[list[str]], k: int
+) -> Profile:
+    traits = []
+    for names in series:
+        medians = np.array([profile.medians[name] for name in names])
+        contrasts = np.array([profile.contrasts[name] for name in names])
+        traits += of_series(names, medians, contrasts, [by_column.pop(name) for name in names])
+    traits += by_column.values()
+    traits = sorted((t for t in traits if t.strength >= WORTH_SAYING and k > 1), reverse=True)
+    headline = ", ".join(trait.short for trait in traits[:3])
     plain = "no single column stands out" if k > 1 else "the only cluster"
-    told = tuple(long for _, _, long in traits[:_MOST_TRAITS])
+    told = tuple(trait.sentence for trait in traits[:_MOST_TRAITS])
     return replace(profile, description=headline or plain, traits=told)
+
+
+def _of_rating(
+    rating: Rating, weights: Floats | None, members: list[Array], profiles: list[Profile]
+) -> list[Trait]:
+    found = agreement(rating, weights, members)
+    for profile, (share, contrast, _) in zip(profiles, found, strict=True):
+        profile.contrasts[rating.column.name] = round(contrast, 3)
+        if math.isfinite(share):
+            profile.agreeing[rating.column.name] = share
+    return [trait for _, _, trait in found]
 
 
 def _of_numbers(
@@ -163,19 +202,24 @@ def _of_numbers(
     profiles: list[Profile],
 ) -> list[Trait]:
     everyone, name = Distribution(values, weights), column.name
-    middle, traits = float(everyone.quantiles(np.array(0.5))), []
-    overall = written(middle, column.unit)
+    traits = []
     for rows, profile in zip(members, profiles, strict=True):
         own = _among(values, weights, rows, profile)
         low, median, high = own.quantiles(np.array([0.25, 0.5, 0.75])).tolist()
         profile.medians[name], profile.quartiles[name] = median, (low, high)
         lead = _lead(own, everyone)
-        side = "high" if lead > 0 else "low"
-        size = f"very {side}" if abs(lead) > _STRONG else side
-        typical = written(median, column.unit)
-        told = f"{size.capitalize()} {name}: typically {typical}, against {overall} overall"
-        is_visible = (median > middle) == (lead > 0) and typical != overall
-        traits.append((abs(lead) if is_visible else 0, f"{size} {name}", told))
+        profile.contrasts[name] = round(lead, 3)
+        if abs(lead) < WORTH_SAYING:
+            traits.append(Trait(0))
+            continue
+        others, typical = everyone.median_without(own), written(median, column.unit)
+        elsewhere = written(others, column.unit)
+        is_visible = (median > others) == (lead > 0) and typical != elsewhere
+        short, figures = f"{degree(lead)} {name}", f"typically {typical}"
+        if len(everyone.values) - len(own.values) >= LEAST_ROWS:  # fewer would give a row away
+            figures += f", against {elsewhere} in the other rows"
+        strength = abs(lead) if is_visible else 0
+        traits.append(Trait(strength, short, as_sentence(short, figures), figures))
     return traits
 
 
@@ -200,7 +244,8 @@ def _of_cycle(
         nearness = -_lead(_among(offsets, weights, rows, profile), Distribution(offsets, weights))
         short = f"{name} around {written(median)}"
         told = f"{short}: half are from {written(low)} to {written(high)}"
-        traits.append((nearness, short, told))
+        profile.contrasts[name] = round(max(nearness, 0), 3)
+        traits.append(Trait(nearness, short, told))
     return traits
 
 
@@ -238,15 +283,17 @@ def _of_levels(
         shares, others = (part / (part.sum() or 1) for part in (own, (everyone - own).clip(0)))
         if counts[own.argmax()] >= min(LEAST_ROWS, profile.size) > 0:
             profile.commonest[column.name] = column.levels[own.argmax()], float(shares.max())
-        best = int((shares - others).argmax())
-        lead = float(shares[best] - others[best])
+        leads = shares - others if others.any() else np.zeros(len(shares))
+        profile.contrasts[column.name] = round(float(leads[own.argmax()]), 3)
+        best = int(leads.argmax())
+        lead = float(leads[best])
         # Among a few rows, some level stands out by chance.
         chance = 3 * math.sqrt(others[best] * (1 - others[best]) / max(counts.sum(), 1))
-        is_sure = lead > chance and others.any() and counts[best] >= LEAST_ROWS
+        is_sure = lead > chance and counts[best] >= LEAST_ROWS
         short = f"{column.name} {'mostly' if shares[best] > 0.5 else 'often'} {column.levels[best]}"
         told = (
             f"{column.name} is {column.levels[best]} for {shares[best]:.0%}, "
-            f"against {everyone[best] / (everyone.sum() or 1):.0%} overall"
+            f"against {others[best]:.0%} of the other rows"
         )
-        traits.append((lead if is_sure else 0, short, told))
+        traits.append(Trait(lead if is_sure else 0, short, told))
     return traits

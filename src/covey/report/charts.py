@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from covey._types import Array, Floats
+from covey._types import NOISE, Array, Floats
 from covey.drawing.flat import FlatView
 from covey.inputs.dataset import Dataset
+from covey.inputs.tables.column import Column
 from covey.model.fit import Fit, sample_of_clusters
-from covey.pipeline.profiles import written
+from covey.pipeline.profiles import Profile, written
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 16, 14, 46
 _TAGGED_CLUSTERS, _MOST_POINTS = 24, 5000
+_MOST_CURVES, _NAMED_TIMES = 7, 5
 
 Mark = tuple[float, float, str]
 Names = tuple[str, str]  # of the x and y axes
@@ -27,6 +29,7 @@ class Axis:
     start: float  # the ends on the page
     end: float
     is_log: bool
+    steps: Sequence[str] = ()  # the names of the places from 0 up, if it has no numbers
 
     @classmethod
     def over(cls, name: str, values: Array, start: float, end: float, log: bool) -> "Axis":
@@ -41,6 +44,9 @@ class Axis:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
+        if self.steps:
+            named = range(0, len(self.steps), math.ceil(len(self.steps) / _NAMED_TIMES))
+            return [(float(self.position(at)), self.steps[at][-12:]) for at in named]
         if self.is_log and self.high - self.low > 1:
             factors = (1, 2, 5) if self.high - self.low < 2.5 else (1,)
             stride = 1 + int(self.high - self.low) // 7
@@ -68,6 +74,7 @@ class Chart:
     dots: dict[int, list[list[float]]]  # by cluster
     marks: list[Mark]
     radius: float = 3
+    curves: dict[int, list[list[float]]] = field(default_factory=dict)  # by cluster; -1 is all rows
 
 
 def _axes(names: Names, xy: Floats, size: tuple[int, int], logs: Sequence[bool]) -> list[Axis]:
@@ -87,6 +94,23 @@ def curve(
         at = float(x.position(chosen))
         marks.append((at, float(np.interp(at, *line.T)), "used"))
     return Chart(title, *size, x, y, line.tolist(), {}, marks)
+
+
+def curves_of(series: Sequence[Column], profiles: Sequence[Profile], everyone: Profile) -> Chart:
+    """The medians of a series, for all rows and for each of the largest clusters."""
+    names, size = [column.name for column in series], (520, 300)
+    drawn = {NOISE: everyone} | {profile.cluster: profile for profile in profiles[:_MOST_CURVES]}
+    lines = {}
+    for cluster, profile in drawn.items():
+        xy = np.array(list(enumerate(profile.medians[name] for name in names)))
+        lines[cluster] = xy[np.isfinite(xy[:, 1])]
+    x, y = _axes(("", "median"), np.vstack(list(lines.values())), size, (False, False))
+    curves = {
+        cluster: np.column_stack([x.position(xy[:, 0]), y.position(xy[:, 1])]).tolist()
+        for cluster, xy in lines.items()
+    }
+    title = f"Curves from {names[0]} to {names[-1]}"
+    return Chart(title, *size, replace(x, steps=names), y, [], {}, [], curves=curves)
 
 
 def map_of(dataset: Dataset, fit: Fit) -> Chart:

@@ -6,6 +6,7 @@ import jinja2
 
 from covey import __version__
 from covey.drawing.palette import COLOURS, colour_of
+from covey.pipeline.messages import counted
 from covey.pipeline.profiles import written
 
 
@@ -21,6 +22,7 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.filters |= {"written": written, "count": "{:,}".format, "share": _share}
+_ENVIRONMENT.filters["counted"] = counted
 _ENVIRONMENT.globals |= {"colour_of": colour_of, "hues": len(COLOURS), "version": __version__}
 
 

@@ -19,7 +19,7 @@ _COUNT_KNEE = 2.0  # with which the scale is close to log(1 + x)
 _COMPONENT = re.compile(
     r"(x_?)?(pca?|(principal.?)?comp(onent)?|dim|umap|t.?sne|emb(edding)?)[ _.-]?\d+", re.IGNORECASE
 )
-_YEAR_OR_TIME = re.compile(
+YEAR_OR_TIME = re.compile(
     r"(?<!\d)((19|20)\d\d|[012]?\d:[0-5]\d)(?!\d)|(?<![a-z])(hour|hr)[ _]?\d\d?$", re.IGNORECASE
 )
 
@@ -79,7 +79,7 @@ def _named_alike(names: dict[int, str]) -> list[list[int]]:
     for at, name in names.items():
         if _COMPONENT.fullmatch(name):
             components[name.rstrip("0123456789")].append(at)
-        elif _YEAR_OR_TIME.search(name):
+        elif YEAR_OR_TIME.search(name):
             series[re.sub(r"\d", "", name)].append(at)
     return [group for group in (*components.values(), *series.values()) if len(group) > 1]
 
