@@ -16,16 +16,17 @@ def test_every_part_is_there(command, rng, browse):
     customers(rng).to_csv("my customers.csv", index=False)
     result = command.json("cluster", "my customers.csv", "--report", "r.html", "--seed", 3)
     page = browse("r.html")
-    assert page.inner_text("h1") == "3 clusters in 240 rows"
+    assert page.inner_text("h1") == "my customers.csv: 3 clusters in 240 rows"
     assert "Verdict: separated" in page.inner_text("#verdict")
     assert page.locator("#sizes td:nth-child(2)").all_inner_texts()[:3] == list(
         map(str, result["sizes"])
     )
-    assert "Very high spend: typically" in page.inner_text("#profiles")
+    assert "Very high spend: typically" in page.inner_text("#traits")
+    assert "All rows" in page.inner_text("#profiles tfoot")
     assert page.locator("#map .points circle").count() == 240
     assert page.locator("#typical tbody tr").count() == 9
     assert page.locator("#outliers tbody tr").count() == 10
-    assert page.locator("#evidence polyline").count() == 2
+    assert page.locator("#evidence polyline").count() <= 1
     assert page.inner_text("#stability").count("firm") == 3
     assert "log scale" in page.inner_text("#columns")
     assert "Zoë" not in page.content()

@@ -54,7 +54,7 @@ def ratings_among(columns: Sequence[Column]) -> dict[str, Rating]:
             # Counts start at 0, and of the usual scales only that to 10 does.
             if top in _TOPS and (top == 10 or not (values == 0).any()):
                 by_top[int(top)].append(column)
-    ratings = {}
+    ratings: dict[str, Rating] = {}
     for top, alike in by_top.items():
         if len(alike) >= max(_LEAST_QUESTIONS, len(columns) / 10):
             bottom = 0 if any((np.asarray(column.values) == 0).any() for column in alike) else 1
