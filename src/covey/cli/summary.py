@@ -106,7 +106,7 @@ def _values(result: "Clustering") -> Columns:
         return {}
     name = value["column"]
     return {
-        f"total {name}": _amounts(value["totals"]),
+        f"total {name.removesuffix(' total')}": _amounts(value["totals"]),
         f"mean {name}": _amounts(value["means"]),
         f"share of {name}": ["-" if share is None else f"{share:.1%}" for share in value["shares"]],
     }
