@@ -48,6 +48,12 @@ def repeated(rng, noise):
     return table.loc[table.index.repeat(8)] + rng.normal(0, noise, (720, 5)), kind.repeat(8)
 
 
+def regions_by_year(rng):
+    kind = np.arange(60) % 3
+    regions = rng.normal(rng.normal(0, 4, (3, 8))[kind])
+    return pd.DataFrame(rng.normal(regions.repeat(12, axis=0), 0.15)), kind.repeat(12)
+
+
 def near_copies(rng):
     table, kind = blobs(rng, 600, 3)
     return table.assign(**{f"c{at}": rng.normal(table[2], 0.1) for at in range(8)}), kind
@@ -77,6 +83,7 @@ GROUPED = {
     "noise columns": lambda rng: blobs(rng, 900, 25),
     "copies": lambda rng: repeated(rng, 0),
     "repeated measurements": lambda rng: repeated(rng, 0.05),
+    "regions by year": regions_by_year,
     "near copies": near_copies,
     "survey": survey,
     "categories": categories,

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from covey._types import Array, Floats
+from covey.algorithms.dbscan import fit_dbscan
 from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.local import LocalRows
 
@@ -46,15 +47,22 @@ def without_repeats(points: Floats) -> Array | None:
     most = min(_MOST_REPEATS, len(points) // FEWEST_ROWS - 1, math.isqrt(len(points)))
     if most < 1 or points.shape[1] < 2:
         return None
-    nearest = CoordinateNeighbours(points, "euclidean").k_nearest(most + 2)
+    search = CoordinateNeighbours(points, "euclidean")
+    nearest = search.k_nearest(most + 2)
     # The step from a row's last repeat to the next row. Chance makes larger ones among few.
     jumps = 1.5 + 3 / np.arange(1, most + 1)
-    equal = 1e-9 * points.std()  # but for rounding
-    for rows in (slice(5 * FEWEST_ROWS), slice(None)):  # a few rows nearly always settle it
-        distances = np.sort(np.linalg.norm(points[nearest[rows]] - points[rows, None], axis=2))
-        is_jump = (distances[:, 2:] > jumps * distances[:, 1:-1]) & (distances[:, 1:-1] > equal)
-        if is_jump.any(axis=1).mean() < 0.6:
-            return None
-    clump_sizes = np.where(is_jump, np.arange(2, most + 2), 1).max(axis=1)
-    in_clump = np.arange(most + 2) < clump_sizes[:, None]
-    return np.unique(np.where(in_clump, nearest, len(points)).min(axis=1))
+    equal = 1e-9 * points.std() or 1e-300  # but for rounding
+    few = slice(10 * FEWEST_ROWS)
+    distances = np.sort(np.linalg.norm(points[nearest[few]] - points[few, None], axis=2))
+    lasts, nexts = distances[:, 1:-1], distances[:, 2:]
+    steps = np.where(lasts > equal, nexts / lasts.clip(equal), 1)
+    # A smaller step will do if most rows have it after as many repeats.
+    usual = np.median(steps, axis=0)
+    is_jump = (steps > jumps) | (usual > jumps**0.75)
+    if is_jump.any(axis=1).mean() < 0.6:
+        return None
+    rows = np.flatnonzero(is_jump.any(axis=1))
+    at = np.where(is_jump, steps, 0)[rows].argmax(axis=1)
+    reach = np.median(lasts[rows, at] ** 0.75 * nexts[rows, at] ** 0.25)
+    clumps = fit_dbscan(search, float(reach), 1).labels
+    return np.sort(np.unique(clumps, return_index=True)[1])

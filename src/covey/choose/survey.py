@@ -35,19 +35,21 @@ class Survey:
         self.can_be_judged = self._varies(self.sampled)
         if not self.can_be_judged:
             return
+        points = leading(self.take(self.sampled), MOST_DIMENSIONS)
+        firsts, self.are_repeats = without_repeats(points), False
+        if firsts is not None and self._varies(self.sampled[firsts]):
+            # Large clumps that form no groups are the groups themselves.
+            are_small = len(points) < LEAST_ROWS * len(firsts)
+            if are_small or not is_one_cloud(self._view_of(self.sampled[firsts])):
+                self.sampled, self.are_repeats = self.sampled[firsts], True
+
         groups = find_far_groups(rows, self.take(self.sampled[:_VIEW_ROWS]), self._rng)
+        repeats = len(points) / len(self.sampled)
+        groups = [group for group in groups if len(group) >= FEWEST_ROWS * repeats]
         if groups and self._varies(rest := self.sampled[~np.isin(self.sampled, np.hstack(groups))]):
             self.sampled = rest
             self.far_groups = [self._some_of(group) for group in groups]
-
         self.view = self._view_of(self.sampled)
-        points = leading(self.take(self.sampled), MOST_DIMENSIONS)
-        self.are_repeats = False
-        if (firsts := without_repeats(points)) is not None and self._varies(self.sampled[firsts]):
-            view = self._view_of(self.sampled[firsts])
-            # Large clumps that form no groups are the groups themselves.
-            if len(points) < LEAST_ROWS * len(firsts) or not is_one_cloud(view):
-                self.sampled, self.view, self.are_repeats = self.sampled[firsts], view, True
 
     def take(self, numbers: Array) -> Floats:
         """Those rows, in working units."""
