@@ -13,7 +13,7 @@ from covey.choose.sample import FEWEST_ROWS
 from covey.choose.survey import Survey
 from covey.choose.view import FEW_COLUMNS
 from covey.metrics import purity
-from covey.model.fit import Fit, Verdict, cluster_means
+from covey.model.fit import Fit, Verdict, check_alternative, cluster_means
 from covey.rows.local import LocalRows
 
 _SAME = 0.998  # the purity at which two labellings count as one
@@ -89,9 +89,7 @@ class Problem:
     def automatic_fit(self, k: int | None, alternative: int = 0) -> Fit | None:
         """Every row in the data's own groups, or in k of them. None if those cannot be had."""
         answers = self._answers(k)
-        if alternative >= max(len(answers), 1):
-            count = ("no alternative", "only one alternative", "only two")[max(len(answers) - 1, 0)]
-            raise ValueError(f"`alternative` is {alternative}, but these rows have {count}")
+        check_alternative(alternative, max(len(answers), 1))
         if not answers or (found := answers[alternative]).k == 1:
             return None
         if found.confidence is None:

@@ -11,7 +11,7 @@ from covey.choose.sample import FEWEST_ROWS
 from covey.methods.graph_layers import Layers
 from covey.methods.graph_model import fit_pieces
 from covey.methods.graph_null import beats_clouds
-from covey.model.fit import Fit, Verdict, best_by_k, sample_of_clusters
+from covey.model.fit import Fit, Verdict, best_by_k, check_alternative, sample_of_clusters
 from covey.model.model import Model
 from covey.model.predictors import Centres
 from covey.model.projection import Projection, principal_components, unit_length
@@ -75,9 +75,7 @@ class Communities:
         if k not in self._answers:
             self._answers[k] = [(self._model(labels), labels) for labels in self._partitions(k)]
         answers = self._answers[k]
-        if alternative >= len(answers):
-            count = ("no alternative", "only one alternative", "only two")[len(answers) - 1]
-            raise ValueError(f"`alternative` is {alternative}, but these rows have {count}")
+        check_alternative(alternative, len(answers))
         model, partition = answers[alternative]
         found = [
             model.predict_complete(self._values[block]) for block in self._blocks(self._rows.count)

@@ -90,6 +90,13 @@ def best_by_k(ks: Array, scores: Floats) -> dict[int, float]:
     return {k: float(scores[ks == k].max()) for k in np.unique(ks).tolist()}
 
 
+def check_alternative(alternative: int, answers: int) -> None:
+    """Raise unless it is one of so many answers, of which 0 is the first."""
+    if alternative >= answers:
+        count = ("no alternative", "only one alternative", "only two")[answers - 1]
+        raise ValueError(f"`alternative` is {alternative}, but these rows have {count}")
+
+
 def cluster_sizes(labels: Labels, k: int, weights: Array | None = None) -> Array:
     sizes = np.zeros(k + 1)
     for first in range(0, len(labels), _BLOCK_ROWS):  # as bincount makes a wide copy
