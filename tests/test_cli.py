@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import select
 import subprocess
 import sys
 from pathlib import Path
@@ -159,7 +160,10 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_json(table):
     done = subprocess.run(
         arguments, stdout=subprocess.PIPE, stderr=terminal, env={**os.environ, "TERM": "xterm"}
     )
-    assert b"Clustering" in os.read(reader, 1 << 16)
+    shown = b""
+    while select.select([reader], [], [], 0.2)[0]:  # one read gives at most 4 KB
+        shown += os.read(reader, 1 << 16)
+    assert b"Clustering" in shown
     assert done.stdout.startswith(b'{"method"')
     os.close(reader)
     os.close(terminal)
