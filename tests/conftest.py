@@ -10,6 +10,10 @@ from hypothesis import HealthCheck, settings
 
 from covey.cli import main
 
+# Triton reads this as it is first imported, which other libraries may do too.
+if not shutil.which("nvidia-smi"):
+    os.environ.setdefault("TRITON_INTERPRET", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -31,9 +31,14 @@ USES = {
 
 @pytest.fixture(scope="module")
 def imported():
-    """The dotted name of everything that an import statement of covey's takes."""
+    """The dotted name of everything that an import statement of covey's takes.
+
+    The modules of a `gpu` package are left out: they load only once PyTorch has been found.
+    """
     names = set()
     for path in Path(covey.__file__).parent.rglob("*.py"):
+        if path.parent.name == "gpu" and path.name != "__init__.py":
+            continue
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}

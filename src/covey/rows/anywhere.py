@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from covey._types import Floats
+from covey.rows import gpu
 from covey.rows.homes import home_of
 from covey.rows.local import LocalRows
 
@@ -21,6 +22,10 @@ def rows_of(
 
             return ChunkedRows(DaskChunks(values, weights), on_sphere, points)
         case "device":
+            if gpu.runs_kernels(values):
+                from covey.rows.gpu.rows import GpuRows
+
+                return GpuRows(values, weights, on_sphere, points)
             from covey.rows.device import DeviceRows
 
             return DeviceRows(values, weights, on_sphere, points)

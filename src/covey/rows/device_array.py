@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from covey._cached import cached_property
 from covey._extras import import_extra
 from covey._types import Array, Floats
 from covey.rows.checks import check_shape, checked_weights, no_direction, not_finite
@@ -36,8 +37,16 @@ class DeviceArray:
         extent = Extent(low, high, 0 if given is None else given.max()).covering(points, on_sphere)
         self.on_sphere, self.units = on_sphere, Units.suiting(extent)
         self.low, self.high = map(self.units.to_working, (extent.low, extent.high))
-        given = np.ones(self.count) if given is None else np.ldexp(given, self.units.weight)
-        self.weights, self.total_weight = self.sent(given), float(given.sum())
+        self.given_weights, self.total_weight = None, float(self.count)
+        if given is not None:
+            given = np.ldexp(given, self.units.weight)
+            self.given_weights, self.total_weight = self.sent(given), float(given.sum())
+
+    @cached_property
+    def weights(self) -> Any:
+        if self.given_weights is not None:
+            return self.given_weights
+        return self.xp.ones(self.count, dtype=self.xp.float64, device=self.device)
 
     def _ranges(self, on_sphere: bool) -> tuple[Floats, Floats]:
         xp, ends = self.xp, []

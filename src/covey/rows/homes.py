@@ -24,9 +24,12 @@ def home_of(data: Any) -> Home:
     if hasattr(kind, "tocsr"):
         return "sparse"
     if hasattr(kind, "__dlpack__") and hasattr(data, "device"):
-        on_host = str(getattr(data.device, "platform", data.device)).startswith("cpu")
-        return "memory" if on_host else "device"
+        return "memory" if _is_host(data.device) else "device"
     return "memory"
+
+
+def _is_host(device: Any) -> bool:
+    return str(getattr(device, "platform", device)).startswith("cpu")
 
 
 def refuse_remote(data: Any, user: str) -> None:
