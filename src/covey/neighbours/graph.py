@@ -39,11 +39,16 @@ class NeighbourGraph:
 
 
 def find_neighbours(
-    values: Array, count: int, seed: int | None, origin: Floats | None = None
+    values: Array,
+    count: int,
+    seed: int | None,
+    origin: Floats | None = None,
+    device: str | None = None,
 ) -> NeighbourGraph:
     """Each row's `count` nearest: by direction from `origin` if given, or else Euclidean.
 
     Directions are compared in float32. A row at the origin is at right angles to all others.
+    `device` names a GPU that may do the search.
     """
     if not 0 < count < len(values):
         raise ValueError(f"{len(values):,} rows cannot have {count:,} neighbours each")
