@@ -3,6 +3,7 @@
 Many wide rows are divided into cells by k-means. A row is compared with those in its own cell and
 in the nearest few, and then, round by round, in the cells where its neighbours' neighbours live.
 The rounds end when a sample of rows, searched exactly, has almost all its true neighbours.
+A GPU compares all pairs instead.
 """
 
 import math
@@ -12,8 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from covey import _core
+from covey._extras import import_extra
 from covey._types import Array, Floats
 from covey.neighbours.search import CoordinateNeighbours
+from covey.rows import gpu
 from covey.rows.checks import matrix_of
 from covey.rows.local import LocalRows
 from covey.rows.units import exponent
@@ -21,6 +24,7 @@ from covey.rows.units import exponent
 MOST_EXACT_ROWS = 12_000
 
 _MOST_TREE_COLUMNS = 12  # in which a tree is near-linear
+_MOST_GPU_ROWS = 4_000_000  # past which all pairs on a GPU take longer than the cells
 _LEAST_CELL_ROWS = 160
 _TRAINING_ROWS, _TRAINING_STEPS = 24, 3  # for each cell
 _CELLS_PER_ROUND, _MOST_ROUNDS = 5, 10
@@ -55,7 +59,11 @@ def find_neighbours(
     is_small = len(values) <= MOST_EXACT_ROWS
     if origin is None and (is_small or values.shape[1] <= _MOST_TREE_COLUMNS):
         return _by_tree(values, count)
-    space = _Space(values, origin)
+    local = LocalRows(values, points=None if origin is None else origin[None])
+    origin = None if origin is None else local.units.to_working(origin)
+    if device is not None and (nearest := _by_gpu(local, count, origin, device)) is not None:
+        return NeighbourGraph(nearest, is_exact=True)
+    space = _Space(local, origin)
     if is_small:
         return NeighbourGraph(_searched(space.rows, space.count, space.rows, count), is_exact=True)
     rng = np.random.default_rng(seed)
@@ -68,11 +76,10 @@ def find_neighbours(
 class _Space:
     """The stored values, and the float32 rows that the kernels make of them as they read."""
 
-    def __init__(self, values: Array, origin: Floats | None) -> None:
-        local = LocalRows(values, points=None if origin is None else origin[None])
+    def __init__(self, local: LocalRows, origin: Floats | None) -> None:
         self.values, self.count = local.values, local.count
         self.by_direction = origin is not None
-        self._origin = local.origin if origin is None else local.units.to_working(origin)
+        self._origin = local.origin if origin is None else origin
         spread = exponent(float((local.high - local.low).max()))
         self._scale = 2.0 ** (_SCALE_EXPONENT - spread)
         self.rows = self.rows_of(self.values)
@@ -157,6 +164,17 @@ def _by_cells(space: _Space, count: int, probe: _Probe, rng: np.random.Generator
         seen = np.hstack([seen, visits])
     lists.search(np.flatnonzero(lists.nearest()[:, -1] < 0).astype(np.uint32))
     return lists.nearest()
+
+
+def _by_gpu(local: LocalRows, count: int, origin: Floats | None, device: str) -> Array | None:
+    """The true neighbours, or None where the CPU is the better tool."""
+    if not MOST_EXACT_ROWS < local.count <= _MOST_GPU_ROWS:
+        return None
+    if not gpu.runs_kernels(import_extra("torch").empty(0, device=device)):
+        return None
+    from covey.neighbours.gpu.search import nearest_on_gpu
+
+    return nearest_on_gpu(local.values, count, origin, device)
 
 
 def _by_tree(values: Array, count: int) -> NeighbourGraph:
