@@ -26,6 +26,7 @@ USES = {
     "pooch": lambda: covey.datasets.load_mnist(url="never-reached"),
     "torch": lambda: covey.cluster_images(np.zeros((2, 8, 8)), by="subject"),
     "transformers": lambda: covey.cluster_images(np.zeros((2, 8, 8)), by="subject"),
+    "triton": lambda: covey.KMeans(2, device="cuda").fit(np.eye(4)),
 }
 
 

@@ -16,6 +16,7 @@ EXTRAS = {
     "pooch": ("download", "downloading MNIST"),
     "torch": ("photos", "clustering photos by subject"),
     "transformers": ("photos", "clustering photos by subject"),
+    "triton": ("gpu", "`device`"),
 }
 
 
@@ -23,12 +24,12 @@ class MissingExtraError(ImportError, ValueError):
     """An extra is not installed. As a ValueError, it is reported like any input that is refused."""
 
 
-def import_extra(module: str) -> Any:
-    """The module, or an error that names the extra to install."""
+def import_extra(module: str, like: str | None = None) -> Any:
+    """The module, or an error that names the extra to install: its own, or that of `like`."""
     try:
         return import_in_turn(module)
     except ModuleNotFoundError:
-        extra, purpose = EXTRAS[module]
+        extra, purpose = EXTRAS[like or module]
         raise MissingExtraError(
             f"{purpose} needs an extra: pip install 'covey[{extra}]'", name=module
         ) from None

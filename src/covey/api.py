@@ -17,6 +17,7 @@ from covey.options import FitParams, Options
 from covey.pipeline.fitting import with_implied_method
 from covey.pipeline.run import Fitter, preprocess, read_dataset
 from covey.result import Clustering, result_of
+from covey.rows.gpu import gpu_for
 
 # The first of each is the default.
 _IMAGE_METHODS = {
@@ -57,6 +58,7 @@ def cluster(
     missing: Sequence[str] | None = None,
     transpose: bool = False,
     scheduler: str | None = None,
+    device: Any = None,
     progress: Progress = no_progress,
 ) -> Clustering:
     """Find the groups in the rows of `data`, or report that there are none.
@@ -75,6 +77,9 @@ def cluster(
     is called with a stage's name, the steps done, and the steps in all or None. The result keeps
     a reference to `data` for `plot`, `report` and `write`.
 
+    `device="cuda"` runs k-means, mixtures and the search for neighbours on a GPU. So does an array
+    that is on one, of which a copy on the host serves for all else; see docs/scale.md.
+
     >>> import numpy as np, covey
     >>> X = np.random.default_rng(0).normal(size=(300, 2))
     >>> covey.cluster(X).verdict
@@ -84,7 +89,7 @@ def cluster(
     [200, 100]
     """
     keywords = dict(locals())
-    options = _options_in(keywords)
+    options = _options_in(keywords, data)
     options = replace(options, fit=with_implied_method(options.fit))
     with connected(options.read.scheduler):
         dataset = read_dataset(data, options, is_weighted=weights is not None)
@@ -110,7 +115,7 @@ def compare(
         set(cluster.__kwdefaults__ or ()) - {"method", "pca", "alternative"}
     ):
         raise TypeError(f"compare() got an unexpected keyword argument {min(unknown)!r}")
-    given, results = _options_in(options), {}
+    given, results = _options_in(options, data), {}
     truth, weights = options.get("truth"), options.get("weights")
     with connected(given.read.scheduler):
         dataset = read_dataset(data, given, is_weighted=weights is not None)
@@ -143,6 +148,7 @@ def cluster_images(
     truth: Any = None,
     seed: int = 0,
     alternative: int = 0,
+    device: Any = None,
     progress: Progress = no_progress,
 ) -> Clustering:
     """Sort small images, such as digits, glyphs or icons, by shape; or photos by subject.
@@ -152,7 +158,7 @@ def cluster_images(
     take raw pixels, or `pca` components of them. By "subject", a pretrained `model` describes each
     photo: a name on the Hugging Face Hub, or a folder. `truth`, for `scores` and the report, is a
     class per image, label files, or "folders". The result's `centers` are average images.
-    `alternative` takes the first or second of its `alternatives`.
+    `alternative` takes the first or second of its `alternatives`. `device` is as in `cluster`.
 
     >>> import covey
     >>> from sklearn.datasets import load_digits
@@ -171,7 +177,8 @@ def cluster_images(
     if model is not None and by != "subject":
         raise ValueError("`model` goes with `by='subject'`")
     chosen = methods[0] if method == "auto" else method
-    options = Options(FitParams.among(keywords | {"method": chosen}))
+    settled = {"method": chosen, "device": gpu_for(device, images)}
+    options = Options(FitParams.among(keywords | settled))
     source, files = open_photos(images, model, progress) if by == "subject" else open_images(images)
     if len(source.pixels) < 2:
         failures = [origin.failure for origin in source.origins if origin.error]
@@ -187,8 +194,11 @@ def cluster_images(
     return result
 
 
-def _options_in(keywords: dict[str, Any]) -> Options:
-    return Options.among(keywords | dict.fromkeys(_by_row(keywords)))
+def _options_in(keywords: dict[str, Any], data: Any) -> Options:
+    device = gpu_for(keywords.get("device"), data)
+    if device and keywords.get("scheduler"):
+        raise ValueError("Dask's workers send no rows to a GPU; give `scheduler` or `device`")
+    return Options.among(keywords | dict.fromkeys(_by_row(keywords)) | {"device": device})
 
 
 def _by_row(keywords: dict[str, Any]) -> list[str]:
@@ -199,7 +209,7 @@ def _by_row(keywords: dict[str, Any]) -> list[str]:
 def _call(function: Any, data: Any, given: dict[str, Any]) -> str:
     """The call as a report shows it. A path is cut to its name, which gives away no folders."""
     by_row = _by_row(given)
-    given = given | dict.fromkeys(by_row) | {"progress": no_progress}
+    given = given | dict.fromkeys(by_row) | {"progress": no_progress, "device": None}
     if (model := given.get("model")) and Path(model).expanduser().is_dir():
         given["model"] = Path(model).name
     defaults = {name: p.default for name, p in inspect.signature(function).parameters.items()}

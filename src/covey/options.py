@@ -109,6 +109,9 @@ class FitParams(_Options):
     alternative: int = option(
         0, int, "Take the automatic method's first or second alternative answer.", "N", 0
     )
+    device: str | None = option(
+        None, str, "Send the rows to a GPU: cuda, or cuda:1. It needs covey[gpu].", "NAME"
+    )
     on_globe: bool = False  # the rows are places, and eps is in kilometres along the ground
     are_vectors: bool = False  # the columns are in one unit and mean nothing singly
 

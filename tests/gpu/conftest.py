@@ -14,6 +14,9 @@ def device(monkeypatch):
         return
     monkeypatch.setattr("covey.rows.homes._is_host", lambda device: False)
     monkeypatch.setattr("covey.rows.gpu.runs_kernels", lambda values: True)
+    # So `device="cuda"` sends arrays to the CPU's tensors.
+    monkeypatch.setattr("covey.rows.gpu._usable", lambda index: "cpu")
+    monkeypatch.setattr("covey.rows.gpu.transfer.free_bytes", lambda device: 1 << 32)
     # The interpreter computes with NumPy, which warns of what a GPU does in silence.
     with np.errstate(all="ignore"):
         yield "cpu"

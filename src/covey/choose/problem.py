@@ -14,7 +14,9 @@ from covey.choose.survey import Survey
 from covey.choose.view import FEW_COLUMNS
 from covey.metrics import purity
 from covey.model.fit import Fit, Verdict, check_alternative, cluster_means
+from covey.rows.anywhere import rows_of
 from covey.rows.local import LocalRows
+from covey.rows.protocols import Rows
 
 _SAME = 0.998  # the purity at which two labellings count as one
 
@@ -22,7 +24,8 @@ _SAME = 0.998  # the purity at which two labellings count as one
 class Problem:
     """Complete, preprocessed rows, of which the `imputed` had missing values.
 
-    If they are a sample, `population` is the number of all.
+    If they are a sample, `population` is the number of all. Methods send them to any
+    `device`, while choices and verdicts are made on the CPU.
     """
 
     def __init__(
@@ -33,13 +36,20 @@ class Problem:
         weights: Array | None = None,
         population: int | None = None,
         imputed: Array | None = None,
+        device: str | None = None,
     ) -> None:
         self.values, self.progress, self.weights = values, progress, weights
-        self.population = population or len(values)
+        self.population, self.device = population or len(values), device
         self.rows = LocalRows(values, weights)
         self._seed = seed
         self._imputed = np.zeros(0, int) if imputed is None else imputed
         self._fits: dict[int | None, list[Fit]] = {}
+
+    def rows_to_fit(self, on_sphere: bool = False) -> Rows:
+        """The rows for the passes of a fit, on any `device`."""
+        if not (on_sphere or self.device):
+            return self.rows
+        return rows_of(self.values, self.weights, on_sphere=on_sphere, device=self.device)
 
     def in_sample(self, count: int) -> int:
         """As many of these rows as stand for `count` of the population's."""
@@ -94,7 +104,7 @@ class Problem:
             return None
         if found.confidence is None:
             self.progress("Labelling", 0, None)
-            labels, confidence = found.model.predict(self.values)
+            labels, confidence = found.model.predict(self.values, self.device)
             centres = cluster_means(self.values, labels, self.weights)
             centres = np.pad(centres, [(0, found.k - len(centres)), (0, 0)])
             others = tuple(fit.model for fit in answers if fit is not found)

@@ -21,7 +21,7 @@ class By(StrEnum):
     SUBJECT = "subject"
 
 
-@options.with_flags("k", "pca", "seed", "alternative", "model", method=_METHOD)
+@options.with_flags("k", "pca", "seed", "alternative", "model", "device", method=_METHOD)
 def images(
     context: typer.Context,
     files: Annotated[

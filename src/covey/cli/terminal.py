@@ -75,7 +75,7 @@ def command_line(context: "typer.Context") -> str:
     words = context.command_path.split()
     for parameter in context.command.params:
         value, flag = context.params[str(parameter.name)], parameter.opts[0]
-        if value is None or value == parameter.default or parameter.name == "as_json":
+        if value is None or value == parameter.default or parameter.name in ("as_json", "device"):
             continue
         for item in value if isinstance(value, list | tuple) else [value]:
             is_path = isinstance(item, Path) or (flag in _MAY_BE_PATHS and os.path.exists(item))

@@ -18,7 +18,13 @@ from sklearn.utils import Tags, check_random_state
 
 from covey._types import Array, Floats, Labels
 from covey.algorithms.lloyd import to_sphere
-from covey.estimators.common import checked_array, column_count, input_anywhere, result_type
+from covey.estimators.common import (
+    OnDevice,
+    checked_array,
+    column_count,
+    input_anywhere,
+    result_type,
+)
 from covey.estimators.parameters import Values
 from covey.rows.anywhere import per_row, rows_of
 from covey.rows.homes import home_of
@@ -28,7 +34,7 @@ Init = Literal["k-means++", "random"] | Values | Callable[..., ArrayLike]
 
 
 class CentresEstimator(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+    OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
 ):
     n_clusters: int
     init: Init
@@ -53,7 +59,8 @@ class CentresEstimator(
     def predict(self, X: ArrayLike) -> Labels:
         """The index of each row's nearest centre."""
         values = self._input(X, fitting=False)
-        return per_row(values, partial(_nearest, self._centres(values), self._on_sphere), np.int32)
+        nearest = partial(_nearest, self._centres(values), self._on_sphere)
+        return per_row(values, nearest, np.int32, device=self._gpu(values))
 
     def transform(self, X: ArrayLike) -> Array:
         """Each row's distance to each centre: float32 for float32 rows, otherwise float64."""
@@ -65,7 +72,13 @@ class CentresEstimator(
         """Minus the inertia of X about the fitted centres."""
         values = self._input(X, fitting=False)
         centres = self._centres(values)
-        rows = rows_of(values, sample_weight, on_sphere=self._on_sphere, points=centres)
+        rows = rows_of(
+            values,
+            sample_weight,
+            on_sphere=self._on_sphere,
+            points=centres,
+            device=self._gpu(values),
+        )
         totals = rows.partition(len(centres)).assign(rows.units.to_working(centres))
         return -float(self._inertia(rows, totals.inertia))
 
@@ -94,7 +107,9 @@ class CentresEstimator(
     def _transform(self, values: Any) -> Array:
         centres = self._centres(values)
         distances = partial(_distances, centres, self._on_sphere)
-        return per_row(values, distances, result_type(values), len(centres))
+        return per_row(
+            values, distances, result_type(values), len(centres), device=self._gpu(values)
+        )
 
     def _centres(self, values: Any) -> Floats:
         """A copy of the centres, which may have been set by hand, for use with these rows."""

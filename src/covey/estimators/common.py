@@ -9,7 +9,9 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey._types import Array, Floats
+from covey.estimators.parameters import Device
 from covey.rows.checks import refuse_masked
+from covey.rows.gpu import gpu_for
 from covey.rows.homes import home_of, on_host, refuse_remote
 
 
@@ -37,8 +39,27 @@ def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **chec
     return array if array.dtype.kind in "biuf" else _as_numbers(array)
 
 
-def input_anywhere(estimator: BaseEstimator, X: Any, *, fitting: bool, **checks: Any) -> Any:
+class OnDevice:
+    """An estimator that sends rows in memory to the GPU that its `device` names."""
+
+    device: Device = None
+
+    def _gpu(self, values: Any) -> str | None:
+        return None if self.device is None else gpu_for(self.device, values)
+
+
+def placed(estimator: OnDevice, X: Any) -> Any:
+    """X as it is, or else on the host, if it is on another device than the estimator's."""
+    if estimator.device is None:
+        return X
+    wanted = gpu_for(estimator.device, X)
+    is_elsewhere = home_of(X) == "device" and (wanted is None or wanted != gpu_for(None, X))
+    return on_host(X) if is_elsewhere else X
+
+
+def input_anywhere(estimator: Any, X: Any, *, fitting: bool, **checks: Any) -> Any:
     """As `input_array`, but a Dask array or one on a device stays where it is."""
+    X = placed(estimator, X)
     if home_of(X) not in ("dask", "device"):
         return input_array(estimator, X, fitting=fitting, **checks)
     if not fitting:

@@ -7,8 +7,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 
 from covey._types import Labels
 from covey.estimators.common import generator, input_array
-from covey.estimators.parameters import Count, Seed, check_parameters
+from covey.estimators.parameters import Count, Device, Seed, check_parameters
 from covey.methods.graph_answers import Communities
+from covey.rows.gpu import gpu_for
+from covey.rows.homes import on_host
 from covey.rows.local import LocalRows
 
 
@@ -23,6 +25,9 @@ class GraphClustering(ClusterMixin, BaseEstimator):
     n_clusters : int, optional
         By default, as many as change least with the resolution, or one if the rows form one cloud.
     random_state : int, RandomState, Generator or None, default=0
+    device : {"cuda", "cuda:N", "cpu"} or torch.device, optional
+        Where to search for neighbours; by default, where X is. The rest, `predict` included, is
+        done on the CPU, and results are NumPy arrays. A GPU needs ``covey[gpu]``.
 
     Attributes
     ----------
@@ -47,19 +52,25 @@ class GraphClustering(ClusterMixin, BaseEstimator):
     (3, [0, 1, 2])
     """
 
-    def __init__(self, n_clusters: Count | None = None, *, random_state: Seed = 0) -> None:
+    device: Device = None
+
+    def __init__(
+        self, n_clusters: Count | None = None, *, random_state: Seed = 0, device: Device = None
+    ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the clusters of X."""
         check_parameters(self, GraphClustering)
-        values = input_array(self, X, fitting=True)
+        device = gpu_for(self.device, X)
+        values = input_array(self, on_host(X), fitting=True)
         k = None if self.n_clusters is None else int(self.n_clusters)
         if k and k > len(values):
             raise ValueError(f"n_samples={len(values)} should be >= n_clusters={k}")
         seed = int(generator(self.random_state).integers(2**31))
-        fit = Communities(values, LocalRows(values), seed).fit(k).by_size()
+        fit = Communities(values, LocalRows(values), seed, device).fit(k).by_size()
         self.labels_, self.probabilities_ = fit.labels, fit.confidence
         self.cluster_centers_, self.n_clusters_ = fit.centres, fit.k
         self._model = fit.model
@@ -67,5 +78,5 @@ class GraphClustering(ClusterMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Labels:
         """The likeliest cluster of each row."""
-        values = input_array(self, X, fitting=False)
+        values = input_array(self, on_host(X), fitting=False)
         return self._model.predict(values)[0]

@@ -12,9 +12,9 @@ from covey.algorithms.kmeans import Start, Watcher, fit_kmeans
 from covey.algorithms.lloyd import State
 from covey.estimators.centres import CentresEstimator, Init
 from covey.estimators.common import generator
-from covey.estimators.parameters import Count, NonNegative, Seed, Whole, check_parameters
+from covey.estimators.parameters import Count, Device, NonNegative, Seed, Whole, check_parameters
 from covey.rows.anywhere import as_read, rows_of
-from covey.rows.homes import home_of
+from covey.rows.homes import home_of, on_host
 from covey.rows.protocols import KMeansRows
 
 
@@ -63,6 +63,9 @@ class KMeans(CentresEstimator):
         single rows. False gives the textbook algorithm.
     callback : callable, optional
         Called with a `KMeansStep` after each iteration.
+    device : {"cuda", "cuda:N", "cpu"} or torch.device, optional
+        Where to work; by default, where X is. Rows in memory are sent to a GPU, in chunks if they
+        do not fit, and give NumPy results. It needs ``covey[gpu]``.
 
     Attributes
     ----------
@@ -101,6 +104,7 @@ class KMeans(CentresEstimator):
         metric: Literal["euclidean", "cosine"] = "euclidean",
         refine: bool = True,
         callback: Callable[[KMeansStep], object] | None = None,
+        device: Device = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -114,6 +118,7 @@ class KMeans(CentresEstimator):
         self.metric = metric
         self.refine = refine
         self.callback = callback
+        self.device = device
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the clusters of X. A weight counts as that many copies of its row."""
@@ -132,7 +137,7 @@ class KMeans(CentresEstimator):
         """Fit, and return the values of X as they were read."""
         check_parameters(self, KMeans)
         values = self._input(X, fitting=True)
-        rows = rows_of(values, sample_weight, on_sphere=self._on_sphere)
+        rows = rows_of(values, sample_weight, on_sphere=self._on_sphere, device=self._gpu(values))
         values = as_read(values, rows)
         self._check_count(rows.count)
         start, runs = self._start_and_runs(values, rows)
@@ -149,7 +154,7 @@ class KMeans(CentresEstimator):
             watcher=Watcher(on_step=(lambda *step: self._report(rows, *step)) if watched else None),
         )
         self.cluster_centers_ = rows.units.from_working(fit.centres)
-        self.labels_ = fit.labels
+        self.labels_ = on_host(fit.labels) if home_of(values) == "memory" else fit.labels
         self.history_ = self._inertia(rows, fit.history)
         self.inertia_ = float(self.history_[-1])
         self.n_iter_ = len(fit.history)

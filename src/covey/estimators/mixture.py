@@ -18,9 +18,17 @@ from covey._types import Array, Floats, Labels
 from covey.algorithms.mixture.em import State
 from covey.algorithms.mixture.fit import fit_mixture
 from covey.algorithms.mixture.model import CovarianceType, as_gaussians, free_parameters
-from covey.estimators.common import column_count, generator, input_anywhere
+from covey.estimators.common import OnDevice, column_count, generator, input_anywhere
 from covey.estimators.mixture_shapes import Fitted, fitted, has_parameters, public, start_of
-from covey.estimators.parameters import Count, NonNegative, Seed, Values, Whole, check_parameters
+from covey.estimators.parameters import (
+    Count,
+    Device,
+    NonNegative,
+    Seed,
+    Values,
+    Whole,
+    check_parameters,
+)
 from covey.rows.anywhere import as_read, per_row, rows_of
 from covey.rows.homes import home_of
 from covey.rows.protocols import Gaussians
@@ -39,7 +47,7 @@ class MixtureStep:
     log_likelihood: float  # the mean per row
 
 
-class GaussianMixture(DensityMixin, BaseEstimator):
+class GaussianMixture(OnDevice, DensityMixin, BaseEstimator):
     """A Gaussian mixture fitted by EM, with scikit-learn's interface.
 
     Parameters
@@ -67,6 +75,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     verbose_interval : int, default=10
     callback : callable, optional
         Called with a `MixtureStep` after each iteration.
+    device : {"cuda", "cuda:N", "cpu"} or torch.device, optional
+        Where to work; by default, where X is. Rows in memory are sent to a GPU, in chunks if they
+        do not fit, and give NumPy results. It needs ``covey[gpu]``.
 
     Attributes
     ----------
@@ -110,6 +121,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         verbose: Whole | bool = 0,
         verbose_interval: Count = 10,
         callback: Callable[[MixtureStep], object] | None = None,
+        device: Device = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -126,6 +138,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
         self.callback = callback
+        self.device = device
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Estimate the parameters. A weight counts as that many copies of its row."""
@@ -138,7 +151,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         resuming = self.warm_start and has_parameters(self)
         is_known = resuming and hasattr(self, "n_features_in_")
         values = input_anywhere(self, X, fitting=not is_known, ensure_min_samples=2)
-        rows = rows_of(values, sample_weight)
+        rows = rows_of(values, sample_weight, device=self._gpu(values))
         if rows.count < self.n_components:
             raise ValueError(
                 "Expected n_samples >= n_components but got "
@@ -263,7 +276,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     ) -> tuple[float, float, float]:
         """The log-likelihood, that of the labels, and the rows that the weights stand for."""
         values = self._input(X)
-        rows, gaussians = _against(fitted(self, column_count(values)), values, weights)
+        model = fitted(self, column_count(values))
+        rows, gaussians = _against(model, values, weights, self._gpu(values))
         sums = *rows.evidence(gaussians, with_labels), rows.total_weight
         working, of_labels, count = np.ldexp(sums, -rows.units.weight).tolist()
         return working + count * rows.units.log_density(0.0, rows.columns), of_labels, count
@@ -273,7 +287,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def _per_row(self, values: Any, method: str, dtype: type, *width: int) -> Any:
         scored = partial(_scored, fitted(self, column_count(values)), method)
-        return per_row(values, scored, dtype, *width)
+        return per_row(values, scored, dtype, *width, device=self._gpu(values))
 
     def _report(self, units: Units, run: int, iteration: int, state: State) -> None:
         if iteration == 0:
@@ -290,8 +304,10 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             )
 
 
-def _against(model: Fitted, values: Any, weights: Any = None) -> tuple[Any, Gaussians]:
-    rows = rows_of(values, weights, points=model.means)
+def _against(
+    model: Fitted, values: Any, weights: Any = None, device: str | None = None
+) -> tuple[Any, Gaussians]:
+    rows = rows_of(values, weights, points=model.means, device=device)
     means, whiteners = rows.units.to_working(model.means), rows.units.from_working(model.whiteners)
     return rows, as_gaussians(model.weights, means, whiteners)
 

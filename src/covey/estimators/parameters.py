@@ -12,6 +12,8 @@ import numpy as np
 from numpy.random import Generator, RandomState
 from numpy.typing import ArrayLike
 
+from covey.rows.gpu import is_device
+
 
 class InvalidParameterError(ValueError, TypeError):
     """A parameter has a wrong type or value. It is both kinds of error, as in scikit-learn."""
@@ -44,6 +46,7 @@ Whole = Annotated[int, at_least(0)]
 NonNegative = Annotated[float, at_least(0, Real)]
 Positive = Annotated[float, between(0, math.inf)]
 Values = Annotated[ArrayLike, Rule("an array-like", _is_array)]
+Device = Annotated[Any, Rule("'cpu', 'cuda', 'cuda:N' or such a torch.device", is_device)] | None
 Seed = Whole | RandomState | Generator | None
 
 

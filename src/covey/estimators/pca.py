@@ -15,13 +15,23 @@ from sklearn.utils.validation import check_is_fitted
 from covey._types import Array, Floats
 from covey.algorithms.pca import Choice, fit_pca
 from covey.estimators.common import (
+    OnDevice,
     checked_array,
     column_count,
     input_anywhere,
     input_array,
+    placed,
     result_type,
 )
-from covey.estimators.parameters import Count, NonNegative, Seed, Whole, between, check_parameters
+from covey.estimators.parameters import (
+    Count,
+    Device,
+    NonNegative,
+    Seed,
+    Whole,
+    between,
+    check_parameters,
+)
 from covey.rows.anywhere import as_read, per_row, rows_of
 from covey.rows.homes import home_of, on_host
 from covey.rows.local import LocalRows
@@ -34,7 +44,7 @@ _FLOAT32_SPREAD = 1e-2
 _ORTHONORMAL = 1e-9
 
 
-class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Principal component analysis, with scikit-learn's interface.
 
     Parameters
@@ -47,6 +57,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Scale each component's scores to unit variance. One with no variance scores zero.
     svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
         Have no effect: covey picks a solver by shape and conditioning, and each is accurate.
+    device : {"cuda", "cuda:N", "cpu"} or torch.device, optional
+        Where to work; by default, where X is. Rows in memory are sent to a GPU, in chunks if they
+        do not fit, and give NumPy results. It needs ``covey[gpu]``. Scoring stays on the CPU.
 
     Attributes
     ----------
@@ -79,6 +92,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         n_oversamples: Count = 10,
         power_iteration_normalizer: Literal["auto", "QR", "LU", "none"] = "auto",
         random_state: Seed = None,
+        device: Device = None,
     ) -> None:
         self.n_components = n_components
         self.copy = copy
@@ -89,6 +103,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_oversamples = n_oversamples
         self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the principal components of X."""
@@ -109,16 +124,19 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The rows that have these scores."""
         check_is_fitted(self)
-        scores: Any = X
-        if is_here := home_of(X) not in ("dask", "device"):
-            scores = check_array(on_host(X), dtype=[np.float64, np.float32], ensure_min_features=0)
+        scores = placed(self, X)
+        if is_here := home_of(scores) not in ("dask", "device"):
+            scores = check_array(
+                on_host(scores), dtype=[np.float64, np.float32], ensure_min_features=0
+            )
         mean, axes = self._mean_and_components()
         if (columns := column_count(scores)) != len(axes):
             raise ValueError(f"X has {columns} columns, but there are {len(axes)} components")
         axes = axes * self._deviations(len(axes))[:, None] if self.whiten else axes
-        if is_here:
+        if is_here and not (self._gpu(scores) and len(axes)):
             return (scores @ axes + mean).astype(scores.dtype, copy=False)
-        return per_row(scores, partial(_restored, axes, mean), result_type(scores), len(mean))
+        restored = partial(_restored, axes, mean)
+        return per_row(scores, restored, result_type(scores), len(mean), device=self._gpu(scores))
 
     def get_covariance(self) -> Floats:
         """The covariance under probabilistic PCA: the components, plus equal noise all round."""
@@ -132,7 +150,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log-likelihood under probabilistic PCA."""
         axes, variances, noise = self._invertible_spectrum()
-        rows = LocalRows(input_array(self, X, fitting=False))
+        rows = LocalRows(input_array(self, placed(self, X), fitting=False))
         mean, left_out = self._mean_and_components(rows.columns)[0], rows.columns - len(axes)
         squares = np.empty(rows.count)
         for begin in range(0, rows.count, 4096):
@@ -158,7 +176,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _fit(self, X: ArrayLike) -> tuple[Any, Any]:
         check_parameters(self, PCA)
-        rows = rows_of(values := input_anywhere(self, X, fitting=True))
+        values = input_anywhere(self, X, fitting=True)
+        rows = rows_of(values, device=self._gpu(values))
         fit = fit_pca(rows.centred(), self._to_keep(rows.count, rows.columns))
         count, units = len(fit.variances), rows.units
         left_out = min(rows.count, rows.columns) - count
@@ -175,7 +194,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return values, rows
 
     def _transform(self, values: Any) -> Array:
-        return per_row(values, self._scorer(values), result_type(values), self._n_features_out)
+        scorer, width = self._scorer(values), self._n_features_out
+        return per_row(values, scorer, result_type(values), width, device=self._gpu(values))
 
     def _to_keep(self, rows: int, columns: int) -> int | Choice:
         asked, most = self.n_components, min(rows, columns)

@@ -38,8 +38,8 @@ class GaussianMixture(ChunkedMethod):
         ), f"Of mixtures with up to {most} components, {k} had the best BIC."
 
     def fit(self, problem: Problem, params: FitParams) -> Fit:
-        fit = self.fit_rows(problem.rows, params, problem.progress)
-        labels, confidence = fit.model.predict(problem.values)
+        fit = self.fit_rows(problem.rows_to_fit(), params, problem.progress)
+        labels, confidence = fit.model.predict(problem.values, problem.device)
         return replace(fit, labels=labels, confidence=confidence)
 
     def fit_rows(self, rows: Rows, params: FitParams, progress: Progress) -> Fit:

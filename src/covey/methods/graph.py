@@ -29,7 +29,7 @@ class GraphCommunities(Method):
 def communities_of(problem: Problem, seed: int) -> Communities:
     """They last as long as the problem, so that other layers need no new graph."""
     if problem not in _KNOWN:
-        _KNOWN[problem] = Communities(problem.values, problem.rows, seed)
+        _KNOWN[problem] = Communities(problem.values, problem.rows, seed, problem.device)
     return _KNOWN[problem]
 
 

@@ -40,11 +40,13 @@ _ONE_CLOUD = "The rows form one cloud, with no communities but those that its sp
 class Communities:
     """The answers that one graph gives. Rows that are equal count once."""
 
-    def __init__(self, values: Array, rows: LocalRows, seed: int) -> None:
+    def __init__(
+        self, values: Array, rows: LocalRows, seed: int, device: str | None = None
+    ) -> None:
         distinct = rows.matrix.distinct(rows.count)
         assert distinct is not None
         self._firsts, self._kinds = distinct
-        self._values, self._rows, self._seed = values, rows, seed
+        self._values, self._rows, self._seed, self._device = values, rows, seed, device
         self._count, self._is_wide = len(self._firsts), rows.columns > WIDE
         self._answers: dict[int | None, list[tuple[Model, Labels]]] = {}
 
@@ -111,11 +113,11 @@ class Communities:
             nodes = np.vstack(list(parts))
         elif self._count < len(nodes):
             nodes = nodes[self._firsts]
-        return self._layers_of(nodes)
+        return self._layers_of(nodes, self._device)
 
-    def _layers_of(self, nodes: Array) -> Layers:
+    def _layers_of(self, nodes: Array, device: str | None = None) -> Layers:
         origin = nodes.mean(axis=0, dtype=np.float64) if self._is_wide else None
-        return Layers(nodes, origin, self._seed)
+        return Layers(nodes, origin, self._seed, device)
 
     @cached_property
     def _projection(self) -> Projection:

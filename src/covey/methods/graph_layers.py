@@ -19,9 +19,11 @@ class Layers:
     Layers are known by their number, from 0 for the coarsest.
     """
 
-    def __init__(self, values: Array, origin: Floats | None, seed: int) -> None:
+    def __init__(
+        self, values: Array, origin: Floats | None, seed: int, device: str | None = None
+    ) -> None:
         self.neighbours = neighbour_count(len(values))
-        found = find_neighbours(values, self.neighbours, seed, origin)
+        found = find_neighbours(values, self.neighbours, seed, origin, device)
         self.is_exact, self.graph = found.is_exact, Graph.of_neighbours(found.nearest)
         self.ladder = fit_ladder(self.graph, np.random.default_rng(seed))
         self.counts = np.array([layer.max() + 1 for layer in self.ladder.layers])

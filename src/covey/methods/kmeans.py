@@ -14,7 +14,7 @@ from covey.model.fit import Fit
 from covey.model.model import Model
 from covey.model.predictors import Centres
 from covey.options import FitParams
-from covey.rows.local import LocalRows
+from covey.rows.homes import on_host
 from covey.rows.protocols import Rows
 
 # Small tables have many near-equal optima, and several runs cost them nothing.
@@ -37,19 +37,25 @@ class KMeans(ChunkedMethod):
         return params.metric == "cosine" and not params.pca  # components are not of unit length
 
     def fit(self, problem: Problem, params: FitParams) -> Fit:
-        rows = problem.rows
-        if self.is_spherical(params):
-            rows = LocalRows(problem.values, problem.weights, on_sphere=True)
-        return self.fit_rows(rows, params, problem.progress)
+        rows = problem.rows_to_fit(self.is_spherical(params))
+        fit = as_fit(rows, _fitted(rows, params, problem.progress))
+        if not problem.device:
+            return fit
+        # Left for later, this would fall to the CPU, and take longer than the fit.
+        return replace(fit, confidence=fit.model.predict(problem.values, problem.device)[1])
 
     def fit_rows(self, rows: Rows, params: FitParams, progress: Progress) -> Fit:
-        assert params.k is not None
-        watcher = Watcher(
-            on_seed=lambda seeds: progress("Seeding", seeds, params.k),
-            on_step=lambda run, iteration, state: progress("Clustering", iteration, None),
-        )
-        rng, runs = np.random.default_rng(params.seed), run_count(rows, params.k)
-        return as_fit(rows, fit_kmeans(rows, params.k, rng, runs=runs, watcher=watcher))
+        return as_fit(rows, replace(_fitted(rows, params, progress), labels=np.zeros(0, np.int32)))
+
+
+def _fitted(rows: Rows, params: FitParams, progress: Progress) -> KMeansFit:
+    assert params.k is not None
+    watcher = Watcher(
+        on_seed=lambda seeds: progress("Seeding", seeds, params.k),
+        on_step=lambda run, iteration, state: progress("Clustering", iteration, None),
+    )
+    rng, runs = np.random.default_rng(params.seed), run_count(rows, params.k)
+    return fit_kmeans(rows, params.k, rng, runs=runs, watcher=watcher)
 
 
 def run_count(rows: Rows, k: int) -> int:
@@ -60,9 +66,8 @@ def as_fit(rows: Rows, fit: KMeansFit) -> Fit:
     inertia = float(rows.units.inertia(fit.inertia)) / (2 if rows.on_sphere else 1)
     used = fit.weights > 0
     centres = rows.units.from_working(fit.centres[used])
-    labels: Labels = np.zeros(0, np.int32)
-    if isinstance(rows, LocalRows):
-        labels = fit.labels if used.all() else (used.cumsum(dtype=np.int32) - 1)[fit.labels]
+    labels: Labels = on_host(fit.labels)
+    labels = labels if used.all() else (used.cumsum(dtype=np.int32) - 1)[labels]
     facts = {"inertia": inertia, "iterations": len(fit.history)}
     return Fit(labels, centres, Model.of(Centres(centres)), facts)
 

@@ -39,7 +39,7 @@ class Spectral(Method):
         if len(points) > (params.k or 1):
             problem.progress("Finding neighbours", 0, None)
             each = neighbour_count(len(points), rows.columns, params.k)
-            found = find_neighbours(points, each, params.seed)
+            found = find_neighbours(points, each, params.seed, device=problem.device)
             graph, known = neighbour_graph(found.nearest), rows.take(firsts)
             steps = np.linalg.norm(known - known[found.nearest[:, 0]], axis=1)
             usual = float(rows.units.from_working(float(np.quantile(steps, 0.95))))

@@ -1,5 +1,7 @@
 """A model: the steps from a preprocessed row to its cluster."""
 
+from functools import partial
+
 import numpy as np
 
 from covey._types import NOISE, Array, Floats, Labels
@@ -46,19 +48,20 @@ class Model(Record, tag="model", kw_only=True):
         found = self.predictor.outside if isinstance(self.predictor, Mixture) else self.predictor
         return found if isinstance(found, Anchors) and len(found.points) else None
 
-    def predict(self, values: Array) -> tuple[Labels, Floats]:
-        """Each row's cluster and confidence."""
+    def predict(self, values: Array, device: str | None = None) -> tuple[Labels, Floats]:
+        """Each row's cluster and confidence. A `device` serves centres, and plain mixtures."""
         values = directions(values) if self.unit_length else values
         if self.imputer is None:
-            return self.predict_complete(values)
-        return self.imputer.predict(values, self.predict_complete, self.unit_length)
+            return self.predict_complete(values, device)
+        predict = partial(self.predict_complete, device=device)
+        return self.imputer.predict(values, predict, self.unit_length)
 
-    def predict_complete(self, values: Array) -> tuple[Labels, Floats]:
+    def predict_complete(self, values: Array, device: str | None = None) -> tuple[Labels, Floats]:
         """As `predict`, for rows that miss nothing, and have unit length if they should."""
-        return self.predict_projected(self.project(values))
+        return self.predict_projected(self.project(values), device)
 
-    def predict_projected(self, points: Array) -> tuple[Labels, Floats]:
-        labels, confidence = self.predictor.predict(points)
+    def predict_projected(self, points: Array, device: str | None = None) -> tuple[Labels, Floats]:
+        labels, confidence = self.predictor.predict(points, device)
         labels = self._mapped(labels)
         confidence = np.where(is_noise := labels == NOISE, 0, confidence)
         if not self.noise and is_noise.any():

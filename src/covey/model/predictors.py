@@ -1,12 +1,14 @@
 """Predictors give each row a cluster or -1, and a confidence from 0 to 1 that is 0 for noise."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from covey._types import NOISE, Array, Floats, Labels
 from covey.model.record import Record, require
 from covey.neighbours.search import nearest_known
+from covey.rows.anywhere import per_row, rows_of
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Gaussians
 from covey.rows.units import Units
@@ -39,7 +41,9 @@ class Centres(Record, tag="centres"):
     def point_clusters(self) -> Array:
         return np.arange(self.k)
 
-    def predict(self, values: Array) -> tuple[Labels, Floats]:
+    def predict(self, values: Array, device: str | None = None) -> tuple[Labels, Floats]:
+        if device and self.k > 1:
+            return per_row(values, self._predict_sent, np.float64, 4, device=device)
         rows = LocalRows(values, points=self.centres)
         centres = rows.units.to_working(self.centres)
         labels, confidence = rows.nearest(centres), np.ones(rows.count)
@@ -49,8 +53,18 @@ class Centres(Record, tag="centres"):
             nearest, distances[own] = distances[own], np.inf
             # NumPy is slow along short rows.
             second = reduce(np.minimum, distances.T) if len(centres) < 12 else distances.min(axis=1)
-            confidence[block] = 1 - nearest / np.maximum(nearest + second, 1e-300)
+            confidence[block] = _confidence(nearest, second)
         return labels, confidence
+
+    def _predict_sent(self, tensor: Any) -> tuple[Any, Any]:
+        rows = rows_of(tensor, points=self.centres)
+        centres = rows.units.to_working(self.centres)
+        labels = rows.nearest(centres)
+        return labels, _confidence(*rows.own_and_next(centres, labels))
+
+
+def _confidence(nearest: Floats, second: Floats) -> Floats:
+    return 1 - nearest / (nearest + second).clip(min=1e-300)
 
 
 class Anchors(Record, tag="anchors"):
@@ -99,7 +113,7 @@ class Anchors(Record, tag="anchors"):
     def point_clusters(self) -> Array:
         return self.labels
 
-    def predict(self, values: Array) -> tuple[Labels, Floats]:
+    def predict(self, values: Array, device: str | None = None) -> tuple[Labels, Floats]:
         labels, confidence = np.full(len(values), NOISE, np.int32), np.zeros(len(values))
         if not self.k:
             LocalRows(values)  # its checks apply all the same
@@ -162,7 +176,7 @@ class Mixture(Record, tag="mixture"):
         return self.clusters
 
     def _working(self, values: Array) -> tuple[LocalRows, Gaussians]:
-        rows = LocalRows(values, points=self.means)
+        rows = rows_of(values, points=self.means)
         means, whiteners = (
             rows.units.to_working(self.means),
             rows.units.from_working(self.whiteners),
@@ -194,17 +208,17 @@ class Mixture(Record, tag="mixture"):
             rows.log_densities(fenced._replace(log_peaks=np.full(len(self.dense), self.fence))) < 0
         )
 
-    def predict(self, values: Array) -> tuple[Labels, Floats]:
-        labels, confidence = self._likeliest_cluster(values)
+    def predict(self, values: Array, device: str | None = None) -> tuple[Labels, Floats]:
+        labels, confidence = self._likeliest_cluster(values, device)
         if self.outside and len(rows := np.flatnonzero(self.is_outside(values))):
             labels[rows], confidence[rows] = self.outside.predict(values[rows])
         return labels, confidence
 
-    def _likeliest_cluster(self, values: Array) -> tuple[Labels, Floats]:
+    def _likeliest_cluster(self, values: Array, device: str | None) -> tuple[Labels, Floats]:
         order = np.argsort(self.clusters, kind="stable")
         numbers, starts = np.unique(self.clusters[order], return_index=True)
         if len(numbers) == len(order):
-            components, confidence = self.likeliest(values)
+            components, confidence = per_row(values, self.likeliest, np.float64, 2, device=device)
             return self.clusters[components].astype(np.int32), confidence
         rows, gaussians = self._working(values)
         labels, confidence = np.empty(rows.count, np.int32), np.empty(rows.count)

@@ -75,11 +75,13 @@ def naming_rows(dataset: Dataset) -> Iterator[None]:
         raise ValueError(f"in {name}, {error.after(row - error.row)}") from None
 
 
-def assign(model: Model, k: int, truth: Any, dataset: Dataset) -> Assignment:
+def assign(
+    model: Model, k: int, truth: Any, dataset: Dataset, device: str | None = None
+) -> Assignment:
     """The clusters of rows in memory, by the model."""
     values = dataset.usable_values
     with naming_rows(dataset):
-        labels, confidence = model.predict(values) if len(values) else _NO_ROWS
+        labels, confidence = model.predict(values, device) if len(values) else _NO_ROWS
     labels = dataset.for_every_row(labels, NOISE)
     confidence = dataset.for_every_row(confidence, np.nan)
     found = Assignment.of(labels, confidence, k, int(np.isnan(confidence).sum()))
@@ -92,12 +94,17 @@ def assign(model: Model, k: int, truth: Any, dataset: Dataset) -> Assignment:
 
 
 def assign_stream(
-    dataset: Dataset, model: Model, k: int, truth: Any, kept: Iterable[Dataset] | None = None
+    dataset: Dataset,
+    model: Model,
+    k: int,
+    truth: Any,
+    kept: Iterable[Dataset] | None = None,
+    device: str | None = None,
 ) -> Assignment:
     """The clusters of all the data set's stream. Its transformed rows may have been `kept`."""
     stream, column = dataset.stream, None if np.ndim(truth) else truth
     assert stream is not None
-    label = partial(assign, model, k, column)
+    label = partial(assign, model, k, column, device=device)
     work = partial(_assign_pieces, dataset.transformer, label, k)
     if stream.is_lazy:
         counted = list(stream.map(partial(_counts_only, work)))

@@ -103,7 +103,9 @@ class Fitter:
                 components = principal_components(values, pca)
                 values = components.projection.transform(values)
             seed, population = self.params.seed, self.dataset.population
-            problem = Problem(values, seed, self._progress, weights, population, imputed)
+            problem = Problem(
+                values, seed, self._progress, weights, population, imputed, self.params.device
+            )
             self._problems[pca] = problem, components
         return self._problems[pca]
 

@@ -24,7 +24,8 @@ from covey.outputs.signals import unwinding_on_signals
 from covey.pipeline.fitting import unprojected
 from covey.pipeline.labelling import Assignment, assign_stream, naming_rows, renumbered
 from covey.rows.chunked import ChunkedRows, Chunks
-from covey.rows.files import FileChunks, appended
+from covey.rows.files import FileChunks, Window, appended
+from covey.rows.protocols import Rows
 
 
 def complete_rows(dataset: Dataset, by_cosine: bool) -> Array:
@@ -44,15 +45,15 @@ def fit_stream(
         if isinstance(method, ChunkedMethod) and fit.k > 1:
             progress("Reading", 0, None)
             is_spherical = method.is_spherical(fit.params)
-            chunks, kept = _chunks(dataset, fit.model, is_spherical, files)
+            parts, kept = _parts(dataset, fit.model, is_spherical, files)
             try:
-                rows = ChunkedRows(chunks, is_spherical)
+                rows = _rows(parts, is_spherical, fit.params.device)
             except ValueError:
                 assign_stream(dataset, fit.model, fit.k, None)  # which names the row's file
                 raise
             fit = _refitted(fit, method.fit_rows(rows, fit.params, progress))
         progress("Labelling", 0, None)
-        found = assign_stream(dataset, fit.model, fit.k, truth, kept)
+        found = assign_stream(dataset, fit.model, fit.k, truth, kept, fit.params.device)
     return fit.by_size(found.sizes), renumbered(found, numbers_by_size(fit.centres, found.sizes))
 
 
@@ -67,9 +68,19 @@ def _refitted(sample: Fit, whole: Fit) -> Fit:
     return replace(refit, labels=labels, confidence=confidence)
 
 
-def _chunks(
+def _rows(parts: Chunks | list[Window | Array], is_spherical: bool, device: str | None) -> Rows:
+    if not isinstance(parts, list):
+        return ChunkedRows(parts, is_spherical)
+    if not device:
+        return ChunkedRows(FileChunks(parts), is_spherical)
+    from covey.rows.gpu.sending import sent_rows
+
+    return sent_rows(parts, device, on_sphere=is_spherical, is_stream=True)
+
+
+def _parts(
     sample: Dataset, model: Model, is_spherical: bool, files: ExitStack
-) -> tuple[Chunks, Iterator[Dataset] | None]:
+) -> tuple[Chunks | list[Window | Array], Iterator[Dataset] | None]:
     """The rows to fit; and the transformed ones, if they were kept in `files` on the way."""
     stream, preprocessor = sample.stream, sample.preprocessor
     assert stream is not None
@@ -83,16 +94,16 @@ def _chunks(
         return DaskChunks(from_delayed(stream.delayed(work), np.asarray, shape, np.float64)), None
     is_changed = model.imputer or model.projections or model.unit_length != is_spherical
     if not is_changed and all(isinstance(part, ArrayPart) for part in stream.parts):
-        return FileChunks([part.rows for part in stream.parts]), None
+        return [part.rows for part in stream.parts], None
     # Decoding the rows for every pass would take far longer than the passes.
     files.enter_context(unwinding_on_signals())
     spill = Path(files.enter_context(TemporaryDirectory(prefix="covey-")), "rows")
-    transformed, to_fit = [], []
+    transformed, to_fit = list[Window](), list[Window | Array]()
     for dataset in map(sample.transformer, stream.pieces()):
         transformed.append(appended(spill, dataset.values))
         if len(rows := _rows_to_fit(model, dataset)):
             to_fit.append(transformed[-1] if rows is dataset.values else appended(spill, rows))
-    return FileChunks(to_fit), (_reread(preprocessor, window()) for window in transformed)
+    return to_fit, (_reread(preprocessor, window()) for window in transformed)
 
 
 def _rows_to_fit(model: Model, dataset: Dataset) -> Array:

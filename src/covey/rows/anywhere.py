@@ -1,5 +1,6 @@
 """The `Rows` of an array, wherever that lives."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +13,22 @@ from covey.rows.local import LocalRows
 
 
 def rows_of(
-    values: Any, weights: Any = None, *, on_sphere: bool = False, points: Floats | None = None
+    values: Any,
+    weights: Any = None,
+    *,
+    on_sphere: bool = False,
+    points: Floats | None = None,
+    device: str | None = None,
 ) -> Any:
-    """Sparse rows are `KMeansRows`, and the others `Rows` in full."""
+    """Sparse rows are `KMeansRows`, and the others `Rows` in full.
+
+    An array in memory is sent to any `device`, which is a name from `gpu_for`.
+    """
     match home_of(values):
+        case "memory" if device:
+            from covey.rows.gpu.sending import sent_rows
+
+            return sent_rows([values], device, weights, on_sphere, points)
         case "dask":
             from covey.rows.chunked import ChunkedRows
             from covey.rows.dask import DaskChunks
@@ -41,10 +54,24 @@ def as_read(values: Any, rows: Any) -> Any:
     return rows.chunks.array if home_of(values) == "dask" else values
 
 
-def per_row(values: Any, function: Callable[[Any], Any], dtype: DTypeLike, *width: int) -> Any:
-    """`function(values)`, which treats each row alone. For Dask it is lazy, and runs by chunk."""
-    if home_of(values) != "dask":
-        return function(values)
-    from covey.rows.dask_input import lazily
+def per_row(
+    values: Any,
+    function: Callable[[Any], Any],
+    dtype: DTypeLike,
+    *width: int,
+    device: str | None = None,
+) -> Any:
+    """`function(values)`, which treats each row alone, and so may run by chunk.
 
-    return lazily(values, function, dtype, *width)
+    For Dask it is lazy. An array in memory is sent to any `device`, and the result comes back.
+    """
+    match home_of(values):
+        case "memory" if device:
+            from covey.rows.gpu.sending import sent_per_row
+
+            return sent_per_row(values, device, function, math.prod(width))
+        case "dask":
+            from covey.rows.dask_input import lazily
+
+            return lazily(values, function, dtype, *width)
+    return function(values)

@@ -24,7 +24,7 @@ _BLOCK_VALUES = 1 << 19
 _LEAST_BLOCK = 512
 
 
-def _map_blocks(count: int, size: int, work: Callable[[slice], T]) -> Iterator[T]:
+def map_blocks(count: int, size: int, work: Callable[[slice], T]) -> Iterator[T]:
     """Each block's result, in order, with few of them in memory at once."""
     blocks = [slice(begin, begin + size) for begin in range(0, count, size)]
     threads = min(_core.thread_count(), len(blocks))
@@ -77,7 +77,7 @@ class CentredBlocks:
             centred = centred if axes is None else centred @ axes.T
             return centred.T @ centred
 
-        return _total(_map_blocks(self._rows.count, size, work))
+        return _total(map_blocks(self._rows.count, size, work))
 
     def scatter_times(self, vectors: Floats) -> tuple[Floats, float]:
         """The scatter matrix times some columns, and its trace."""
@@ -86,14 +86,14 @@ class CentredBlocks:
             centred = self._centred(block, np.float64)
             return np.append(centred.T @ (centred @ vectors), np.vdot(centred, centred))
 
-        total = _total(_map_blocks(self._rows.count, max(self._block_rows, 128), work))
+        total = _total(map_blocks(self._rows.count, max(self._block_rows, 128), work))
         return total[:-1].reshape(vectors.shape), float(total[-1])
 
     def _map_columns(self, work: Callable[[Floats], T]) -> Iterator[T]:
         columns, everything = np.arange(self._rows.columns), slice(0, None)
         size = max(_BLOCK_VALUES // self._rows.count, _LEAST_BLOCK)
         centred = partial(self._centred, everything, np.float64)
-        return _map_blocks(len(columns), size, lambda part: work(centred(columns[part])))
+        return map_blocks(len(columns), size, lambda part: work(centred(columns[part])))
 
     def gram(self) -> Floats:
         """The dot products of all pairs of rows."""
@@ -121,5 +121,5 @@ class CentredBlocks:
                 out[block] += offset
 
         size = max(self._block_rows, min(len(axes), _LEAST_BLOCK))
-        deque(_map_blocks(self._rows.count, size, work), 0)
+        deque(map_blocks(self._rows.count, size, work), 0)
         return out

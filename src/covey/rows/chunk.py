@@ -68,9 +68,7 @@ class Chunk:
         if not len(values := self.values()):
             return Survey(0, 0, None)
         try:
-            low, high = finite_ranges(readable(values := plain(values)))
-            if on_sphere:
-                LocalRows(values, on_sphere=True)
+            low, high = self._ranges(values, on_sphere)
             if self._weights is None or not self._weights.any():
                 is_weighted = self._weights is not None
                 return Survey(len(values), 0 if is_weighted else len(values), Extent(low, high, 0))
@@ -83,23 +81,17 @@ class Chunk:
         """`work(self, rows, *arguments)`, or None if no row here has weight."""
         with self._lock:
             if self._rows is None:
-                values, weights = np.asarray(self.values()), self._weights
-                if not len(values) or (weights is not None and not weights.any()):
+                is_weightless = self._weights is not None and not self._weights.any()
+                if is_weightless or not len(values := self.values()):
                     return None
-                budget = setting.bytes_per_row * len(values)
-                self._rows = LocalRows(
-                    values,
-                    weights,
-                    on_sphere=setting.on_sphere,
-                    extent=setting.extent,
-                    budget=budget,
-                )
+                self._rows = self._rows_of(values, self._weights, setting)
             try:
                 return work(self, self._rows, *arguments)
             finally:
                 if self._after_pass:
                     self._after_pass(self._rows.values)
-                self._trim(self._rows, setting.bytes_per_row * self._rows.count)
+                if not self._keeps_caches(self._rows, setting):
+                    self._rows = self._partition = None
 
     def partition(self, rows: LocalRows, centres: Floats) -> LocalPartition:
         """With the rows assigned to these centres, which costs next to nothing if they were."""
@@ -109,9 +101,25 @@ class Chunk:
         self._partition.move_to(centres)
         return self._partition
 
-    def _trim(self, rows: LocalRows, budget: float) -> None:
+    def _ranges(self, values: Array, on_sphere: bool) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value, or a `ValueError` for a row at fault."""
+        low, high = finite_ranges(readable(values := plain(values)))
+        if on_sphere:
+            LocalRows(values, on_sphere=True)
+        return low, high
+
+    def _rows_of(self, values: Array, weights: Array | None, setting: Setting) -> LocalRows:
+        return LocalRows(
+            np.asarray(values),
+            weights,
+            on_sphere=setting.on_sphere,
+            extent=setting.extent,
+            budget=setting.bytes_per_row * len(values),
+        )
+
+    def _keeps_caches(self, rows: LocalRows, setting: Setting) -> bool:
         clusters = self._partition.clusters if self._partition else 0
         sums = min(_SUMS_BYTES, rows.count * rows.columns // 8)
         per_row = 20 if rows.on_sphere else 12  # a label, two bounds, and any inverse length
-        if per_row * rows.count + 40 * clusters * rows.columns + sums > budget:
-            self._rows = self._partition = None
+        needed = per_row * rows.count + 40 * clusters * rows.columns + sums
+        return needed <= setting.bytes_per_row * rows.count

@@ -1,5 +1,6 @@
-"""Rows in chunks, on Dask's workers or in files. A pass runs on each, and the results are merged.
+"""Rows in chunks, on Dask's workers, in files or bound for a GPU.
 
+A pass runs on each, and the results are merged.
 The functions that go to the chunks are at module level, so that they travel by name.
 """
 
@@ -15,6 +16,7 @@ from covey._types import Array, Floats, Mask
 from covey.rows.blocks import Precision
 from covey.rows.checks import RowError, check_shape
 from covey.rows.chunk import Chunk, Setting
+from covey.rows.homes import on_host
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Gaussians, Moments, Sample, Totals, farther
 from covey.rows.units import Extent, Units
@@ -172,7 +174,7 @@ def _of_partition(chunk: Chunk, rows: LocalRows, centres: Floats, method: str, *
 
 
 def _of_blocks(chunk: Chunk, rows: LocalRows, mean: Floats, method: str, *rest: Any) -> Any:
-    return getattr(rows.centred(mean), method)(*rest)
+    return on_host(getattr(rows.centred(mean), method)(*rest))
 
 
 def _mixed(chunk: Chunk, rows: LocalRows, mean: Floats, mixes: Floats, starts: Array) -> Floats:
@@ -190,7 +192,7 @@ def _summary(chunk: Chunk, rows: LocalRows, share: float, seed: int) -> tuple[Fl
 
 
 def _mean(chunk: Chunk, rows: LocalRows) -> Totals:
-    return Totals(np.full(1, float(rows.count)), rows.mean()[None], np.zeros(1), 0)
+    return Totals(np.full(1, float(rows.count)), rows.centred().mean[None], np.zeros(1), 0)
 
 
 def _added(a: Any, b: Any) -> Any:

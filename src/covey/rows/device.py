@@ -53,8 +53,22 @@ class DeviceRows(DeviceArray):
         parts = [self.xp.sqrt(self.squares(block, sent)) for _, block in self.blocks(len(points))]
         return self.joined(parts, self.result_type)
 
+    def own_and_next(self, centres: Floats, labels: Any) -> tuple[Any, Any]:
+        """Each row's distance to its own centre, and to the nearest other, in float64."""
+        xp, origin, points = self.xp, self.sent(self.mean), self.sent(centres)
+        shifted, numbers, parts = points - origin, self.sent(np.arange(len(centres))), []
+        norms = xp.sum(shifted * shifted, axis=1)
+        for span, block in self.blocks(len(centres)):
+            own = xp.astype(labels[span], xp.int64)
+            scores = norms - 2 * ((block - origin) @ shifted.T)
+            other = xp.argmin(xp.where(own[:, None] == numbers, xp.inf, scores), axis=1)
+            offsets = (block - xp.take(points, which, axis=0) for which in (own, other))
+            parts.append([xp.linalg.vector_norm(part, axis=1) for part in offsets])
+        own, other = (self.joined(list(part)) for part in zip(*parts, strict=True))
+        return own, other
+
     def partition(self, clusters: int) -> "DevicePartition":
-        return DevicePartition(self)
+        return DevicePartition(self, clusters)
 
     def weighted_sample(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Sample:
         xp, rates = self.xp, self.weights
@@ -152,8 +166,8 @@ class DeviceRows(DeviceArray):
 class DevicePartition:
     """Sums by cluster are products with a matrix of ones and zeros: the API has no scatter-add."""
 
-    def __init__(self, rows: DeviceRows) -> None:
-        self._rows = rows
+    def __init__(self, rows: DeviceRows, clusters: int) -> None:
+        self._rows, self.clusters = rows, clusters
         self._centres: Floats = np.empty(0)
         self.labels: Any = None
 
@@ -172,7 +186,10 @@ class DevicePartition:
 
     def assign(self, centres: Floats) -> Totals:
         self.move_to(centres)
-        xp, sums = self._rows.xp, 0
+        return self.totals()
+
+    def totals(self) -> Totals:
+        xp, centres, sums = self._rows.xp, self._centres, 0
         for _, _, offsets, members in self._offsets(centres):
             squares = xp.sum(offsets * offsets, axis=1, keepdims=True)
             sums = sums + members @ xp.concat([xp.ones_like(squares), squares, offsets], axis=1)

@@ -16,9 +16,19 @@ BLOCK_VALUES = 1 << 24
 
 
 class DeviceArray:
-    """All products are in float64, which no setting such as TF32 makes less exact."""
+    """All products are in float64, which no setting such as TF32 makes less exact.
 
-    def __init__(self, values: Any, weights: Any, on_sphere: bool, points: Floats | None) -> None:
+    Rows that are part of more are given the `extent` of all, and have been checked.
+    """
+
+    def __init__(
+        self,
+        values: Any,
+        weights: Any,
+        on_sphere: bool,
+        points: Floats | None,
+        extent: Extent | None = None,
+    ) -> None:
         compat = import_extra("array_api_compat")
         self.xp = xp = compat.array_namespace(values)
         self._values = values = values.detach() if hasattr(values, "detach") else values
@@ -31,11 +41,12 @@ class DeviceArray:
         self.count, self.columns = map(int, values.shape)
         self.result_type = np.float32 if values.dtype == xp.float32 else np.float64
         self.on_sphere, self.units = False, Units()
-        low, high = self._ranges(on_sphere)
         # One number a row is checked on the host, where the message can be exact.
         given = checked_weights(weights, self.count)
-        extent = Extent(low, high, 0 if given is None else given.max()).covering(points, on_sphere)
-        self.on_sphere, self.units = on_sphere, Units.suiting(extent)
+        if extent is None:
+            heaviest = 0 if given is None else given.max()
+            extent = Extent(*self._ranges(on_sphere), heaviest).covering(points, on_sphere)
+        self.extent, self.on_sphere, self.units = extent, on_sphere, Units.suiting(extent)
         self.low, self.high = map(self.units.to_working, (extent.low, extent.high))
         self.given_weights, self.total_weight = None, float(self.count)
         if given is not None:

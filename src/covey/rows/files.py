@@ -84,20 +84,30 @@ def release(values: Array) -> None:
         mapped.madvise(mmap.MADV_DONTNEED)
 
 
-class FileChunks:
-    """Windows on files, or slices of the user's own map."""
+class ChunksInTurn:
+    """`Chunks` that this process works on, one after another."""
 
-    def __init__(self, parts: Sequence[Window | Array]) -> None:
-        self._windows = [part for part in parts if isinstance(part, Window)]
-        is_large = sum(window.nbytes for window in self._windows) > MEMORY_FLOOR
-        after = release if is_large else None
-        self._chunks = [Chunk(index, part, after_pass=after) for index, part in enumerate(parts)]
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self._chunks = chunks
 
     def gather(self, function: Callable[[Chunk], T | None], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, (part for part in map(function, self._chunks) if part is not None))
 
     def per_row(self, function: Callable[[Array], Array], dtype: DTypeLike) -> None:
         """The rows of files are labelled piece by piece, by the fitted model."""
+
+    def cache_bytes(self, count: int, columns: int) -> float:
+        return 0
+
+
+class FileChunks(ChunksInTurn):
+    """Windows on files, or slices of the user's own map."""
+
+    def __init__(self, parts: Sequence[Window | Array]) -> None:
+        self._windows = [part for part in parts if isinstance(part, Window)]
+        is_large = sum(window.nbytes for window in self._windows) > MEMORY_FLOOR
+        after = release if is_large else None
+        super().__init__([Chunk(index, part, after_pass=after) for index, part in enumerate(parts)])
 
     def cache_bytes(self, count: int, columns: int) -> float:
         """A cache keeps its window mapped."""

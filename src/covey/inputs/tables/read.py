@@ -22,7 +22,7 @@ from covey.inputs.tables.text import HEAD_BYTES, MOST_COLUMNS, check_head, read_
 from covey.inputs.tables.transpose import transposed
 from covey.options import ReadOptions
 from covey.rows.checks import as_rows
-from covey.rows.homes import refuse_remote
+from covey.rows.homes import home_of, on_host, refuse_remote
 
 MOST_BYTES = 2**31
 
@@ -40,6 +40,7 @@ def is_path(data: object) -> bool:
 
 def read_source(data: Any, options: ReadOptions) -> Source:
     """Reads a table, or the bare rows of an array or .npy file."""
+    data = on_host(data) if home_of(data) == "device" else data
     refuse_remote(data, "covey.cluster, unlike the estimators,")
     if is_path(data):
         source = _read_file(Path(data).expanduser(), options)

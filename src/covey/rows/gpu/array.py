@@ -11,6 +11,7 @@ from covey._types import Array, Floats
 from covey.rows.checks import no_direction
 from covey.rows.device import DeviceRows
 from covey.rows.gpu.matrix import Matrix
+from covey.rows.units import Extent
 
 _READ_AS_STORED = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.uint8)
 # Small results come back through page-locked memory, which is several times faster.
@@ -21,7 +22,14 @@ _PROGRAMS_PER_PROCESSOR = 8
 class GpuArray(DeviceRows):
     """Works in PyTorch, and hands results back in the library that the values came from."""
 
-    def __init__(self, values: Any, weights: Any, on_sphere: bool, points: Floats | None) -> None:
+    def __init__(
+        self,
+        values: Any,
+        weights: Any,
+        on_sphere: bool,
+        points: Floats | None,
+        extent: Extent | None = None,
+    ) -> None:
         self._library = import_extra("array_api_compat").array_namespace(values)
         self._is_foreign = not isinstance(values, torch.Tensor)
         if self._is_foreign:
@@ -30,7 +38,7 @@ class GpuArray(DeviceRows):
             values = torch.from_dlpack(values)
         if values.dtype not in _READ_AS_STORED and not values.is_complex():
             values = values.double()
-        super().__init__(values, weights, on_sphere, points)
+        super().__init__(values, weights, on_sphere, points, extent)
 
     @cached_property
     def matrix(self) -> Matrix:
