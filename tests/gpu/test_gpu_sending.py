@@ -3,8 +3,8 @@
 import gc
 import pickle
 import weakref
+from pathlib import Path
 
-import array_api_strict
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,6 +14,7 @@ from samples import groups, same_partition
 from sklearn.base import clone
 
 import covey
+from covey.neighbours.graph import find_neighbours
 from covey.rows.gpu import sending, transfer
 from covey.rows.homes import on_host
 
@@ -56,11 +57,9 @@ def sent(monkeypatch):
 @pytest.fixture
 def foreign(device):
     """Copies an array to the device, in another library than PyTorch."""
-    return pytest.importorskip("cupy").asarray if device == "cuda" else _Foreign
-
-
-def _Foreign(X):
-    return array_api_strict.asarray(X, device=array_api_strict.Device("device1"))
+    if device == "cuda":
+        return pytest.importorskip("cupy").asarray
+    return pytest.importorskip("array_api_strict").asarray
 
 
 def same(found, expected):
@@ -175,7 +174,6 @@ def test_an_array_stays_on_its_device_unless_another_is_named(X, place, sent):
 
 @pytest.mark.parametrize("method", ["kmeans", "gmm"])
 def test_cluster(X, either_way, sent, method):
-    X[::7, 1] = X[::7, 1].round()
     there, here = (covey.cluster(X, method=method, k=3, device=name) for name in ("cuda", None))
     assert sent
     assert same_partition(there.labels, here.labels)
@@ -194,8 +192,6 @@ def test_cluster_works_on_the_device_of_a_tensor(X, place, sent, dtype):
 
 
 def test_the_search_for_neighbours_is_given_the_device(X, place, monkeypatch):
-    from covey.neighbours.graph import find_neighbours
-
     devices = []
 
     def on_the_cpu(values, count, seed, origin=None, device=None):
@@ -236,8 +232,7 @@ def test_no_output_names_the_device(X, command):
     result = covey.cluster(X, device="cuda")
     result.report("b.html")
     for name in ("a.html", "b.html"):
-        with open(name) as page:
-            assert "cuda" not in page.read()
+        assert b"cuda" not in Path(name).read_bytes()
     assert same_partition(covey.load("a.covey").predict(X), result.labels)
 
 

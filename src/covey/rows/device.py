@@ -59,7 +59,7 @@ class DeviceRows(DeviceArray):
         shifted, numbers, parts = points - origin, self.sent(np.arange(len(centres))), []
         norms = xp.sum(shifted * shifted, axis=1)
         for span, block in self.blocks(len(centres)):
-            own = xp.astype(labels[span], xp.int64)
+            own = xp.astype(self.received(labels)[span], xp.int64)
             scores = norms - 2 * ((block - origin) @ shifted.T)
             other = xp.argmin(xp.where(own[:, None] == numbers, xp.inf, scores), axis=1)
             offsets = (block - xp.take(points, which, axis=0) for which in (own, other))
@@ -151,7 +151,8 @@ class DeviceRows(DeviceArray):
         if self.count <= size:
             return self.distinct()
         xp, scales = self.xp, 1 / np.where(self.high > self.low, self.high - self.low, 1)
-        chances = -self.log_densities(Gaussians(self.mean[None], scales[None], np.zeros(1)))
+        cloud = Gaussians(self.mean[None], scales[None], np.zeros(1))
+        chances = -self.received(self.log_densities(cloud))
         chances = chances + (float(chances @ self.weights) / self.total_weight or 1.0)
         running = xp.cumulative_sum(chances * self.weights)
         step = float(running[-1]) / size
@@ -180,7 +181,7 @@ class DevicePartition:
         rows, xp = self._rows, self._rows.xp
         sent, numbers = rows.sent(points), rows.sent(np.arange(len(points)))[:, None]
         for span, block in rows.blocks(len(points)):
-            labels = xp.astype(self.labels[span], xp.int64)
+            labels = xp.astype(rows.received(self.labels)[span], xp.int64)
             members = xp.astype(labels == numbers, xp.float64) * rows.weights[span]
             yield span, labels, block - xp.take(sent, labels, axis=0), members
 

@@ -92,6 +92,10 @@ class DeviceArray:
         kind = getattr(self.xp, np.dtype(dtype).name)
         return self.xp.concat([self.xp.astype(part, kind, copy=False) for part in parts])
 
+    def received(self, result: Any) -> Any:
+        """A result for each row that was made for the caller, as the passes' own kind of array."""
+        return result
+
     def _working(self, block: Any) -> Any:
         xp = self.xp
         block = xp.astype(block, xp.float64, copy=False)

@@ -47,9 +47,8 @@ class GpuArray(DeviceRows):
             scales = self._inverse_lengths()
         elif self.units.length:
             values = self._working(values)
-        return Matrix(
-            values, *values.stride(), self.count, self.columns, self.given_weights, scales
-        )
+        down, across = values.stride()
+        return Matrix(values, down, across, self.count, self.columns, self.given_weights, scales)
 
     @cached_property
     def programs(self) -> int:
@@ -75,7 +74,8 @@ class GpuArray(DeviceRows):
         return torch.zeros(shape, dtype=dtype, device=self.device)
 
     def sent(self, values: Array) -> Any:
-        return torch.from_numpy(np.require(values, requirements="CW")).to(self.device, copy=True)
+        values = np.require(values, requirements=["C", "W"])
+        return torch.from_numpy(values).to(self.device, copy=True)
 
     def fetched(self, values: Any) -> Array:
         is_pinned = values.is_cuda and values.nbytes <= _MOST_PINNED_BYTES
@@ -85,6 +85,9 @@ class GpuArray(DeviceRows):
     def delivered(self, result: Any) -> Any:
         """A tensor with a result for each row, as the caller's kind of array."""
         return self._library.from_dlpack(result) if self._is_foreign else result
+
+    def received(self, result: Any) -> Any:
+        return torch.from_dlpack(result) if self._is_foreign else result
 
     def joined(self, parts: list[Any], dtype: Any = np.float64) -> Any:
         return self.delivered(super().joined(parts, dtype))
