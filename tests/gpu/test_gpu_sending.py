@@ -180,6 +180,13 @@ def test_cluster(X, either_way, sent, method):
     same(there.confidence, here.confidence)
 
 
+def test_an_animation_repeats_the_fit_on_the_device(X, sent):
+    result = covey.cluster(X, method="kmeans", k=3, device="cuda")
+    sent.clear()
+    same(result.animate().steps[-1].centres, result.centers)
+    assert sent
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_cluster_works_on_the_device_of_a_tensor(X, place, sent, dtype):
     tensor = place(X, dtype).requires_grad_()

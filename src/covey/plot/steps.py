@@ -14,6 +14,7 @@ from covey.methods.kmeans import run_count
 from covey.model.fit import size_order
 from covey.model.predictors import Mixture
 from covey.options import FitParams
+from covey.rows.anywhere import rows_of
 from covey.rows.local import LocalRows
 
 _PLAIN_STARTS = 6
@@ -43,6 +44,7 @@ def kmeans_steps(
     refine: bool,
     runs: int = 1,
     on_sphere: bool = False,
+    device: str | None = None,
 ) -> list[Step]:
     """The start and every iteration of the best run."""
     rows, seen = _rows(values, k, on_sphere), defaultdict[int, list[lloyd.State]](list)
@@ -50,7 +52,7 @@ def kmeans_steps(
     if given is None and init not in ("random", "k-means++"):
         raise ValueError(f"init is 'random', 'k-means++' or an array of centres, not {init!r}")
     fit = fit_kmeans(
-        rows,
+        rows_of(values, on_sphere=on_sphere, device=device) if device else rows,
         k,
         np.random.default_rng(seed),
         start=("random" if init == "random" else "k-means++") if given is None else lambda: given,
@@ -65,7 +67,9 @@ def kmeans_steps(
     return list(map(Step, centres, (inertias / 2 if on_sphere else inertias).tolist()))
 
 
-def mixture_steps(values: Array, k: int, seed: int, init: str | ArrayLike) -> list[Step]:
+def mixture_steps(
+    values: Array, k: int, seed: int, init: str | ArrayLike, device: str | None = None
+) -> list[Step]:
     from covey.algorithms.mixture.em import State
     from covey.algorithms.mixture.fit import Given, fit_mixture
 
@@ -76,7 +80,12 @@ def mixture_steps(values: Array, k: int, seed: int, init: str | ArrayLike) -> li
     given = Given(means=None if isinstance(init, str) else _start(init, k, rows))
     rng = np.random.default_rng(seed)
     fit = fit_mixture(
-        rows, k, rng, start=start, given=given, on_step=lambda run, _, state: states.append(state)
+        rows_of(values, device=device) if device else rows,
+        k,
+        rng,
+        start=start,
+        given=given,
+        on_step=lambda run, _, state: states.append(state),
     )
     sizes = np.bincount(rows.likeliest(fit.mixture.gaussians)[0], minlength=k)
     order = size_order(fit.mixture.means, sizes)
@@ -104,8 +113,10 @@ def steps_to(values: Array, params: FitParams) -> list[Step]:
         raise ValueError("an animation shows the steps of `method='kmeans'` or `method='gmm'`")
     if params.method == "kmeans":
         runs, on_sphere = run_count(LocalRows(values), params.k), KMEANS.is_spherical(params)
-        return kmeans_steps(values, params.k, params.seed, "k-means++", True, runs, on_sphere)
-    own = mixture_steps(values, params.k, params.seed, "auto")
+        return kmeans_steps(
+            values, params.k, params.seed, "k-means++", True, runs, on_sphere, params.device
+        )
+    own = mixture_steps(values, params.k, params.seed, "auto", params.device)
     plain = (mixture_steps(values, params.k, seed, "k-means++") for seed in range(_PLAIN_STARTS))
     return next((s for s in plain if abs(s[-1].objective - own[-1].objective) < _SAME_SCORE), own)
 
