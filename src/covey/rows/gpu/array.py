@@ -92,11 +92,13 @@ class GpuArray(DeviceRows):
     def joined(self, parts: list[Any], dtype: Any = np.float64) -> Any:
         return self.delivered(super().joined(parts, dtype))
 
+    def points(self, which: Any) -> Any:
+        """Some rows, as the kernels read them."""
+        points, scales = self.matrix.cells[which].double(), self.matrix.row_scales
+        return points if scales is None else points * scales[which, None]
+
     def take(self, which: Any) -> Floats:
-        matrix = self.matrix
-        points = matrix.cells[which].double()
-        scales = matrix.row_scales
-        return self.fetched(points if scales is None else points * scales[which, None])
+        return self.fetched(self.points(which))
 
     def _ranges(self, on_sphere: bool) -> tuple[Floats, Floats]:
         low, high = ends = self.fetched(torch.stack(self._values.aminmax(dim=0)).double())

@@ -43,6 +43,6 @@ def read_weights(matrix: Matrix, rows: tl.tensor, wanted: tl.tensor) -> tl.tenso
 
 @triton.jit
 def list_places(length: tl.tensor, wanted: tl.tensor) -> tl.tensor:
-    """Lengthens a list that all programs share, and gives each wanted item its place in it."""
+    """Lengthens a list that all programs share, by so many places for each item: gives its last."""
     counts = wanted.to(tl.int32)
     return tl.atomic_add(length, tl.sum(counts), sem="relaxed") + tl.cumsum(counts, 0) - 1

@@ -1,7 +1,63 @@
 """The `Rows` of an array on a GPU. What has no kernel here runs through the array API."""
 
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+
+from covey._cached import cached_property
+from covey._types import Floats
 from covey.rows.gpu.array import GpuArray
+from covey.rows.gpu.assigner import NarrowAssigner, ScreenAssigner, is_narrow
+from covey.rows.gpu.direct import measure_distances
+from covey.rows.gpu.members import offsets_along
+from covey.rows.gpu.partition import GpuPartition
+from covey.rows.gpu.rounding import Box, Rounded
+from covey.rows.protocols import Sample
+
+_DISTANCE_TILE = {"ROWS": 32, "POINTS": 32, "STEP": 4}
 
 
 class GpuRows(GpuArray):
-    pass
+    def partition(self, clusters: int) -> GpuPartition:  # type: ignore[override]
+        return GpuPartition(self, self._assigner(clusters), clusters)
+
+    def nearest(self, centres: Floats) -> Any:
+        return self.delivered(self._labels(self.sent(centres)))
+
+    def distances(self, points: Floats) -> Any:
+        dtype = torch.float32 if self.result_type is np.float32 else torch.float64
+        found = self.empty(self.count, len(points), dtype=dtype)
+        arguments = self.matrix, self.sent(points), len(points), found
+        grid = triton.cdiv(self.count, _DISTANCE_TILE["ROWS"])
+        self.launch(measure_distances, grid, *arguments, **_DISTANCE_TILE)
+        return self.delivered(found)
+
+    def weighted_sample(self, seeds: Floats | None, count: int, rng: np.random.Generator) -> Sample:
+        rates = self.weights
+        if seeds is not None:
+            points = self.sent(seeds)
+            rates = rates * offsets_along(self, self._labels(points), points)
+        generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**63)))
+        keys = self.empty(self.count).exponential_(generator=generator) / rates
+        least, drawn = keys.topk(min(count, self.count), largest=False)
+        found = self.fetched(least)
+        kept = np.count_nonzero(found < np.inf)
+        return Sample(found[:kept], self.take(drawn[:kept]))
+
+    @cached_property
+    def _rounded(self) -> tuple[Box, Rounded]:
+        box = Box(self)
+        box.round(self.matrix, rounded := box.empty(self.count))
+        return box, rounded
+
+    def _assigner(self, clusters: int) -> NarrowAssigner | ScreenAssigner:
+        if is_narrow(self.columns, clusters):
+            return NarrowAssigner(self)
+        return ScreenAssigner(self, *self._rounded, clusters)
+
+    def _labels(self, centres: Any) -> Any:
+        assigner = self._assigner(len(centres))
+        assigner.assign(centres)
+        return assigner.labels
