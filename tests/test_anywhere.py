@@ -140,6 +140,14 @@ def test_a_default_mixture(X, place):
     assert there.score(X) == pytest.approx(here.score(X), abs=1e-5)
 
 
+def test_a_device_finds_the_same_floor_for_variances(rng):
+    """The floor comes from a sample of the rows, and is largest where they are whole numbers."""
+    pixels = rng.normal(rng.choice([80, 150], (6000, 1)), 30, (6000, 3)).round()
+    model = covey.GaussianMixture(2, means_init=pixels[:2], tol=0, max_iter=5, random_state=0)
+    here, there = clone(model).fit(pixels), model.fit(DENSE["device"](rng.permutation(pixels)))
+    np.testing.assert_allclose(there.covariances_, here.covariances_, rtol=1e-11)
+
+
 @wherever_dense
 @pytest.mark.parametrize("shape", [(900, 8), (20, 300)])
 @pytest.mark.parametrize("whiten", [False, True])

@@ -87,6 +87,9 @@ class ChunkedRows:
     def compacted(self) -> "ChunkedRows":
         return self
 
+    def holding(self, points: Floats, weights: Floats) -> LocalRows:
+        return LocalRows(points, weights)
+
     def distinct(self) -> tuple[Floats, Floats]:
         return LocalRows(*self.gather(_of_rows, _stacked, "distinct")).distinct()
 

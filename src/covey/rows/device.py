@@ -12,6 +12,7 @@ from covey.rows.blocks import Precision
 from covey.rows.device_array import DeviceArray
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Gaussians, Moments, Sample, Totals, farther
+from covey.rows.sampling import cloud, inverted, merged_runs, oblique
 
 
 class DeviceRows(DeviceArray):
@@ -142,23 +143,53 @@ class DeviceRows(DeviceArray):
     def compacted(self) -> "DeviceRows":
         return self
 
+    def holding(self, points: Floats, weights: Floats) -> Any:
+        return LocalRows(points, weights)
+
     def distinct(self) -> tuple[Floats, Floats]:
-        every = self.take(self.sent(np.arange(self.count)))
-        return LocalRows(every, self.fetched(self.weights)).distinct()
+        kept = self.xp.nonzero(self.weights)[0]
+        return LocalRows(self.take(kept), self.fetched(self.xp.take(self.weights, kept))).distinct()
+
+    @cached_property
+    def origin(self) -> Floats:
+        """A point amid the rows, unmoved by outliers."""
+        sample = self.take(self.sent(np.arange(0, self.count, -(-self.count // 31))))
+        return np.sort(sample, axis=0)[len(sample) // 2]
+
+    @cached_property
+    def inverse_ranges(self) -> Floats:
+        """Of the rows that have weight."""
+        xp, ends = self.xp, [self.low, self.high]
+        if self.given_weights is not None and not self.on_sphere and not xp.all(self.weights > 0):
+            parts = (block[self.weights[span] > 0] for span, block in self.blocks())
+            filled = (part for part in parts if part.shape[0])
+            ends = [self.fetched(end(part, axis=0)) for part in filled for end in (xp.min, xp.max)]
+        return inverted(np.ptp(ends, axis=0))
+
+    def positions(self) -> Any:
+        """Where each row lies along the direction of `sampling.canonical_order`."""
+        origin, direction = map(
+            self.sent, (self.origin, oblique(self.columns) * self.inverse_ranges)
+        )
+        return self.xp.concat([(block - origin) @ direction for _, block in self.blocks()])
 
     def summary(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """As `sampling.coreset`, with the columns scaled by their ranges."""
-        if self.count <= size:
+        """The rows that `sampling.coreset` draws: a mixture's start and floor depend on which."""
+        xp = self.xp
+        if int(xp.count_nonzero(self.weights)) <= size:
             return self.distinct()
-        xp, scales = self.xp, 1 / np.where(self.high > self.low, self.high - self.low, 1)
-        cloud = Gaussians(self.mean[None], scales[None], np.zeros(1))
-        chances = -self.received(self.log_densities(cloud))
-        chances = chances + (float(chances @ self.weights) / self.total_weight or 1.0)
-        running = xp.cumulative_sum(chances * self.weights)
-        step = float(running[-1]) / size
-        drawn = xp.searchsorted(running, self.sent((np.arange(size) + rng.random(size)) * step))
-        drawn = xp.clip(drawn, max=self.count - 1)
-        return LocalRows(self.take(drawn), step / self.fetched(xp.take(chances, drawn))).distinct()
+        chances = -self.received(self.log_densities(cloud(self, self.origin, self.inverse_ranges)))
+        chances = chances + (float(xp.sum(chances * self.weights)) / self.total_weight or 1.0)
+        order = xp.argsort(self.positions())
+        masses = xp.take(chances * self.weights, order)
+        total = float(xp.sum(masses))
+        # A GPU's running sums of floats differ from run to run, but not those of integers.
+        running = xp.cumulative_sum(xp.astype(masses / total * 2.0**62, xp.int64))
+        draws = (np.arange(size) + rng.random(size)) * (int(running[-1]) / size)
+        places = xp.searchsorted(running, self.sent(draws.astype(np.int64)))
+        drawn = xp.take(order, xp.clip(places, max=self.count - 1))
+        weights = total / size / self.fetched(xp.take(chances, drawn))
+        return merged_runs(self.take(drawn), weights)
 
     def centred(self, mean: Floats | None = None) -> "DeviceBlocks":
         return DeviceBlocks(self, self.mean if mean is None else mean)

@@ -8,7 +8,7 @@ import numpy as np
 from covey._types import Array, Floats
 from covey.rows.checks import matrix_of
 
-_FEWEST_ROWS = 2000
+FEWEST_ROWS = 2000
 
 
 class Merged(NamedTuple):
@@ -21,7 +21,7 @@ class Merged(NamedTuple):
 def merge_duplicates(values: Array, weights: Floats | None, shrink: float) -> Merged | None:
     """The distinct rows with their summed weights, or None unless they are `shrink` times fewer."""
     count = len(values)
-    if count < _FEWEST_ROWS:
+    if count < FEWEST_ROWS:
         return None
     # If rows come in fours, a sample of 8 * sqrt(count) of them has about 96 equal pairs. A heap
     # that shows under four is so small that comparing all its pairs costs no more than a pass.

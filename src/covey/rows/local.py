@@ -11,7 +11,7 @@ from covey.rows.checks import checked_weights, finite_ranges, matrix_of, no_dire
 from covey.rows.duplicates import merge_duplicates
 from covey.rows.homes import is_mapped
 from covey.rows.protocols import Gaussians, Moments, Sample, Seeder, Totals
-from covey.rows.sampling import canonical_order, coreset, distinct_rows, weighted_sample
+from covey.rows.sampling import canonical_order, coreset, distinct_rows, inverted, weighted_sample
 from covey.rows.sketch import leading_axes, sketch_axes
 from covey.rows.units import Extent, Units, exponent
 
@@ -153,6 +153,9 @@ class LocalRows:
     def expanded(self, labels: Labels) -> Labels:
         return labels if self._kinds is None else _core.looked_up(labels, self._kinds)
 
+    def holding(self, points: Floats, weights: Floats) -> "LocalRows":
+        return LocalRows(points, weights)
+
     def distinct(self) -> tuple[Floats, Floats]:
         return distinct_rows(self)
 
@@ -191,7 +194,7 @@ class LocalRows:
         if self.weights is not None and not self.weights.all() and not self.on_sphere:
             low, high = matrix_of(self.values[self.weights > 0]).column_ranges()
             ranges = high - low
-        return 1 / np.where(ranges > 1e-290, ranges, 1)
+        return inverted(ranges)
 
     def nearest(self, centres: Floats) -> Labels:
         labels = np.empty(self.count, np.int32)

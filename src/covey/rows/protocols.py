@@ -156,6 +156,9 @@ class Rows(KMeansRows, Protocol):
     def summary(self, size: int, rng: Generator) -> tuple[Floats, Floats]:
         """Distinct weighted rows that stand for all: all of them, unless that is over `size`."""
 
+    def holding(self, points: Floats, weights: Floats) -> Any:
+        """A summary as rows, which score each row too: on the host, or on these rows' GPU."""
+
 
 class RowsInMemory(Rows, Protocol):
     """What the modules that `LocalRows` is built on read of it, which says what each is."""

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey._types import Array, Floats
-from covey.rows.protocols import Gaussians, RowsInMemory, Sample
+from covey.rows.protocols import Gaussians, Rows, RowsInMemory, Sample
 
 _BLOCK_ROWS = 1 << 20
 
@@ -12,6 +12,11 @@ _BLOCK_ROWS = 1 << 20
 def oblique(columns: int) -> Floats:
     """A fixed direction along which distinct rows are unlikely to tie."""
     return np.sin(np.square(np.arange(1.0, columns + 1)) + 0.5)
+
+
+def inverted(ranges: Floats) -> Floats:
+    """Factors that scale each column to a range of 1, or leave it alone if it is constant."""
+    return 1 / np.where(ranges > 1e-290, ranges, 1)
 
 
 def canonical_order(rows: RowsInMemory) -> NDArray[np.uint32]:
@@ -39,18 +44,23 @@ def distinct_rows(rows: RowsInMemory) -> tuple[Floats, Floats]:
     )
 
 
+def cloud(rows: Rows, origin: Floats, inverse_ranges: Floats) -> Gaussians:
+    """One Gaussian with the rows' mean and variances, whose log density at the mean is 0."""
+    ones = np.ones(1)
+    middle = rows.moments(Gaussians(origin[None], inverse_ranges[None], ones), ones)
+    mean = origin + middle.firsts / rows.total_weight
+    variances = middle.seconds / rows.total_weight - np.square(mean - origin)
+    return Gaussians(mean, 1 / np.sqrt(np.where(variances > 0, variances, 1)), np.zeros(1))
+
+
 def coreset(rows: RowsInMemory, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Half the draws go by weight and half by squared distance from the middle, so that a small,
     distant group is not missed (Bachem, Lucic and Krause 2018)."""
-    order, ones = canonical_order(rows), np.ones(1)
+    order = canonical_order(rows)
     weights = np.ones(rows.count) if rows.weights is None else rows.weights[order]
     if np.count_nonzero(weights) <= size:
         return _merged(rows, order, weights)
-    middle = rows.moments(Gaussians(rows.origin[None], rows.inverse_ranges[None], ones), ones)
-    mean = rows.origin + middle.firsts / rows.total_weight
-    variances = middle.seconds / rows.total_weight - np.square(mean - rows.origin)
-    whitener = 1 / np.sqrt(np.where(variances > 0, variances, 1))
-    chances = -rows.log_densities(Gaussians(mean, whitener, 0 * ones))[order]
+    chances = -rows.log_densities(cloud(rows, rows.origin, rows.inverse_ranges))[order]
     chances += np.einsum("i,i->", chances, weights) / rows.total_weight or 1
     running = np.cumsum(chances * weights)
     draws = (np.arange(size) + rng.random(size)) * (running[-1] / size)
@@ -78,6 +88,10 @@ def weighted_sample(
 
 def _merged(rows: RowsInMemory, order: Array, weights: Floats) -> tuple[Floats, Floats]:
     """The listed rows that have weight, with each run of equal ones made one."""
-    points, weights = rows.take(order[weights > 0]), weights[weights > 0]
+    return merged_runs(rows.take(order[weights > 0]), weights[weights > 0])
+
+
+def merged_runs(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each run of equal rows as one, with its summed weight."""
     starts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
     return points[starts], np.add.reduceat(weights, starts)

@@ -5,13 +5,14 @@ import numpy as np
 from covey._types import Array, Floats
 from covey.algorithms.mixture.model import Mixture, per_component
 from covey.algorithms.mixture.summary import Summary
+from covey.rows.homes import on_host
 
 _MOST_SPLITS = 12
 
 
 def split_labels(summary: Summary, mixture: Mixture, rng: np.random.Generator) -> Array:
     """The mixture's partition, with clusters cut in two across their longest axis."""
-    labels = summary.rows.likeliest(mixture.gaussians)[0]
+    labels = on_host(summary.rows.likeliest(mixture.gaussians)[0])
     components = new = len(mixture.weights)
     # Every cluster may be chosen, but heavy ones more often.
     keys = mixture.weights / rng.exponential(size=components)

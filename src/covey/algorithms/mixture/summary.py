@@ -5,7 +5,6 @@ import numpy as np
 from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.algorithms.mixture.model import CovarianceType, Mixture, diagonals, per_component
-from covey.rows.local import LocalRows
 from covey.rows.protocols import Rows
 
 _LEAST_ROWS = 4000
@@ -24,7 +23,7 @@ class Summary:
         self.is_complete = rows.count <= size
         # One row weighs 1 on average, so that priors can be given in rows.
         self.weights = weights / weights.mean()
-        self.rows = LocalRows(self.points, self.weights)
+        self.rows = rows.holding(self.points, self.weights)
         # Not the mean, which one huge value would drag so far that the rest round to one number.
         self.middle = np.quantile(self.points, 0.5, axis=0, method="lower")
         offsets = self.points - self.middle
@@ -84,7 +83,7 @@ class Summary:
         variances = diagonals(covariances)
         variances += np.maximum(np.square(self._grain[0]) / 12 - variances, 0) + self._rare_squares
         blunted = Mixture(mixture.kind, mixture.weights, mixture.means, covariances)
-        return float(np.average(self.rows.log_densities(blunted.gaussians), weights=self.weights))
+        return float(self.rows.evidence(blunted.gaussians, False)[0] / self.rows.total_weight)
 
 
 def fewest_rows(kind: CovarianceType, columns: int) -> float:

@@ -8,15 +8,19 @@ import triton
 
 from covey._cached import cached_property
 from covey._types import Floats
+from covey.rows.gpu import duplicates, mixture
 from covey.rows.gpu.array import GpuArray
 from covey.rows.gpu.assigner import NarrowAssigner, ScreenAssigner, is_narrow
 from covey.rows.gpu.direct import measure_distances
 from covey.rows.gpu.members import offsets_along
 from covey.rows.gpu.partition import GpuPartition
 from covey.rows.gpu.rounding import Box, Rounded
-from covey.rows.protocols import Sample
+from covey.rows.protocols import Gaussians, Moments, Sample
+from covey.rows.units import Extent
 
 _DISTANCE_TILE = {"ROWS": 32, "POINTS": 32, "STEP": 4}
+# The host's cores pass over fewer values than this before a GPU has answered.
+_FEWEST_HELD_VALUES = 1 << 16
 
 
 class GpuRows(GpuArray):
@@ -45,6 +49,37 @@ class GpuRows(GpuArray):
         found = self.fetched(least)
         kept = np.count_nonzero(found < np.inf)
         return Sample(found[:kept], self.take(drawn[:kept]))
+
+    def moments(
+        self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
+    ) -> Moments:
+        return mixture.moments(self, gaussians, gaussians.means if about is None else about)
+
+    def evidence(self, gaussians: Gaussians, with_labels: bool) -> Floats:
+        return mixture.evidence(self, gaussians)
+
+    def log_densities(self, gaussians: Gaussians) -> Any:
+        return self.delivered(mixture.scores(self, gaussians).log_densities)
+
+    def probabilities(self, gaussians: Gaussians) -> Any:
+        return self.delivered(mixture.scores(self, gaussians, with_shares=True).shares)
+
+    def likeliest(self, gaussians: Gaussians) -> tuple[Any, Any]:
+        found = mixture.scores(self, gaussians)
+        return self.delivered(found.labels), self.delivered(found.best_shares)
+
+    def positions(self) -> Any:
+        return duplicates.positions(self)
+
+    def compacted(self) -> "GpuRows":
+        if (merged := duplicates.merge_duplicates(self)) is None:
+            return self
+        return GpuRows(*merged, self.on_sphere, None, Extent(self.low, self.high, 0))
+
+    def holding(self, points: Floats, weights: Floats) -> Any:
+        if points.size < _FEWEST_HELD_VALUES:
+            return super().holding(points, weights)
+        return GpuRows(self.sent(points), weights, False, None)
 
     @cached_property
     def _rounded(self) -> tuple[Box, Rounded]:
