@@ -32,6 +32,13 @@ def _is_host(device: Any) -> bool:
     return str(getattr(device, "platform", device)).startswith("cpu")
 
 
+def namespace_of(array: Any) -> Any:
+    """The array API's functions for this array. NumPy's need no extra."""
+    if isinstance(array, np.ndarray):
+        return np
+    return import_extra("array_api_compat").array_namespace(array)
+
+
 def refuse_remote(data: Any, user: str) -> None:
     if (home := home_of(data)) in _FETCHING:
         raise TypeError(f"{user} works in this process's memory, and {_FETCHING[home]}")

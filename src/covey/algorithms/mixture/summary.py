@@ -1,10 +1,13 @@
 """A few weighted rows that stand for all while starts are made and compared."""
 
+from typing import Any
+
 import numpy as np
 
 from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.algorithms.mixture.model import CovarianceType, Mixture, diagonals, per_component
+from covey.rows.local import LocalRows
 from covey.rows.protocols import Rows
 
 _LEAST_ROWS = 4000
@@ -29,6 +32,10 @@ class Summary:
         offsets = self.points - self.middle
         squares = np.square(offsets - np.average(offsets, axis=0, weights=self.weights))
         self.deviations = np.sqrt(np.average(squares, axis=0, weights=self.weights))
+
+    def sent(self, values: Floats) -> Any:
+        """Values for each row, placed where `rows` are."""
+        return values if isinstance(self.rows, LocalRows) else self.rows.sent(values)
 
     @cached_property
     def standardised(self) -> Floats:
