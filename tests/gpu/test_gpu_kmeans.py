@@ -53,8 +53,8 @@ def assert_plain(partition, X, centres, weights=None):
     [
         (300, 1, 1, torch.float32),
         (1500, 3, 16, torch.float32),
-        (300, 3, 200, torch.float64),
-        (300, 64, 130, torch.float16),
+        (300, 9, 20, torch.float64),
+        (140, 64, 130, torch.float16),
         (200, 130, 7, torch.bfloat16),
         (200, 20, 1, torch.uint8),
         (1, 20, 3, torch.int64),

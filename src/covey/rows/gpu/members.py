@@ -15,7 +15,8 @@ from covey.rows.protocols import farther
 
 _BINS = tl.constexpr(_core.PROFILE_BINS)
 _TILE_VALUES = 2048
-_PARTS = 2048  # of all clusters together; fixed, so that any GPU adds in the same order
+# Clusters are summed in parts, which depend on the shape alone, so that the order is fixed.
+_PARTS, _PART_ROWS = 2048, 256
 
 
 def offsets_along(
@@ -62,7 +63,7 @@ class Members:
         wanted, points = rows.sent(chosen), rows.sent(means)
         steps = rows.sent(_BINS.value / 2 / np.where(spans > 0, spans, np.inf))
         along = offsets_along(rows, self._labels, points, rows.sent(axes), wanted)
-        parts = max(_PARTS // clusters, 1)
+        parts = max(min(_PARTS, rows.count // _PART_ROWS) // clusters, 1)
         pulls = rows.empty(clusters, parts, rows.columns)
         histograms = rows.empty(clusters, parts, _BINS.value, 2)
         members = rows.matrix, self._order, self._starts, wanted, along
