@@ -144,6 +144,11 @@ class Clustering:
         """The usable rows as the method saw them: scaled and complete. Of a stream, a sample."""
         return self._fitted("`features`")[1].values
 
+    @property
+    def linkage(self) -> Floats | None:
+        """For Ward's method, the tree over `features` in SciPy's format. No model file holds it."""
+        return self._fit.linkage if self._fit else None
+
     @cached_property
     def alternatives(self) -> list["Clustering"]:
         if (fitter := self._fitter) is None:
