@@ -6,8 +6,8 @@ BIN := .venv/bin
 CPP := $(shell find cpp -name '*.cpp' -o -name '*.hpp')
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: demo test lint format bench bench-table bench-grid bench-memory quality
-.PHONY: asan ubsan tsan emulate check-install check-lowest check-large
+.PHONY: demo test lint format bench bench-table bench-grid bench-memory bench-gpu quality
+.PHONY: asan ubsan tsan emulate check-install check-lowest check-large check-gpu
 
 demo: .venv/installed
 	$(BIN)/covey demo
@@ -39,6 +39,9 @@ bench-grid: .venv-bench/installed
 bench-memory: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.memory --data '$(DATA)'
 
+bench-gpu: .venv-gpu/installed
+	.venv-gpu/bin/python -m benchmarks.gpu --data '$(DATA)' --filter '$(FILTER)'
+
 quality: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.quality --data '$(DATA)' --filter '$(FILTER)'
 
@@ -61,6 +64,10 @@ check-lowest: .venv-checks/installed
 check-large: .venv/installed
 	$(BIN)/pytest checks/test_large.py
 
+# On a GPU if there is one, and otherwise under Triton's interpreter.
+check-gpu: .venv-gpu/installed
+	.venv-gpu/bin/pytest --numprocesses auto --maxprocesses 8 tests/gpu
+
 # The dependencies without covey itself, which each check builds in its own way.
 .venv-checks/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-checks
@@ -78,4 +85,9 @@ check-large: .venv/installed
 .venv-bench/installed: $(BUILD_INPUTS) benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet --editable . --requirement benchmarks/requirements.txt
+	touch $@
+
+.venv-gpu/installed: $(BUILD_INPUTS)
+	$(PYTHON) -m venv .venv-gpu
+	.venv-gpu/bin/pip install --quiet --editable '.[gpu]' flash-kmeans hypothesis pytest pytest-xdist
 	touch $@
