@@ -6,7 +6,7 @@ BIN := .venv/bin
 CPP := $(shell find cpp -name '*.cpp' -o -name '*.hpp')
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: demo test lint format bench bench-table bench-grid bench-memory bench-gpu quality
+.PHONY: demo test lint format bench bench-calls bench-table bench-grid bench-memory bench-gpu quality
 .PHONY: asan ubsan tsan emulate check-install check-lowest check-large check-gpu
 
 demo: .venv/installed
@@ -29,6 +29,9 @@ format: .venv/installed
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.race --data '$(DATA)' --filter '$(FILTER)'
+
+bench-calls: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks.calls --data '$(DATA)' --filter '$(FILTER)'
 
 bench-table: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.table

@@ -1,29 +1,24 @@
-"""K-means on a grid of shapes, to find cliffs. Each contender has a process of its own.
-
-They take turns on each cell, so that a slow spell of the machine falls on all alike.
-"""
+"""K-means on a grid of shapes, to find cliffs."""
 
 import argparse
 import re
 import statistics
 import subprocess
-import sys
-import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from itertools import product
-from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import kmeans
-from benchmarks.race import environment
+from benchmarks.turns import best_turns, launched, serve
 from benchmarks.workload import Arrays
 
 _PEERS = ("scikit-learn", "scikit-learn-intelex", "faiss")
 _ITERATIONS, _MOST_WORK, _MOST_VALUES = 10, 1.8e10, 1.7e8
 _JUDGED_ROWS = 5000
-_TURN_SECONDS, _MORE_TURNS, _LONG_SECONDS = 0.06, 2, 0.4
 
 
 class Cell(NamedTuple):
@@ -62,43 +57,19 @@ def cells() -> list[Cell]:
     ]
 
 
-def contend(name: str) -> None:
-    """For each cell named on standard input, prints its least time and some rows' inertia."""
-    named, last = {str(cell): cell for cell in cells()}, None
-    for line in sys.stdin:
-        if line != last:
-            job, last = named[line.strip()].job(), line
-            fit = kmeans.WORKLOADS[-1].contenders[name](job)
-        seconds: list[float] = []
-        while sum(seconds) < _TURN_SECONDS:
-            started = time.perf_counter()
-            answer = fit()
-            seconds.append(time.perf_counter() - started)
-        answer["labels"] = answer["labels"][-_JUDGED_ROWS:]
-        print(min(seconds), kmeans.inertia(job["X"][-_JUDGED_ROWS:], answer), flush=True)
+def prepared(contender: str, name: str) -> tuple[Callable[[], Arrays], Callable[[Arrays], float]]:
+    job = next(cell for cell in cells() if str(cell) == name).job()
 
+    def some_inertia(answer: Arrays) -> float:
+        labels = answer["labels"][-_JUDGED_ROWS:]
+        return kmeans.inertia(job["X"][-_JUDGED_ROWS:], answer | {"labels": labels})
 
-def launched(name: str) -> subprocess.Popen[str]:
-    command = [sys.executable, "-m", "benchmarks.grid", "--contender", name]
-    return subprocess.Popen(
-        command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment(name), text=True
-    )
-
-
-def turn(process: subprocess.Popen[str], cell: Cell) -> tuple[float, ...]:
-    assert process.stdin
-    assert process.stdout
-    time.sleep(0.03)  # for the threads of the last contender to stop spinning
-    print(cell, file=process.stdin, flush=True)
-    return tuple(map(float, process.stdout.readline().split()))
+    return kmeans.WORKLOADS[-1].contenders[contender](job), some_inertia
 
 
 def race(processes: dict[str, subprocess.Popen[str]], cell: Cell) -> float:
     """The fastest peer's time divided by covey's."""
-    best = {name: turn(process, cell) for name, process in processes.items()}
-    for _ in range(_MORE_TURNS):
-        for name in [name for name in best if best[name][0] < _LONG_SECONDS]:
-            best[name] = min(best[name], turn(processes[name], cell))
+    best = best_turns(processes, str(cell))
     seconds, inertia = best.pop("covey")
     peer = min(best, key=best.__getitem__)
     ratio, excess = best[peer][0] / seconds, inertia / best["scikit-learn"][1] - 1
@@ -112,9 +83,12 @@ def main() -> None:
     parser.add_argument("--contender", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.contender:
-        return contend(arguments.contender)
+        return serve(partial(prepared, arguments.contender))
     with ExitStack() as stack:
-        processes = {name: stack.enter_context(launched(name)) for name in (*_PEERS, "covey")}
+        processes = {
+            name: stack.enter_context(launched("benchmarks.grid", name))
+            for name in (*_PEERS, "covey")
+        }
         ratios = [race(processes, c) for c in cells() if re.search(arguments.filter, str(c))]
     losses = sum(ratio < 1 for ratio in ratios)
     mean = statistics.geometric_mean(ratios)
