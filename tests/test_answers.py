@@ -61,7 +61,7 @@ def test_a_column_of_weights_stays_out_of_the_fit(command, rng):
     assert found["left_out"] == {"size": "weights"}
     assert found["sizes"] == np.bincount(groups).tolist()
     compared = command.json("compare", "t.csv", "--weights", "size")["results"]
-    assert [entry["method"] for entry in compared] == ["kmeans", "gmm", "dbscan"]
+    assert [entry["method"] for entry in compared] == ["kmeans", "gmm", "dbscan", "ward"]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,13 @@ def test_cluster_needs_no_option_and_scores_against_the_truth(command, three_gro
 
 def test_compare(command, three_groups):
     results = command.json("compare", three_groups, "--truth", "kind", "-o", "c.png")["results"]
-    assert [result["method"] for result in results] == ["kmeans", "gmm", "dbscan", "hdbscan"]
+    assert [result["method"] for result in results] == [
+        "kmeans",
+        "gmm",
+        "dbscan",
+        "hdbscan",
+        "ward",
+    ]
     assert all(result["k"] == 3 and result["scores"]["ari"] > 0.97 for result in results)
     assert np.asarray(Image.open("c.png")).shape[1] > 1000
     assert "silhouette" in command.run("compare", three_groups)[1]

@@ -16,7 +16,7 @@ import covey
 from covey import _core, choose
 from covey.choose.valleys import valley_depth
 
-METHODS = ["auto", "kmeans", "gmm", "dbscan", "hdbscan"]
+METHODS = ["auto", "kmeans", "gmm", "dbscan", "hdbscan", "ward"]
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_other_settings_are_obeyed_or_refused(blobs):
         ({"k": 2, "eps": 1}, "either it or `k`"),
         ({"k": 2.5}, "whole number"),
         ({"k": 999}, "999 clusters from 380 rows"),
-        ({"method": "ward"}, "one of auto, kmeans"),
+        ({"method": "birch"}, "one of auto, kmeans"),
     ]:
         with pytest.raises(ValueError, match=message):
             covey.cluster(X, **options)

@@ -311,12 +311,15 @@ TwoLeast<float> ScreenTile::two_least(const ScreenPoints& points) const {
   return found;
 }
 
-Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label> which,
-                              const float* limits, Hit* __restrict hits, float* beyond) const {
+// extra(i, v, start) adds to the start of the sums of the i-th listed point.
+template <class Extra>
+COVEY_INLINE Index ScreenTile::find_hits(const ScreenPoints& points, std::span<const Label> which,
+                                         const float* limits, Extra extra, Hit* __restrict hits,
+                                         float* beyond) const {
   using Bits = Vec<std::uint32_t>;
   const Index width = screen_.width();
   // Sums start at minus the limit, so that their sign says whether a pair is a hit.
-  const float widen = 1 + 2 * (width + 8) * kRoundoff;
+  const float widen = widening();
   alignas(64) float starts[kScreenRows];
   for (int lane = 0; lane < kScreenRows; ++lane) {
     starts[lane] = lane < count_ ? offset(lane) - limits[lane] * widen : kInfinity<float>;
@@ -329,7 +332,7 @@ Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label>
   tile_.products(
       width, which.size(), [=](Index i) { return factors + listed[i] * width; },
       [&](Index i, int v) {
-        return splat(points.offset(listed[i])) + load(starts + v * kLanes<float>);
+        return extra(i, v, splat(points.offset(listed[i])) + load(starts + v * kLanes<float>));
       },
       [&](Index i, const Floats(&sums)[kTileVectors]) COVEY_INLINE_LAMBDA {
         std::uint64_t lanes = 0;
@@ -348,6 +351,22 @@ Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label>
   for (int lane = 0; lane < count_; ++lane)
     beyond[lane] = (limits[lane] + excess[lane]) * kRoundDown;
   return found;
+}
+
+Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label> which,
+                              const float* limits, Hit* hits, float* beyond) const {
+  return find_hits(
+      points, which, limits, [](Index, int, Floats start) { return start; }, hits, beyond);
+}
+
+Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label> which,
+                              const float* limits, const float* slopes, const float* spans,
+                              Hit* hits) const {
+  const float widen = widening();
+  auto sloped = [=](Index i, int v, Floats start) {
+    return mul_add(load(slopes + v * kLanes<float>), splat(-widen * spans[i]), start);
+  };
+  return find_hits(points, which, limits, sloped, hits, nullptr);
 }
 
 }  // namespace covey

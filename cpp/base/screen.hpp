@@ -137,12 +137,20 @@ class ScreenTile {
   // that is no hit.
   Index find_within(const ScreenPoints& points, std::span<const Label> which, const float* limits,
                     Hit* hits, float* beyond) const;
+  // The same, where the limit for the i-th listed point is limits[lane] + slopes[lane] * spans[i].
+  // Spans are above 0 and at most 1.
+  Index find_within(const ScreenPoints& points, std::span<const Label> which, const float* limits,
+                    const float* slopes, const float* spans, Hit* hits) const;
 
  private:
   friend class Screen;
 
   static constexpr Index kStretch = 128;
 
+  template <class Extra>
+  Index find_hits(const ScreenPoints& points, std::span<const Label> which, const float* limits,
+                  Extra extra, Hit* hits, float* beyond) const;
+  float widening() const { return 1 + 2 * (screen_.width() + 8) * kRoundoff; }
   void load_rows(const RowId* ids, Index available, bool sketched);
   Index prepared_columns();
   void load_narrow(const RowId* ids);

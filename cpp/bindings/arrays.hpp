@@ -72,6 +72,7 @@ void bind_choose(nb::module_& module);
 void bind_communities(nb::module_& module);
 void bind_neighbours(nb::module_& module);
 void bind_shortlists(nb::module_& module);
+void bind_hierarchy(nb::module_& module);
 void bind_images(nb::module_& module);
 
 }  // namespace covey

@@ -26,5 +26,6 @@ COVEY_DEFINE_MODULE(COVEY_MODULE, module) {
   covey::bind_communities(module);
   covey::bind_neighbours(module);
   covey::bind_shortlists(module);
+  covey::bind_hierarchy(module);
   covey::bind_images(module);
 }

@@ -160,6 +160,10 @@ class ExactProbe : public ProbeBase<kExactLanes, Width, Manhattan> {
   // All lanes start retired.
   void load(const RowId* places, int count) { this->load_columns(places, count); }
   void set_limit(int lane, double limit) { limits[lane] = limit; }
+  void set_limits(const Values& bases, const Values& slopes, double span) {
+    for (int v = 0; v < Values::kVectors; ++v)
+      limits.set_vector(v, bases.vector(v) + slopes.vector(v) * span);
+  }
 
   // Calls visit(place, lanes) for the leaf's places that were within some lane's limit at the
   // start.
@@ -180,6 +184,14 @@ class ExactProbe : public ProbeBase<kExactLanes, Width, Manhattan> {
       count += within != 0;
     }
     for (Index h = 0; h < count; ++h) visit(hits[h].point, hits[h].lanes);
+  }
+
+  // A scan that may leave out what is beyond bases[lane] + slopes[lane] * spans[place], where
+  // spans are at most 1. Here that would save nothing, as distances are known.
+  template <class Visit>
+  COVEY_INLINE void scan(Node leaf, Lanes lanes, const Values&, const Values&, const double*,
+                         Visit visit) {
+    scan(leaf, lanes, visit);
   }
 
   // For a place that `scan` is visiting.
@@ -230,6 +242,7 @@ class ScreenedProbe : public ProbeBase<kScreenRows, Index, false> {
   explicit ScreenedProbe(const Space& space)
       : ProbeBase(space.tree, space.tree.columns(), guide_limits_),
         space_(space),
+        scale_(space.screen->scale()),
         tile_(*space.screen),
         rows_((kScreenRows + 1) * space.matrix.columns) {}
 
@@ -243,27 +256,46 @@ class ScreenedProbe : public ProbeBase<kScreenRows, Index, false> {
       space_.matrix.read(rows[lane], &rows_[lane * space_.matrix.columns]);
     }
     tile_.load_rows(rows, count);
+    // The guide's coordinates err by a tiny share of the row's distance from the origin.
+    for (int lane = 0; lane < kScreenRows; ++lane)
+      guide_errors_[lane] = 1e-9 * std::sqrt(tile_.norm(lane)) / scale_;
   }
 
-  void set_limit(int lane, double limit) {
-    const double scale = space_.screen->scale();
-    // The guide's coordinates err by a tiny share of the row's distance from the origin.
-    const double reach = std::sqrt(limit) * (1 + 1e-9) + 1e-9 * std::sqrt(tile_.norm(lane)) / scale;
+  COVEY_INLINE void set_limit(int lane, double limit) {
+    const double reach = std::sqrt(limit) * (1 + 1e-9) + guide_errors_[lane];
     limits[lane] = limit;
     guide_limits_[lane] = limit > 0 ? greater(reach * reach, limit) : 0;
-    screen_limits_[lane] = float(lesser(limit * scale * scale, 0x1p100)) * kRoundUp;
+    screen_limits_[lane] = screened(limit, 0x1p100);
+  }
+
+  void set_limits(const Values& bases, const Values& slopes, double span) {
+    for (int lane = 0; lane < kScreenRows; ++lane)
+      set_limit(lane, bases.values[lane] + slopes.values[lane] * span);
   }
 
   template <class Visit>
   COVEY_INLINE void scan(Node leaf, Lanes lanes, Visit visit) {
     Hit hits[kScreenRows + 1];
-    const std::span<const Label> places(&space_.places[tree_.begin(leaf)],
-                                        tree_.end(leaf) - tree_.begin(leaf));
-    const Index count = tile_.find_within(*space_.points, places, screen_limits_, hits, nullptr);
-    for (Index h = 0; h < count; ++h) space_.matrix.prefetch(tree_.order()[hits[h].point]);
-    for (Index h = 0; h < count; ++h) {
-      if (hits[h].lanes & lanes) visit(hits[h].point, hits[h].lanes & lanes);
+    const Index count =
+        tile_.find_within(*space_.points, places_in(leaf), screen_limits_, hits, nullptr);
+    visit_hits({hits, hits + count}, lanes, visit);
+  }
+
+  template <class Visit>
+  COVEY_INLINE void scan(Node leaf, Lanes lanes, const Values& bases, const Values& slopes,
+                         const double* spans, Visit visit) {
+    alignas(64) float own_bases[kScreenRows], own_slopes[kScreenRows], own_spans[kScreenRows];
+    for (int lane = 0; lane < kScreenRows; ++lane) {
+      own_bases[lane] = screened(bases.values[lane], 0x1p100);
+      own_slopes[lane] = screened(slopes.values[lane], kInfinity<double>);
     }
+    const std::span<const Label> places = places_in(leaf);
+    for (std::size_t i = 0; i < places.size(); ++i)
+      own_spans[i] = greater(float(spans[places[0] + i]), kUnderflow) * kRoundUp;
+    Hit hits[kScreenRows + 1];
+    const Index count =
+        tile_.find_within(*space_.points, places, own_bases, own_slopes, own_spans, hits);
+    visit_hits({hits, hits + count}, lanes, visit);
   }
 
   double distance(int lane, Index place) {
@@ -285,19 +317,39 @@ class ScreenedProbe : public ProbeBase<kScreenRows, Index, false> {
   Lanes covering(Node) const { return 0; }
 
  private:
+  COVEY_INLINE float screened(double square, double most) const {
+    return float(lesser(square * scale_ * scale_, most)) * kRoundUp;
+  }
+
+  std::span<const Label> places_in(Node leaf) const {
+    return std::span(space_.places).subspan(tree_.begin(leaf), tree_.end(leaf) - tree_.begin(leaf));
+  }
+
+  template <class Visit>
+  COVEY_INLINE void visit_hits(std::span<const Hit> hits, Lanes lanes, Visit& visit) {
+    for (const Hit& hit : hits) space_.matrix.prefetch(tree_.order()[hit.point]);
+    for (const Hit& hit : hits) {
+      if (hit.lanes & lanes) visit(hit.point, hit.lanes & lanes);
+    }
+  }
+
   const Space& space_;
+  const double scale_;
   ScreenTile tile_;
   Buffer<double> rows_;  // the lanes' own, then the last one that they were measured against
   Index other_place_ = -1;
-  Values guide_limits_;
+  Values guide_limits_, guide_errors_;
   alignas(64) float screen_limits_[kScreenRows];
 };
 
 // Calls search(probe, places, count) with each probe-load of the places that `wanted` accepts.
+// If that is known to be only `expected` of them, blocks are longer, so that probes still fill up.
 template <class Wanted, class Search>
-void probe_all(const Space& space, Wanted wanted, Search search) {
+void probe_all(const Space& space, Wanted wanted, Search search, Index expected = 0) {
   const Tree& tree = space.tree;
-  const Index block = round_up(std::clamp<Index>(tree.size() / 64, 96, 3072), 48);
+  const Index usual = std::clamp<Index>(tree.size() / 64, 96, 3072);
+  const Index block =
+      round_up(expected ? std::max(usual, 180 * tree.size() / expected) : usual, 48);
   parallel_blocks(tree.size(), block, 100.0 * space.matrix.columns, [&](Index begin, Index end) {
     auto run = [&]<class Probe>(Probe&& probe) {
       RowId places[Probe::kCount];

@@ -139,6 +139,16 @@ void Tree::split_down(Node node) {
   split_down(node.right());
 }
 
+void Tree::move(Index place, const double* to) {
+  std::copy_n(to, columns_, &points_[place * columns_]);
+  for (Node node = root();; node = place < end(node.left()) ? node.left() : node.right()) {
+    double *low = &boxes_[node.id * 2 * columns_], *high = low + columns_;
+    for (Index c = 0; c < columns_; ++c)
+      low[c] = lesser(low[c], to[c]), high[c] = greater(high[c], to[c]);
+    if (node.is_leaf()) return;
+  }
+}
+
 void Tree::fit_box(Node node) {
   with_width(columns_, [&](auto width) {
     double* __restrict low = &boxes_[node.id * 2 * width];

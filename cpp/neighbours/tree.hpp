@@ -38,6 +38,9 @@ class Tree {
   const double* box(Node node) const { return &boxes_[node.id * 2 * columns_]; }
   Index split_column(Node node) const { return split_columns_[node.id]; }
 
+  // Gives a place other coordinates, and widens the boxes around it to hold them.
+  void move(Index place, const double* to);
+
   // One value per node: of_place(place), combined over the node's places.
   template <class T, class OfPlace, class Combine>
   Buffer<T> summarise(OfPlace of_place, Combine combine) const;

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from covey.api import cluster as cluster
     from covey.api import cluster_images as cluster_images
     from covey.api import compare as compare
+    from covey.estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from covey.estimators.dbscan import DBSCAN as DBSCAN
     from covey.estimators.graph import GraphClustering as GraphClustering
     from covey.estimators.hdbscan import HDBSCAN as HDBSCAN
@@ -48,6 +49,7 @@ _HOMES = {
     "Segmentation": "covey.segmentation.result",
     "lab_from_rgb": "covey.inputs.images.colour",
     "load": "covey.result",
+    "AgglomerativeClustering": "covey.estimators.agglomerative",
     "DBSCAN": "covey.estimators.dbscan",
     "HDBSCAN": "covey.estimators.hdbscan",
     "GaussianMixture": "covey.estimators.mixture",

@@ -20,7 +20,7 @@ def compare(
     as_json: options.Json = False,
     **keywords: Any,
 ) -> None:
-    """Run k-means, a mixture, DBSCAN and HDBSCAN side by side."""
+    """Run k-means, a mixture, DBSCAN, HDBSCAN and Ward side by side."""
     covey.check_outputs(files, figure=output)
     with progress_bar() as progress:
         results = covey.compare(files, **options.given(keywords), progress=progress)

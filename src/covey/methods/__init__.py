@@ -10,6 +10,7 @@ METHODS = {
     "gmm": "covey.methods.gmm",
     "dbscan": "covey.methods.dbscan",
     "hdbscan": "covey.methods.hdbscan",
+    "ward": "covey.methods.ward",
     "spectral": "covey.methods.spectral",
     "graph": "covey.methods.graph",
 }

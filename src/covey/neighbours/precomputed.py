@@ -37,6 +37,12 @@ class ComputedMatrix:
         return np.where(np.isnan(found), np.inf, found)
 
 
+def row_blocks(count: int, width: int) -> list[slice]:
+    """Blocks of rows with a few million entries each."""
+    step = max(1, _BLOCK_ENTRIES // width)
+    return [slice(begin, begin + step) for begin in range(0, count, step)]
+
+
 def check_distances(matrix: Any, columns: int | None = None) -> None:
     """Refuse what is no distance matrix. One from new rows has `columns` known ones."""
     if matrix.shape[1] != (matrix.shape[0] if columns is None else columns):
@@ -186,8 +192,7 @@ class MatrixNeighbours:
 def _symmetric(matrix: Any) -> Any:
     """The lesser of each pair of entries; if sparse, without the diagonal."""
     if not sparse.issparse(matrix):
-        step = max(1, _BLOCK_ENTRIES // len(matrix))
-        blocks = (slice(begin, begin + step) for begin in range(0, len(matrix), step))
+        blocks = row_blocks(*matrix.shape)
         same = all(np.array_equal(matrix[block], matrix[:, block].T) for block in blocks)
         return matrix if same else np.minimum(matrix, matrix.T)
     entries = matrix.tocoo()

@@ -27,7 +27,7 @@ class CoordinateNeighbours:
         self.count = rows.count
         self._metric = Metric(metric, rows.units)
         merged = merge_duplicates(rows.values, None, shrink=1)
-        self._space = _space_of(LocalRows(merged.values) if merged else rows, metric)
+        self._space = space_of(LocalRows(merged.values) if merged else rows, metric)
         order = self._space.order()
         self._copies = merged.weights[order] if merged else None
         self._row_of_point = merged.firsts[order] if merged else order
@@ -95,7 +95,8 @@ def nearest_known(known: Array, new: Array, metric: str, radius: float) -> tuple
     return CoordinateNeighbours(np.vstack([known, new]), metric).nearest_earlier(radius, len(known))
 
 
-def _space_of(rows: LocalRows, metric: str) -> _core.Space:
+def space_of(rows: LocalRows, metric: str) -> _core.Space:
+    """The rows, arranged for the native searches."""
     if metric == "manhattan" or rows.columns <= _FEW_COLUMNS:
         return _core.Space(rows.matrix, metric == "manhattan")
     axes = rows.leading_axes(min(_GUIDE_AXES, rows.columns))

@@ -16,9 +16,10 @@ from dask.base import get_scheduler
 from dask.task_spec import DataNode, Task, TaskRef
 from numpy.typing import DTypeLike
 
+from covey._threads import alone
 from covey._types import Array
 from covey.rows.chunk import Chunk
-from covey.rows.dask_input import alone, as_array, lazily, mapped_keys
+from covey.rows.dask_input import as_array, lazily, mapped_keys
 from covey.rows.homes import home_of, on_host
 from covey.rows.spill import Spill
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import dask
@@ -11,11 +11,9 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 from numpy.typing import DTypeLike
 
-from covey import _core
+from covey._threads import alone
 from covey._types import Array
 from covey.rows.checks import RowError, as_numbers, plain
-
-T = TypeVar("T")
 
 
 def as_array(collection: Any, *, optimize: bool = True) -> Any:
@@ -68,15 +66,6 @@ def lazily(
         meta=empty,
         name=f"covey-rows-{uuid4().hex}",
     )
-
-
-def alone(function: Callable[[Any], T], argument: Any) -> T:
-    """Dask runs as many tasks at once as a worker has cores, so each keeps to one."""
-    _core.work_alone(True)
-    try:
-        return function(argument)
-    finally:
-        _core.work_alone(False)
 
 
 def _values_of(partition: Any) -> Array:

@@ -1,0 +1,1 @@
+"""Agglomerative clustering. A tree is a linkage matrix in SciPy's format."""
