@@ -303,6 +303,7 @@ USES = {
     "PCA": lambda X, w, t: covey.PCA().fit(t(X)).inverse_transform(t(X)),
     "DBSCAN": lambda X, w, t: covey.DBSCAN(2).fit(t(X), None, t(w)).predict(t(X)),
     "HDBSCAN": lambda X, w, t: covey.HDBSCAN().fit_predict(t(X)),
+    "Ward": lambda X, w, t: covey.AgglomerativeClustering().fit(t(X)).predict(t(X)),
     "silhouette": lambda X, w, t: silhouette_samples(t(X), t(w)),
     "cluster": lambda X, w, t: covey.cluster(t(X), k=3, method="kmeans").predict(t(X)),
     "images": lambda X, w, t: covey.cluster_images(t(X.reshape(-1, 2, 3)), 2, "kmeans").labels,

@@ -82,6 +82,10 @@ def test_fits_from_many_threads_agree(rng):
 LONG_JOBS = {
     "dbscan": lambda X: DBSCAN(1.5).fit(X),
     "hdbscan": lambda X: HDBSCAN().fit(X[:, :12]),
+    "ward": lambda X: covey.AgglomerativeClustering().fit(X),
+    "average": lambda X: covey.AgglomerativeClustering(linkage="average").fit(
+        np.tile(X[:5000], 80)
+    ),
     "kmeans": lambda X: KMeans(40_000, init=X[:40_000]).fit(X),
     "mixture": lambda X: GaussianMixture(
         300,

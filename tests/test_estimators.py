@@ -21,6 +21,7 @@ NAMESAKES = [
     cluster.MiniBatchKMeans,
     cluster.DBSCAN,
     cluster.HDBSCAN,
+    cluster.AgglomerativeClustering,
     mixture.GaussianMixture,
     decomposition.PCA,
 ]
@@ -31,6 +32,7 @@ READY = [
     covey.PCA(2),
     covey.DBSCAN(6),
     covey.HDBSCAN(),
+    covey.AgglomerativeClustering(3),
     covey.GraphClustering(3),
 ]
 each_estimator = pytest.mark.parametrize("estimator", READY, ids=lambda e: type(e).__name__)
@@ -64,7 +66,7 @@ def test_every_parameter_of_the_namesake_is_taken(theirs):
 def test_every_parameter_is_checked(estimator, X):
     for name in estimator.get_params():
         wrong = [object(), np.nan] + ([] if name == "n_jobs" else [-1])
-        for value in wrong + ([] if name == "metric" else ["other"]):
+        for value in wrong + ([] if name in ("metric", "memory") else ["other"]):
             message = f"The '{name}' parameter of {type(estimator).__name__} must be .* Got"
             with pytest.raises(ValueError, match=message) as caught:
                 clone(estimator).set_params(**{name: value}).fit(X)
