@@ -22,6 +22,7 @@ NAMESAKES = [
     cluster.DBSCAN,
     cluster.HDBSCAN,
     cluster.AgglomerativeClustering,
+    cluster.SpectralClustering,
     mixture.GaussianMixture,
     decomposition.PCA,
 ]

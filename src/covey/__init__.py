@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from covey.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from covey.estimators.mixture import GaussianMixture as GaussianMixture
     from covey.estimators.pca import PCA as PCA
+    from covey.estimators.spectral import SpectralClustering as SpectralClustering
     from covey.inputs.images.colour import lab_from_rgb as lab_from_rgb
     from covey.inputs.images.page import lift_pillow_limit as lift_pillow_limit
     from covey.outputs.files import check_outputs as check_outputs
@@ -57,6 +58,7 @@ _HOMES = {
     "KMeans": "covey.estimators.kmeans",
     "MiniBatchKMeans": "covey.estimators.minibatch",
     "PCA": "covey.estimators.pca",
+    "SpectralClustering": "covey.estimators.spectral",
 }
 _SUBMODULES = ("choose", "datasets", "metrics", "options", "plot")
 __all__ = [*_HOMES, *_SUBMODULES]

@@ -32,7 +32,7 @@ def at_least(low: int, kind: type[Any] = Integral) -> Rule:
     return Rule(wording, lambda value: isinstance(value, kind) and low <= value < math.inf)
 
 
-def between(low: int, high: float) -> Rule:
+def between(low: float, high: float) -> Rule:
     wording = f"a number in the range ({low}, {high})"
     return Rule(wording, lambda value: isinstance(value, Real) and low < float(value) < high)
 

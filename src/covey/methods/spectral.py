@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from covey._types import NOISE, Floats, Labels
-from covey.algorithms.spectral import fit_spectral, neighbour_count, neighbour_graph
+from covey.algorithms.spectral.fit import fit_spectral, neighbour_count, neighbour_graph
 from covey.choose.problem import Problem
 from covey.choose.view import MOST_DIMENSIONS
 from covey.methods.base import Method

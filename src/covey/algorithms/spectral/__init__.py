@@ -1,0 +1,1 @@
+"""Spectral clustering: eigenvectors, the cuts made of them, and the fit that joins them."""
