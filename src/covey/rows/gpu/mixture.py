@@ -151,7 +151,8 @@ def _blocks(rows: GpuArray, most: int) -> Iterator[tuple[slice, Matrix]]:
         span = slice(first, first + step)
         cells = whole.cells[span].float() if is_short else whole.cells[span]
         weights, scales = _sliced(whole.weights, span), _sliced(whole.row_scales, span)
-        yield span, Matrix(cells, *cells.stride(), *cells.shape, weights, scales)
+        down, across = cells.stride()
+        yield span, Matrix(cells, down, across, len(cells), rows.columns, weights, scales)
 
 
 def _sliced(tensor: Any, span: slice) -> Any:

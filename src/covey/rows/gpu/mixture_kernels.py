@@ -43,17 +43,14 @@ def _squares_by_columns(
     """Squared Mahalanobis distances, rows by components."""
     # Repeating the last row and component needs no masks in the loop.
     rows, js = tl.minimum(rows, matrix.rows - 1)[:, None], tl.minimum(js, mixture.size - 1)[None, :]
-    every = tl.full(rows.shape, True, tl.int1)
     squares = tl.zeros([tile.ROWS, tile.COMPONENTS], tl.float64)
     whiteners = mixture.whiteners + js
     for a in range(matrix.columns):
-        white = _offsets(matrix, mixture, rows, js, a, every) * tl.load(whiteners)
+        white = _offsets(matrix, mixture, rows, js, a) * tl.load(whiteners)
         whiteners += mixture.size
         if not tile.IS_DIAGONAL:
             for back in range(a):
-                white += _offsets(matrix, mixture, rows, js, a - 1 - back, every) * tl.load(
-                    whiteners
-                )
+                white += _offsets(matrix, mixture, rows, js, a - 1 - back) * tl.load(whiteners)
                 whiteners += mixture.size
         squares += white * white
     return squares
@@ -61,14 +58,11 @@ def _squares_by_columns(
 
 @triton.jit
 def _offsets(
-    matrix: Matrix,
-    mixture: Components,
-    rows: tl.tensor,
-    js: tl.tensor,
-    column: int,
-    wanted: tl.tensor,
+    matrix: Matrix, mixture: Components, rows: tl.tensor, js: tl.tensor, column: int
 ) -> tl.tensor:
-    values = read_rows(matrix, rows, tl.full([1, 1], column, tl.int32), wanted)
+    """One column of the rows, less each component's mean."""
+    every = tl.full(rows.shape, True, tl.int1)
+    values = read_rows(matrix, rows, tl.full([1, 1], column, tl.int32), every)
     return values - tl.load(mixture.means + column * mixture.size + js)
 
 
