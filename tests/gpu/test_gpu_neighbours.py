@@ -21,8 +21,7 @@ def rows(monkeypatch, device):
         return 3000
     # The interpreter's time goes by the number of tiles.
     monkeypatch.setitem(points._TILE, "VISITS", 1024)
-    monkeypatch.setitem(screen._TILE, "ROWS", 512)
-    monkeypatch.setitem(screen._TILE, "OTHERS", 512)
+    monkeypatch.setattr(screen, "_TILE", {"ROWS": 512, "OTHERS": 512})
     return 330
 
 
@@ -92,8 +91,8 @@ def test_storage_scale_and_blocks_change_nothing(rows, device, tmp_path, monkeyp
     expected = assert_true_neighbours(X, 4, device)
     np.save(tmp_path / "rows.npy", X.astype(np.float32))
     mapped, backwards = np.load(tmp_path / "rows.npy", mmap_mode="r"), X[::-1].copy()[::-1]
-    monkeypatch.setattr(points, "_BLOCK_VALUES", 2000)
-    monkeypatch.setattr(search, "_MOST_MINIMA", 20 * rows)
+    monkeypatch.setattr(points, "BLOCK_VALUES", 2000)
+    monkeypatch.setattr(search, "_MOST_BOUNDS", 20 * rows)
     monkeypatch.setattr(search, "_MOST_SQUARES", 20_000)
     for other in (mapped, backwards, np.asfortranarray(X, ">i4"), X * 2.0**600, X * 2.0**-600):
         np.testing.assert_array_equal(find_neighbours(other, 4, 0, None, device).nearest, expected)
@@ -111,10 +110,11 @@ def test_the_screen_bounds_every_pair_and_closely(rows, device):
     X = cloud(rows, 100) + 1e3
     placed = screen.Screen(points.Points(X, None, device))
     every, whole = torch.arange(rows, device=device), rows // points.GROUP
-    squares = cdist(X, X[: whole * points.GROUP], "sqeuclidean").reshape(rows, whole, -1).min(2)
-    squares, minima = torch.tensor(squares, device=device), placed.minima(every)[:, :whole]
-    assert (minima <= placed.ceilings(every[:, None], squares)).all()
-    assert (minima > placed.ceilings(every[:, None], 0.99 * squares))[squares > 0].all()
+    nearest = cdist(X, X[: whole * points.GROUP]).reshape(rows, whole, -1).min(axis=2)
+    nearest = placed.scaled(torch.tensor(nearest, device=device))
+    bounds = placed.bounds(every)[:, :whole]
+    assert (bounds <= nearest).all()
+    assert (bounds > 0.998 * nearest)[nearest > 0].all()
 
 
 def test_the_least_of_long_lines(place):
@@ -137,7 +137,7 @@ def test_the_cpu_takes_over_rows_that_do_not_fit(rows, device, monkeypatch):
     def overflow(*arguments):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(screen.Screen, "minima", overflow)
+    monkeypatch.setattr(screen.Screen, "bounds", overflow)
     found = find_neighbours(cloud(rows), 3, 0, None, device)
     assert not found.is_exact
     np.testing.assert_array_equal(found.nearest, find_neighbours(cloud(rows), 3, 0).nearest)

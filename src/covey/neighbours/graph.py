@@ -13,10 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from covey import _core
-from covey._extras import import_extra
 from covey._types import Array, Floats
 from covey.neighbours.search import CoordinateNeighbours
-from covey.rows import gpu
 from covey.rows.checks import matrix_of
 from covey.rows.local import LocalRows
 from covey.rows.units import exponent
@@ -52,7 +50,7 @@ def find_neighbours(
     """Each row's `count` nearest: by direction from `origin` if given, or else Euclidean.
 
     Directions are compared in float32. A row at the origin is at right angles to all others.
-    `device` names a GPU that may do the search.
+    `device` names a usable GPU, which does the search where it is the better tool.
     """
     if not 0 < count < len(values):
         raise ValueError(f"{len(values):,} rows cannot have {count:,} neighbours each")
@@ -169,8 +167,6 @@ def _by_cells(space: _Space, count: int, probe: _Probe, rng: np.random.Generator
 def _by_gpu(local: LocalRows, count: int, origin: Floats | None, device: str) -> Array | None:
     """The true neighbours, or None where the CPU is the better tool."""
     if not MOST_EXACT_ROWS < local.count <= _MOST_GPU_ROWS:
-        return None
-    if not gpu.runs_kernels(import_extra("torch").empty(0, device=device)):
         return None
     from covey.neighbours.gpu.search import nearest_on_gpu
 

@@ -8,101 +8,58 @@ import triton
 import triton.language as tl
 
 from covey.neighbours.gpu.points import GROUP, Points
-from covey.rows.units import exponent
+from covey.rows.gpu.rounding import Box, Margins, Rounded, lower_bound, scores_of
 
 GROUPS_MULTIPLE = 32
 
-_HALF = torch.finfo(torch.float16)
-_SAMPLE_ROWS = 255
-# A usual row's largest value is about 2**4, which leaves room in float16 on either side.
-_USUAL_EXPONENT = 4
-_TILE = {"ROWS": 128, "OTHERS": 128, "DEPTH": 64, "num_warps": 4, "num_stages": 3}
+_TILE = {"ROWS": 128, "OTHERS": 128, "num_warps": 4, "num_stages": 3}
 
 
 class Screen:
-    """The points centred, scaled, clipped to float16's range and rounded.
-
-    Clipping moves no two points apart, so an outlier spoils only its own bounds.
-    A pair's score is its squared distance here, less the first row's squared length.
-    """
+    """The rounded points, padded to whole tiles with points that are infinitely far."""
 
     def __init__(self, points: Points) -> None:
-        self.groups = _round_up(triton.cdiv(points.count, GROUP), GROUPS_MULTIPLE)
-        shape = self.groups * GROUP, _round_up(points.columns, _TILE["DEPTH"])
-        self._rounded = points.cells.new_zeros(shape, dtype=torch.float16)
-        self._norms = points.cells.new_full(shape[:1], math.inf, dtype=torch.float32)
-        centre, self._scale = _frame(points)
-        # Rounding moves a point by at most `_drift` times the sum of its length and `_tiny`.
-        self._tiny, drifts = math.sqrt(points.columns) * _HALF.tiny, []
-        for span in points.spans():
-            clipped = (points.cells[span] - centre).mul_(self._scale).clamp_(_HALF.min, _HALF.max)
-            self._rounded[span, : points.columns] = rounded = clipped.half()
-            lengths = rounded.norm(dim=1, dtype=torch.float64)
-            self._norms[span] = lengths.square()
-            drifts.append((clipped.sub_(rounded).norm(dim=1) / (lengths + self._tiny)).max())
-        self._drift = float(torch.stack(drifts).max())
-        # Float32 sums err by at most this share of the two points' squared lengths.
-        self._slack = (points.columns + 20) * 2.0**-23
+        self.groups = triton.cdiv(points.count, GROUP * GROUPS_MULTIPLE) * GROUPS_MULTIPLE
+        self._points, self._box = points, Box(points)
+        self._rounded = self._box.empty(self.groups * GROUP)
+        self._box.round(points.matrix, self._rounded)
+        self._rounded.halves[points.count :] = 0
+        self._rounded.squares[points.count :] = math.inf
 
-    def minima(self, rows: Any) -> Any:
-        """Each row's least score in each group."""
-        minima = self._norms.new_empty((len(rows), self.groups))
-        grid = triton.cdiv(len(rows), _TILE["ROWS"]), len(self._norms) // _TILE["OTHERS"]
-        _group_minima[grid](
-            self._rounded, self._norms, self._rounded.shape[1], rows, len(rows),
-            minima, self.groups, GROUP=GROUP, **_TILE,
-        )  # fmt: skip
-        return minima
+    def bounds(self, rows: Any) -> Any:
+        """For each row and group, a scaled distance that no member is nearer than."""
+        box, bounds = self._box, self._points.empty(len(rows), self.groups, dtype=torch.float32)
+        grid = triton.cdiv(len(rows), _TILE["ROWS"]), self.groups * GROUP // _TILE["OTHERS"]
+        arguments = self._rounded, box.margins, rows, len(rows), bounds, self.groups
+        self._points.launch(_bound_groups, grid, *arguments, GROUP, box.step, **_TILE)
+        return bounds
 
-    def ceilings(self, rows: Any, squares: Any) -> Any:
-        """The most that a point can score, if it is within a true squared distance of each row."""
-        norms = self._norms[rows].double()
-        lengths = norms.sqrt()
-        # By the triangle inequality, and since the other's length is at most lengths + apart.
-        moved = 2 * self._drift * (lengths + self._tiny)
-        apart = (squares.sqrt() * self._scale + moved) / (1 - self._drift)
-        return apart.square() - norms + self._slack * (norms + (lengths + apart).square())
-
-
-def _round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
-
-
-def _frame(points: Points) -> tuple[Any, float]:
-    """A centre and a scale that suit most points."""
-    sample = points.cells[:: triton.cdiv(points.count, _SAMPLE_ROWS)].double()
-    centre = sample.sort(dim=0).values[len(sample) // 2]
-    sizes = (sample - centre).abs().amax(dim=1)
-    usual = float(sizes[sizes > 0].median()) if sizes.any() else 1.0
-    return centre, 2.0 ** min(_USUAL_EXPONENT - exponent(usual), 400)
+    def scaled(self, distances: Any) -> Any:
+        return distances * self._box.scale
 
 
 @triton.jit(do_not_specialize=["count"])
-def _group_minima(
-    rounded: tl.tensor,
-    norms: tl.tensor,
-    width: int,
+def _bound_groups(
+    rounded: Rounded,
+    margins: Margins,
     rows: tl.tensor,
     count: int,
-    minima: tl.tensor,
+    bounds: tl.tensor,
     groups: int,
     GROUP: tl.constexpr,
+    STEP: tl.constexpr,
     ROWS: tl.constexpr,
     OTHERS: tl.constexpr,
-    DEPTH: tl.constexpr,
 ) -> None:
     GROUPS: tl.constexpr = OTHERS // GROUP
     place = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
     row = tl.load(rows + place, place < count, 0)
     # The groups are interleaved, which leaves all of a group's scores in one thread.
-    first_group, slot = tl.program_id(1).to(tl.int64) * GROUPS, tl.arange(0, OTHERS)
-    other = (first_group + slot % GROUPS) * GROUP + slot // GROUPS
-    own = rounded + row[:, None] * width + tl.arange(0, DEPTH)[None, :]
-    theirs = rounded + other[None, :] * width + tl.arange(0, DEPTH)[:, None]
-    products = tl.zeros((ROWS, OTHERS), tl.float32)
-    for first in range(0, width, DEPTH):
-        products = tl.dot(tl.load(own + first), tl.load(theirs + first), products)
-    scores = tl.load(norms + other)[None, :] - 2 * products
+    first_group, slot = tl.program_id(1) * GROUPS, tl.arange(0, OTHERS)
+    others = (first_group + slot % GROUPS) * GROUP + slot // GROUPS
+    scores = scores_of(rounded, row, rounded, others, margins, STEP, False)
     least = tl.min(scores.reshape(ROWS, GROUP, GROUPS), axis=1)
+    square, residual = tl.load(rounded.squares + row), tl.load(rounded.residuals + row)
+    found = lower_bound(least, square[:, None], residual[:, None], margins)
     group = first_group + tl.arange(0, GROUPS)
-    tl.store(minima + place[:, None] * groups + group[None, :], least, place[:, None] < count)
+    tl.store(bounds + place[:, None] * groups + group[None, :], found, place[:, None] < count)

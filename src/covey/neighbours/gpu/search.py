@@ -9,7 +9,7 @@ from covey.neighbours.gpu.points import GROUP, Points
 from covey.neighbours.gpu.screen import GROUPS_MULTIPLE, Screen
 
 # These two keep scratch memory to about 2 GB.
-_MOST_MINIMA, _MOST_SQUARES = 1 << 28, 1 << 24
+_MOST_BOUNDS, _MOST_SQUARES = 1 << 28, 1 << 24
 _SPARE_GROUPS, _WIDENING = 8, 4
 # Measuring more than this for the average row takes longer than the CPU's search.
 _MOST_PAIRS_PER_ROW = 1 << 16
@@ -25,9 +25,7 @@ def nearest_on_gpu(values: Array, count: int, origin: Floats | None, device: str
     The values must be finite, and in working units.
     """
     try:
-        points = Points(values, origin, device)
-        with torch.cuda.device(points.cells.get_device()):
-            return _Search(points, count).run()
+        return _Search(Points(values, origin, device), count).run()
     except (torch.OutOfMemoryError, _BlurredError):
         return None
 
@@ -35,19 +33,19 @@ def nearest_on_gpu(values: Array, count: int, origin: Floats | None, device: str
 class _Search:
     def __init__(self, points: Points, count: int) -> None:
         self._points, self._screen, self._count = points, Screen(points), count
-        self._nearest = points.cells.new_empty((points.count, count), dtype=torch.int32)
+        self._nearest = points.empty(points.count, count, dtype=torch.int32)
 
     def run(self) -> Array:
         rows = self._points.count
-        blocks = -(-rows * self._screen.groups // _MOST_MINIMA)
+        blocks = -(-rows * self._screen.groups // _MOST_BOUNDS)
         # Each block is an even sample of the rows, so the first shows whether to give up.
         for first in range(blocks):
-            self._settle(torch.arange(first, rows, blocks, device=self._nearest.device))
-        return self._nearest.cpu().numpy()
+            self._settle(torch.arange(first, rows, blocks, device=self._points.device))
+        return self._points.fetched(self._nearest)
 
     def _settle(self, rows: Any) -> None:
         """Opens more and more of each row's best groups, until the others are ruled out."""
-        minima, groups = self._screen.minima(rows), self._screen.groups
+        bounds, groups = self._screen.bounds(rows), self._screen.groups
         opened = min(self._count + _SPARE_GROUPS, groups)
         budget = len(rows) * max(_MOST_PAIRS_PER_ROW, _WIDENING * opened * GROUP)
         while len(rows):
@@ -55,34 +53,34 @@ class _Search:
             if budget < 0:
                 raise _BlurredError
             step = -(-_MOST_SQUARES // (opened * GROUP))
-            parts = zip(rows.split(step), minima.split(step), strict=True)
+            parts = zip(rows.split(step), bounds.split(step), strict=True)
             is_unsure = torch.cat([self._open(*part, opened) for part in parts])
             if opened == groups:
                 return
             unsure = is_unsure.nonzero()[:, 0]
-            rows, minima, opened = rows[unsure], minima[unsure], min(_WIDENING * opened, groups)
+            rows, bounds, opened = rows[unsure], bounds[unsure], min(_WIDENING * opened, groups)
 
-    def _open(self, rows: Any, minima: Any, opened: int) -> Any:
+    def _open(self, rows: Any, bounds: Any, opened: int) -> Any:
         """Notes the nearest in each row's best groups. Returns whether others may be as near."""
-        scores, groups = _least(minima, opened)
+        least, groups = _least(bounds, opened)
         # Ties go to the row's own group and then to the next, so that copies make no hubs.
         home, every = rows[:, None] // GROUP, self._screen.groups
         groups = (((groups - home) % every).sort().values + home) % every
-        squares, order = self._points.squares(rows, groups).sort(stable=True)
+        squares, order = self._points.squares_to(rows, groups).sort(stable=True)
         best = order[:, : self._count]
         self._nearest[rows] = (groups.gather(1, best // GROUP) * GROUP + best % GROUP).int()
-        return scores.amax(dim=1) <= self._screen.ceilings(rows, squares[:, self._count - 1])
+        return least.amax(dim=1) <= self._screen.scaled(squares[:, self._count - 1].sqrt())
 
 
-def _least(scores: Any, count: int) -> tuple[Any, Any]:
-    """Each line's `count` least scores, and their places, in no order."""
-    width = scores.shape[1] // GROUPS_MULTIPLE
+def _least(bounds: Any, count: int) -> tuple[Any, Any]:
+    """Each line's `count` least bounds, and their places, in no order."""
+    width = bounds.shape[1] // GROUPS_MULTIPLE
     if width <= count:
-        return scores.topk(count, largest=False, sorted=False)
+        return bounds.topk(count, largest=False, sorted=False)
     # Selection is slow on long lines. Once they are folded, the least lie in the least columns.
-    folded = scores.view(len(scores), GROUPS_MULTIPLE, width)
+    folded = bounds.view(len(bounds), GROUPS_MULTIPLE, width)
     columns = folded.amin(dim=1).topk(count, largest=False, sorted=False).indices
-    starts = torch.arange(0, scores.shape[1], width, device=scores.device)
+    starts = torch.arange(0, bounds.shape[1], width, device=bounds.device)
     places = (columns[:, :, None] + starts).flatten(1)
-    least, chosen = scores.gather(1, places).topk(count, largest=False, sorted=False)
+    least, chosen = bounds.gather(1, places).topk(count, largest=False, sorted=False)
     return least, places.gather(1, chosen)

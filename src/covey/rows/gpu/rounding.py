@@ -64,7 +64,7 @@ class Box:
         flushed = math.sqrt(self.width) * _LEAST_NORMAL.value
         self.margins = Margins(3 * lost + 2.0**-20, lost + 2.0**-14, flushed)
         spread = exponent(float((rows.high - rows.low).max()))
-        self._scale = rows.sent(np.full(1, 2.0 ** min(_BOX_EXPONENT - spread, 1000)))
+        self.scale = rows.sent(np.full(1, 2.0 ** min(_BOX_EXPONENT - spread, 1000)))
         sample = rows.points(slice(None, None, triton.cdiv(rows.count, _ORIGIN_ROWS)))
         self._origin = sample[0] + (sample - sample[0]).mean(dim=0)
 
@@ -76,7 +76,7 @@ class Box:
     def round(self, points: Matrix, into: Rounded, before: Any = None, drifts: Any = None) -> None:
         """`drifts` gets the points' scaled distances from those `before`, rounded up."""
         count = _TILE_VALUES // self.step // (1 if before is None else 8)
-        arguments = points, self._origin, self._scale, into, before, drifts
+        arguments = points, self._origin, self.scale, into, before, drifts
         grid = triton.cdiv(points.rows, count)
         self._rows.launch(_round, grid, *arguments, ROWS=count, STEP=self.step)
 
