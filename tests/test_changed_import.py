@@ -208,7 +208,7 @@ def largest_difference(a, b):
     ],
 )
 def test_silhouettes_by_any_metric(X, truth, monkeypatch, store, options, sample):
-    monkeypatch.setattr(covey.metrics, "_BLOCK_MEGABYTES", 0.04)
+    monkeypatch.setattr(covey.metrics.silhouette, "_BLOCK_MEGABYTES", 0.04)
     expected = metrics.silhouette_score(store(X), truth, **options, **sample)
     assert silhouette_score(store(X), truth, **options, **sample) == pytest.approx(expected)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import covey
+from covey import metrics
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
@@ -27,7 +28,7 @@ def test_manual(example, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "module",
     sorted(
-        {*covey._HOMES.values(), "covey.metrics"}
+        {*covey._HOMES.values(), *(getattr(metrics, name).__module__ for name in metrics.__all__)}
         - {
             "covey.result",
             "covey._core",

@@ -10,7 +10,7 @@ from covey._types import Array, Labels
 from covey.inputs.tables.arrow import of_arrow
 from covey.inputs.tables.kinds import categories, level_key
 from covey.inputs.tables.table import Table
-from covey.metrics import scores_against
+from covey.metrics.agreement import scores_against
 from covey.options import ReadOptions
 from covey.rows.homes import on_host
 

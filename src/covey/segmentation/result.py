@@ -155,7 +155,7 @@ class Segmentation:
 
         `truth` is an array, a Pillow image or the path of a picture.
         """
-        from covey.metrics import scores_against
+        from covey.metrics.agreement import scores_against
 
         if (classes := read_mask(truth, self._picture.page)).shape != self.labels.shape:
             raise ValueError(

@@ -1,4 +1,4 @@
-"""Scores for a clustering. Everywhere, the label -1 is noise and not a cluster."""
+"""Silhouettes: how much nearer each row is to its own cluster than to the next."""
 
 from collections.abc import Callable, Iterator
 from numbers import Integral
@@ -9,80 +9,14 @@ from numpy.typing import ArrayLike
 
 from covey import _core
 from covey._types import Array, Floats
+from covey.metrics.labels import numbered
 from covey.neighbours.metrics import canonical_metric, embedded, widened
 from covey.rows.anywhere import rows_of
 from covey.rows.checks import as_rows
-from covey.rows.homes import home_of, on_host
-
-__all__ = ["matched_accuracy", "purity", "silhouette_samples", "silhouette_score"]
+from covey.rows.homes import home_of
 
 _KERNEL_METRICS = ("euclidean", "manhattan", "cosine")
 _BLOCK_MEGABYTES = 32
-
-
-def purity(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
-    """The share of rows that are of their cluster's commonest class.
-
-    A row called noise is right only if its class is -1 too. Splitting never lowers purity.
-
-    >>> purity(["a", "a", "b", "b"], [0, 0, 0, 1])
-    0.75
-    """
-    return _purity(*_contingency(labels_true, labels_pred))
-
-
-def _purity(classes: Array, clusters: Array, counts: Array) -> float:
-    best = np.zeros(clusters.max(initial=0) + 1, int)
-    np.maximum.at(best, clusters[clusters >= 0], counts[clusters >= 0])
-    return float((best.sum() + counts[(clusters < 0) & (classes < 0)].sum()) / counts.sum())
-
-
-def matched_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
-    """The share of rows that are right under the best one-to-one matching of clusters to classes.
-
-    The two may differ in number. Noise is matched with the class -1, and with nothing else.
-
-    >>> matched_accuracy([0, 0, 0, 1], [5, 5, 6, 7])
-    0.75
-    """
-    return _matched_accuracy(*_contingency(labels_true, labels_pred))
-
-
-def _matched_accuracy(classes: Array, clusters: Array, counts: Array) -> float:
-    from scipy import sparse
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-
-    noise_hits, total = int(counts[(clusters < 0) & (classes < 0)].sum()), int(counts.sum())
-    paired = (classes >= 0) & (clusters >= 0)
-    classes, clusters, counts = classes[paired], clusters[paired], counts[paired]
-    if not len(counts):
-        return noise_hits / total
-    # Each cluster also gets a class of its own, worth nothing, so that all can be matched.
-    every = np.arange(clusters.max() + 1)
-    pairs = np.append(clusters, every), np.append(classes, classes.max() + 1 + every)
-    graph = sparse.csr_array((np.append(counts, 0 * every) + 1.0, np.array(pairs, np.int32)))
-    matched = min_weight_full_bipartite_matching(graph, maximize=True)
-    return (int(graph[matched].sum()) - len(every) + noise_hits) / total
-
-
-def scores_against(
-    truth: ArrayLike, labels: ArrayLike, rows: Array | None = None
-) -> dict[str, float]:
-    """Purity, accuracy, ARI and NMI. Each pair of labels may stand for a count of `rows`.
-
-    The last two are scikit-learn's, which would need every row's labels in memory.
-    """
-    classes, clusters, counts = table = _contingency(truth, labels, rows)
-    total = float(counts.sum())
-    margins = np.bincount(classes + 1, counts), np.bincount(clusters + 1, counts)
-    parts = [counts.astype(float), *margins]
-    both, first, second = (float(part @ (part - 1)) for part in parts)
-    chance = first * second / max(total * (total - 1), 1)
-    joint, *entropies = (-float(p @ np.log(p)) for p in (part[part > 0] / total for part in parts))
-    accuracy = _matched_accuracy(*table)
-    ari = 1.0 if both == first == second else (both - chance) / ((first + second) / 2 - chance)
-    nmi = max(2 - 2 * joint / sum(entropies), 0.0) if joint else 1.0
-    return {"purity": _purity(*table), "accuracy": accuracy, "ari": ari, "nmi": nmi}
 
 
 def silhouette_samples(
@@ -97,7 +31,7 @@ def silhouette_samples(
     Noise is left out, and gets NaN. A row alone in its cluster gets 0. X may be sparse. `metric` is
     "precomputed", or any that scikit-learn's `pairwise_distances` takes, with its `parameters`.
     """
-    return _silhouettes(X, _numbered(labels), metric, parameters)
+    return _silhouettes(X, numbered(labels), metric, parameters)
 
 
 def silhouette_score(
@@ -116,7 +50,7 @@ def silhouette_score(
     >>> round(silhouette_score([[0], [1], [4], [5], [100]], [0, 0, 1, 1, -1]), 3)
     0.746
     """
-    numbers = _numbered(labels)
+    numbers = numbered(labels)
     if sample_size is not None:
         from sklearn.utils import check_random_state
 
@@ -202,32 +136,3 @@ def _mean_distances(blocks: Iterator[Array], sizes: Array) -> tuple[Floats, Floa
         sums[places, clusters[rows]] = np.inf
         other[rows] = (sums / sizes).min(axis=1)
     return own, other
-
-
-def _numbered(labels: ArrayLike) -> Array:
-    """Labels of any kind as 0, 1, 2 ... and -1 for noise."""
-    labels = np.asarray(on_host(labels))
-    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    if labels.ndim != 1 or not len(labels):
-        raise ValueError(f"labels must be a list with one per row, but have shape {labels.shape}")
-    missing = np.flatnonzero(
-        [x is None or x != x for x in labels] if labels.dtype == object else labels != labels
-    )
-    if len(missing):
-        raise ValueError(f"the label of row {missing[0]} is missing")
-    is_noise = labels.astype(str) == "-1" if labels.dtype.kind in "OUS" else labels == -1
-    numbers = np.full(len(labels), -1)
-    numbers[~is_noise] = np.unique(labels[~is_noise], return_inverse=True)[1]
-    return numbers
-
-
-def _contingency(
-    truth: ArrayLike, found: ArrayLike, rows: Array | None = None
-) -> tuple[Array, Array, Array]:
-    """Each class and cluster that occur together, and in how many rows."""
-    classes, clusters = _numbered(truth), _numbered(found)
-    if len(classes) != len(clusters):
-        raise ValueError(f"there are {len(classes)} true labels, but {len(clusters)} predicted")
-    width = classes.max() + 2
-    keys, pairs = np.unique((clusters + 1) * width + classes + 1, return_inverse=True)
-    return keys % width - 1, keys // width - 1, np.bincount(pairs, rows).astype(np.int64)
