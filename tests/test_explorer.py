@@ -104,6 +104,8 @@ def test_the_profile_table_sorts_by_value_with_blanks_last(tmp_path, browse):
         page.click("button:has-text('spend')")
         assert page.locator("tbody th").all_inner_texts() == list(order)
         assert page.inner_text(f"[aria-sort={direction}]") == "spend"
+    page.click("button:has-text('spend')")
+    assert page.locator("tbody th").all_inner_texts() == list("0123")
 
 
 def test_another_answer(rng, explore):

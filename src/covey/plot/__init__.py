@@ -11,6 +11,7 @@ from covey.plot.pictures import images, reconstructions, segments
 from covey.plot.points import clusters, core_points
 from covey.plot.regions import voronoi
 from covey.plot.style import panels
+from covey.plot.trees import dendrogram
 
 __all__ = [
     "Animation",
@@ -20,6 +21,7 @@ __all__ = [
     "clusters",
     "core_points",
     "criteria",
+    "dendrogram",
     "density",
     "elbow",
     "ellipses",

@@ -23,8 +23,8 @@ def styled(ax: Axes | None, x_name: str, y_name: str) -> Axes:
     """The axes to draw on. Their names may be a user's."""
     ax = ax or panels(1, size=(6.4, 4.8))[0]
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_xlabel(drawable(_short(x_name)), **LITERAL)
-    ax.set_ylabel(drawable(_short(y_name)), **LITERAL)
+    ax.set_xlabel(drawable(shortened(x_name)), **LITERAL)
+    ax.set_ylabel(drawable(shortened(y_name)), **LITERAL)
     return ax
 
 
@@ -57,6 +57,6 @@ def colours_of(clusters: Array | Sequence[int]) -> Floats:
     return to_rgba_array(COLOURS)[np.asarray(clusters) % len(COLOURS), :3]
 
 
-def _short(name: str) -> str:
+def shortened(name: str, most: int = _WIDEST_NAME) -> str:
     name = " ".join(name.split())
-    return name if len(name) <= _WIDEST_NAME else name[: _WIDEST_NAME - 3] + "..."
+    return name if len(name) <= most else name[: most - 3] + "..."

@@ -6,8 +6,12 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from covey.algorithms.hierarchy.ward import ward_linkage
+from covey.drawing.tree import Branches
 from covey.inputs.tables.column import Column
+from covey.model.fit import Fit
 from covey.pipeline.profiles import Profile, written
+from covey.rows.local import LocalRows
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,36 @@ class Cell:
     order: float | str = ""  # what it is sorted by
     contrast: float = 0
     is_level: bool = False  # so its contrast is neither high nor low
+
+
+@dataclass(frozen=True)
+class ClusterTree:
+    """The clusters from the top line down, and the tree that is drawn beside them."""
+
+    order: list[int]
+    path: str  # in SVG: the root is at x=0 and the tips at x=1, and each line is 1 high
+
+
+def cluster_tree(fit: Fit, shown: int) -> ClusterTree:
+    """Ward's merges of the first clusters, by their centres and sizes.
+
+    Ward's method merges by nothing else, so for it these are the top of its own tree.
+    """
+    if shown < 3:
+        return ClusterTree(list(range(shown)), "")
+    sizes = np.bincount(fit.labels + 1, fit.weights, fit.k + 1)[1 : shown + 1]
+    linkage = ward_linkage(LocalRows(fit.centres[:shown], sizes))
+    largest = list(range(shown))  # the largest cluster of each node, whose branch goes on top
+    for merge in linkage:
+        merge[:2] = sorted(merge[:2], key=lambda child: largest[int(child)])
+        largest.append(largest[int(merge[0])])
+    linkage[:, 2] /= linkage[:, 2].max() or 1
+    branches = Branches.of(linkage, shown)
+    path = "".join(
+        "M" + " ".join(f"{1 - height:.3f},{place + 0.5:.3f}" for place, height in elbow)
+        for elbow in branches.elbows()
+    )
+    return ClusterTree(branches.tips.tolist(), path)
 
 
 def most_telling(columns: Sequence[Column], profiles: Sequence[Profile], most: int) -> list[Column]:

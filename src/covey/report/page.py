@@ -17,7 +17,7 @@ from covey.report.charts import curves_of, map_of
 from covey.report.evidence import evidence_for_k
 from covey.report.examples import example_rows
 from covey.report.explorer import explorer_of
-from covey.report.heatmap import cell_of, most_telling
+from covey.report.heatmap import cell_of, cluster_tree, most_telling
 from covey.report.render import render
 from covey.report.rules import rules_for
 
@@ -94,6 +94,7 @@ def _contrasts(
         "summed": [column for column in columns if column.name in everyone.contrasts],
         "everyone": everyone,
         "cell_of": cell_of,
+        "tree": cluster_tree(fit, len(profiles)),
         "ratings": ratings,
         "curves": [curves_of(group, profiles, everyone) for group in series],
         "rules": rules_for(profiles, dataset.columns, labels),
