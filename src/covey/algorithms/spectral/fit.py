@@ -82,7 +82,8 @@ def fit_spectral(
             if (large := np.bincount(islands)[islands] >= least).any() and not large.all():
                 kept, part = kept[large], part[np.ix_(large, large)]
                 islands = np.unique(islands[large], return_inverse=True)[1]
-            if k and islands.max() + 1 >= k:
+            # The search has its own way with too many islands.
+            if k and (islands.max() + 1 >= k if textbook else islands.max() + 1 == k):
                 labels = _grouped(islands, points[kept], k, rng)
                 break
             spectrum, few = Spectrum(part, islands, rng), min(k or 0, len(kept))
