@@ -13,16 +13,20 @@ from benchmarks.race import environment
 Prepare = Callable[[str], tuple[Callable[[], Any], Callable[[Any], float]]]
 
 _TURN_SECONDS, _MORE_TURNS, _LONG_SECONDS = 0.06, 2, 0.4
+_NO_WARM_UP_SECONDS = 5  # beside which imports and caches change little
 
 
 def serve(prepare: Prepare) -> None:
     """For each job named on standard input, prints its least time and its figure."""
     last = None
     for line in sys.stdin:
-        if line != last:
+        is_cold = line != last
+        if is_cold:
             (call, judge), last = prepare(line.strip()), line
         seconds: list[float] = []
-        while sum(seconds) < _TURN_SECONDS:
+        while sum(seconds) < _TURN_SECONDS or (
+            is_cold and len(seconds) == 1 and seconds[0] < _NO_WARM_UP_SECONDS
+        ):
             started = time.perf_counter()
             answer = call()
             seconds.append(time.perf_counter() - started)
