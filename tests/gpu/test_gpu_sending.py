@@ -15,11 +15,13 @@ from sklearn.base import clone
 
 import covey
 from covey.neighbours.graph import find_neighbours
+from covey.rows.device import DeviceRows
 from covey.rows.gpu import sending, transfer
+from covey.rows.gpu.rows import GpuRows
 from covey.rows.homes import on_host
 
 CENTRES = [[0, 0, 0, 0], [12, 0, 1, 0], [0, 12, 0, 1]]
-ROWS, ROW_BYTES = 160, 120
+ROWS, ROW_BYTES = 160, 224
 
 
 @pytest.fixture
@@ -42,16 +44,23 @@ def either_way(request):
 
 @pytest.fixture
 def sent(monkeypatch):
-    """The first row of each tensor that is sent, and a weak reference to it."""
-    found = []
+    """The first row of each tensor that is sent."""
+    starts = []
 
     def upload(parts, span, device):
-        tensor = transfer.upload(parts, span, device)
-        found.append((span.start, weakref.ref(tensor.untyped_storage())))
-        return tensor
+        starts.append(span.start)
+        return transfer.upload(parts, span, device)
 
     monkeypatch.setattr(sending, "upload", upload)
-    return found
+    return starts
+
+
+@pytest.fixture
+def whole_searches(monkeypatch, device):
+    """Hundreds of passes would take the interpreter minutes, so there the array API does them."""
+    monkeypatch.setattr("covey.methods.kmeans._SMALL_RUNS", 1)
+    for name in ("partition", "nearest", "weighted_sample") if device == "cpu" else ():
+        monkeypatch.setattr(GpuRows, name, getattr(DeviceRows, name))
 
 
 @pytest.fixture
@@ -91,7 +100,7 @@ def test_chunks_share_their_units_and_fill_an_empty_cluster(X, chunked):
     same(there.cluster_centers_ * 1e240, here.cluster_centers_ * 1e240)
 
 
-def test_a_default_fit_finds_the_groups(X, either_way):
+def test_a_default_fit_finds_the_groups(X, either_way, whole_searches):
     there, here = both(covey.KMeans(3, random_state=0), X)
     assert same_partition(there.labels_, here.labels_)
 
@@ -132,22 +141,22 @@ def test_rows_that_fit_are_sent_once(X, sent):
 
 @pytest.mark.parametrize("model", [covey.KMeans(3, init=CENTRES), covey.GaussianMixture(tol=1)])
 def test_chunks_stay_if_they_can_and_otherwise_leave_at_once(X, chunked, sent, monkeypatch, model):
-    upload, most = sending.upload, []
+    alive, counts = weakref.WeakSet(), []
 
-    def counting(*arguments):
-        most.append(sum(storage() is not None for _, storage in sent))
-        return upload(*arguments)
+    def counted(*arguments):
+        alive.add(rows := GpuRows(*arguments))
+        counts.append(len(alive))
+        return rows
 
-    monkeypatch.setattr(sending, "upload", counting)
+    monkeypatch.setattr(sending, "GpuRows", counted)
     gc.disable()
     try:
         clone(model).set_params(device="cuda").fit(X)
-        assert not any(storage() is not None for _, storage in sent)
+        assert not alive
     finally:
         gc.enable()
-    starts = [start for start, _ in sent]
-    assert (starts.count(0), max(most)) == (1, 1)
-    assert starts.count(64) == starts.count(128) > 1
+    assert (sent.count(0), max(counts)) == (1, 2)
+    assert sent.count(64) == sent.count(128) > 1
 
 
 def test_bad_rows_are_located(X, either_way):
@@ -173,14 +182,14 @@ def test_an_array_stays_on_its_device_unless_another_is_named(X, place, sent):
 
 
 @pytest.mark.parametrize("method", ["kmeans", "gmm"])
-def test_cluster(X, either_way, sent, method):
+def test_cluster(X, either_way, whole_searches, sent, method):
     there, here = (covey.cluster(X, method=method, k=3, device=name) for name in ("cuda", None))
     assert sent
     assert same_partition(there.labels, here.labels)
     same(there.confidence, here.confidence)
 
 
-def test_an_animation_repeats_the_fit_on_the_device(X, sent):
+def test_an_animation_repeats_the_fit_on_the_device(X, whole_searches, sent):
     result = covey.cluster(X, method="kmeans", k=3, device="cuda")
     sent.clear()
     same(result.animate().steps[-1].centres, result.centers)
@@ -188,7 +197,7 @@ def test_an_animation_repeats_the_fit_on_the_device(X, sent):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_cluster_works_on_the_device_of_a_tensor(X, place, sent, dtype):
+def test_cluster_works_on_the_device_of_a_tensor(X, place, whole_searches, sent, dtype):
     tensor = place(X, dtype).requires_grad_()
     here = covey.cluster(tensor, method="kmeans", k=3, device="cpu")
     assert not sent
@@ -219,7 +228,7 @@ def test_the_search_for_neighbours_is_given_the_device(X, place, monkeypatch):
 
 
 @pytest.mark.parametrize("files", [["a.npy", "b.npy"], ["a.parquet"]])
-def test_the_command_streams_files(X, command, streamed, either_way, sent, files):
+def test_the_command_streams_files(X, command, streamed, either_way, whole_searches, sent, files):
     np.save("a.npy", X[:90].astype(np.float32))
     np.save("b.npy", np.asfortranarray(X[90:]))
     pq.write_table(pa.table(dict(zip("abcd", X.T, strict=True))), "a.parquet", 50)
@@ -233,7 +242,7 @@ def test_the_command_streams_files(X, command, streamed, either_way, sent, files
     same(np.load("there.npy"), np.load("here.npy"))
 
 
-def test_no_output_names_the_device(X, command):
+def test_no_output_names_the_device(X, command, whole_searches):
     np.save("a.npy", X)
     command.json("cluster", "a.npy", "--device", "cuda", "--report", "a.html", "--save", "a.covey")
     result = covey.cluster(X, device="cuda")
@@ -256,7 +265,7 @@ def test_results_come_back_in_the_library_of_the_rows(X, request, library):
         found = getattr(there, use)(placed)
         assert type(found) is type(getattr(there, "labels_", found)) is type(placed)
         same(np.asarray(on_host(found)), getattr(here, use)(X))
-    assert covey.cluster(placed, method="kmeans", k=3).k == 3
+    assert covey.cluster(placed, method="gmm", k=3).k == 3
 
 
 def test_the_callers_stream_and_mode_are_kept_to(X, device, monkeypatch):

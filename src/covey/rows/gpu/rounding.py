@@ -52,13 +52,18 @@ class Margins(NamedTuple):
     flushed: float
 
 
+def step_and_width(columns: int) -> tuple[int, int]:
+    """How many columns a product takes at a time, and how many rounded points are padded to."""
+    step = min(max(triton.next_power_of_2(columns), 16), 64)
+    return step, triton.cdiv(columns, step) * step
+
+
 class Box:
     """The shift and scale that suit some rows, by which they and any other points are rounded."""
 
     def __init__(self, rows: GpuArray) -> None:
         self._rows = rows
-        self.step = min(max(triton.next_power_of_2(rows.columns), 16), 64)
-        self.width = triton.cdiv(rows.columns, self.step) * self.step
+        self.step, self.width = step_and_width(rows.columns)
         lost = (self.width + 16) * 2.0**-23
         lost /= 1 - lost
         flushed = math.sqrt(self.width) * _LEAST_NORMAL.value

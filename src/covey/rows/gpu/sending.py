@@ -11,11 +11,12 @@ from covey.rows.checks import MOST_ROWS, RowError, check_shape, checked_weights
 from covey.rows.chunk import Chunk, Setting
 from covey.rows.chunked import ChunkedRows
 from covey.rows.files import ChunksInTurn, Window
+from covey.rows.gpu.rounding import step_and_width
 from covey.rows.gpu.rows import GpuRows
 from covey.rows.gpu.transfer import download, room_on, sent_type, upload
 
-# What the kernels' caches take, for each value and for each row.
-_CACHE_VALUE_BYTES, _CACHE_ROW_BYTES = 2, 80
+# For each row: its label, bounds and lists, and what a sort or a sample takes for a while.
+_CACHE_ROW_BYTES = 160
 # The room is divided into so many places for chunks. All but one keep theirs between passes.
 _PLACES = 8
 _RESULT_BYTES = 24  # for each number of a row's result: its parts in float64, and their join
@@ -60,8 +61,10 @@ def sent_per_row(values: Array, device: str, function: Callable[[Any], Any], wid
 
 
 def _row_bytes(parts: Sequence[Window | Array]) -> int:
-    value_bytes = sent_type([part.dtype for part in parts]).itemsize + _CACHE_VALUE_BYTES
-    return parts[0].shape[1] * value_bytes + _CACHE_ROW_BYTES
+    """K-means also keeps the rows in float16. A mixture may copy half, to merge duplicates."""
+    columns = parts[0].shape[1]
+    stored = columns * sent_type([part.dtype for part in parts]).itemsize
+    return stored + max(2 * step_and_width(columns)[1], stored // 2) + _CACHE_ROW_BYTES
 
 
 def _spans(count: int, size: int) -> list[slice]:
