@@ -104,8 +104,9 @@ def test_far_from_the_origin_and_in_extreme_units(rng, rule, columns):
 
 
 @pytest.mark.parametrize("columns", [1, 10])
-def test_ward_where_few_rows_choose_each_other(columns):
-    X = 1.01 ** np.arange(1500)[:, None] * np.ones(columns)
+def test_ward_where_few_rows_choose_each_other(rng, columns):
+    chain = 1.005 ** np.arange(2500)[:, None] * np.ones(columns)
+    X = np.vstack([chain, rng.normal(-9, 1, (40, columns)), rng.normal(-9e6, 1, (40, columns))])
     assert_same_tree(tree_of(X), linkage(X, "ward"))
 
 

@@ -19,6 +19,10 @@ std::span<const RowId> pairs_below(const In<RowId, 2>& pairs, Index size) {
   return {shaped(pairs, pairs.shape(0), 2), pairs.size()};
 }
 
+std::vector<double> listed(const In<double>& values) {
+  return {values.data(), values.data() + values.size()};
+}
+
 template <class Work>
 auto merges_from(Work work) {
   const Merges merges = without_gil(work);
@@ -44,6 +48,7 @@ void bind_hierarchy(nb::module_& module) {
              InOut<RowId> partners) {
             require(space.tree.size() == self.count && !space.manhattan,
                     "the space is not of the means");
+            require_below(partners, self.count);
             without_gil([&] {
               find_partners(space, self, shaped(seekers, self.count), shaped(partners, self.count));
             });
@@ -73,13 +78,18 @@ void bind_hierarchy(nb::module_& module) {
   module.def(
       "chain_matrix",
       [](InOut<double, 2> distances, In<double> weights, Rule rule) {
-        const Index size = weights.size();
-        return merges_from([&] {
-          return chain_matrix(shaped(distances, size, size),
-                              {weights.data(), weights.data() + size}, rule);
-        });
+        double* const matrix = shaped(distances, weights.size(), weights.size());
+        return merges_from([&] { return chain_matrix(matrix, listed(weights), rule); });
       },
       "distances"_a.noconvert(), "weights"_a, "rule"_a);
+
+  module.def(
+      "chain_ward_matrix",
+      [](InOut<double, 2> distances, In<double> weights) {
+        double* const matrix = shaped(distances, weights.size(), weights.size());
+        return merges_from([&] { return chain_ward_matrix(matrix, listed(weights)); });
+      },
+      "distances"_a.noconvert(), "weights"_a);
 
   module.def("merge_along_edges",
              [](Index size, In<RowId, 2> edges, In<double> lengths, Rule rule) {

@@ -8,6 +8,31 @@
 
 namespace covey {
 
+// The sum over the columns of term(at) squared, where at(row) reads a vector of values, or one.
+template <class Width, class Term>
+COVEY_INLINE double sum_squares(Width width, Term term) {
+  constexpr int lanes = kLanes<double>;
+  if (width < lanes) {
+    double sum = 0;
+    for (Index c = 0; c < width; ++c) {
+      const double value = term([c](const double* row) COVEY_INLINE_LAMBDA { return row[c]; });
+      sum += value * value;
+    }
+    return sum;
+  }
+  auto squares = [&](Index c) COVEY_INLINE_LAMBDA {
+    const Doubles values =
+        term([c](const double* row) COVEY_INLINE_LAMBDA { return load(row + c); });
+    return values * values;
+  };
+  // The first vector overlaps the second, and counts only the columns before that.
+  static constexpr double kColumns[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  const Index second = (width - 1) % lanes + 1;
+  Doubles sums = load(kColumns) < double(second) ? squares(0) : Doubles{};
+  for (Index c = second; c < width; c += lanes) sums += squares(c);
+  return sum_lanes(sums);
+}
+
 struct Centroids {
   // The rounded mean of a cluster that costs less than `cost` to merge with is within a squared
   // distance of base + slope / its weight.
@@ -23,19 +48,15 @@ struct Centroids {
 
   // The rise in the sum of squares. It has the same bits either way round.
   COVEY_INLINE double cost(Index a, Index b) const {
-    const double *x = mean(a), *y = mean(b), *dx = residue(a), *dy = residue(b);
-    Doubles sums{};
-    Index c = 0;
-    for (; c + kLanes<double> <= columns; c += kLanes<double>) {
-      const Doubles gap = (load(x + c) - load(y + c)) + (load(dx + c) - load(dy + c));
-      sums += gap * gap;
-    }
-    double square = c ? sum_lanes(sums) : 0;
-    for (; c < columns; ++c) {
-      const double gap = (x[c] - y[c]) + (dx[c] - dy[c]);
-      square += gap * gap;
-    }
+    const double square = sum_squares(columns, [&](auto at) COVEY_INLINE_LAMBDA {
+      return (at(mean(a)) - at(mean(b))) + (at(residue(a)) - at(residue(b)));
+    });
     return square / (1 / weights[a] + 1 / weights[b]);
+  }
+
+  COVEY_INLINE double rounded_square(Index a, Index b) const {
+    return sum_squares(columns,
+                       [&](auto at) COVEY_INLINE_LAMBDA { return at(mean(a)) - at(mean(b)); });
   }
 
   void merge(Index kept, Index gone) const {
@@ -53,9 +74,7 @@ struct Centroids {
 
   // What a reach allows for the residues of `a` and of a mean near it.
   double blur(Index a) const {
-    double square = 0;
-    for (Index c = 0; c < columns; ++c) square += (mean(a)[c] * 0x1p-45) * (mean(a)[c] * 0x1p-45);
-    return square;
+    return sum_squares(columns, [&](auto at) { return at(mean(a)) * 0x1p-45; });
   }
 
   // Residues add under 2^-50 of a mean's length, and (d + r)^2 <= d^2 (1 + t) + r^2 (1 + 1 / t).

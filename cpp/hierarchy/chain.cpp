@@ -83,18 +83,9 @@ class CentroidTree {
   template <class Width>
   double square_to_box(Node node, Width width) const {
     const double *x = tree_.point(seeker_), *low = tree_.box(node), *high = low + width;
-    Doubles sums{};
-    Index c = 0;
-    for (; c + kLanes<double> <= width; c += kLanes<double>) {
-      const Doubles gap = load(x + c) - lesser(greater(load(x + c), load(low + c)), load(high + c));
-      sums += gap * gap;
-    }
-    double square = c ? sum_lanes(sums) : 0;
-    for (; c < width; ++c) {
-      const double gap = x[c] - lesser(greater(x[c], low[c]), high[c]);
-      square += gap * gap;
-    }
-    return square;
+    return sum_squares(width, [&](auto at) COVEY_INLINE_LAMBDA {
+      return at(x) - lesser(greater(at(x), at(low)), at(high));
+    });
   }
 
   template <class Width>
@@ -102,7 +93,9 @@ class CentroidTree {
     if (node.is_leaf()) {
       for (Index place = tree_.begin(node), end = tree_.end(node); place < end; ++place) {
         if (inverses_[place] == 0 || place == seeker_) continue;
-        const double square = squared_distance(tree_.point(seeker_), tree_.point(place), width);
+        const double square = sum_squares(width, [&](auto at) COVEY_INLINE_LAMBDA {
+          return at(tree_.point(seeker_)) - at(tree_.point(place));
+        });
         if (!reaches(square, inverses_[place])) continue;
         if (const double found = cost(seeker_, RowId(place)); found < best_.cost)
           best_ = {RowId(place), found}, reach_ = clusters_.reach(row(seeker_), found, blur_);
@@ -139,7 +132,7 @@ class CentroidTree {
 
 // A square matrix whose columns are never walked, as that would miss the cache at every step.
 // Instead a row, when it is next read, catches up on the merges that it has missed.
-template <Rule rule>
+template <Rule rule, bool IsWard = false>
 class LazyMatrix {
  public:
   LazyMatrix(double* distances, std::vector<double> weights)
@@ -170,18 +163,27 @@ class LazyMatrix {
   void merge(RowId kept, RowId gone) {
     double* __restrict const to = row(kept);
     const double* __restrict const from = row(gone);
-    const double share = weights_[gone] / (weights_[kept] += weights_[gone]);
-    for (Index b = 0; b < size_; ++b) to[b] = merged_distance<rule>(to[b], from[b], share);
+    const double weight = weights_[kept] += weights_[gone];
+    const Step step{kept, gone, weights_[gone] / weight, weight, to[gone]};
+    for (Index b = 0; b < size_; ++b) to[b] = merged(to[b], from[b], step, weights_[b]);
     to[kept] = to[gone] = kInfinity<double>;
-    history_.push_back({kept, gone, share});
+    history_.push_back(step);
     seen_[kept] = history_.size();
   }
 
  private:
   struct Step {
     RowId kept, gone;
-    double share;
+    double share, weight, cost;
   };
+
+  // For Ward's costs it is the formula of Lance and Williams, which starts from the average.
+  static COVEY_INLINE double merged(double first, double second, const Step& step, double weight) {
+    const double plain = merged_distance<rule>(first, second, step.share);
+    if constexpr (!IsWard) return plain;
+    const double total = step.weight + weight;
+    return plain * (step.weight / total) + (first + second - step.cost) * (weight / total);
+  }
 
   double* row(RowId a) {
     double* const values = distances_ + a * size_;
@@ -190,9 +192,9 @@ class LazyMatrix {
     if (Index(missed.size()) > size_ / 64) {
       for (Index b = 0; b < size_; b += 8) __builtin_prefetch(values + b, 1, 2);
     }
-    for (const auto [kept, gone, share] : missed) {
-      values[kept] = merged_distance<rule>(values[kept], values[gone], share);
-      values[gone] = kInfinity<double>;
+    for (const Step& step : missed) {
+      values[step.kept] = merged(values[step.kept], values[step.gone], step, weights_[a]);
+      values[step.gone] = kInfinity<double>;
     }
     return values;
   }
@@ -218,6 +220,18 @@ Merges chain_matrix(double* distances, std::vector<double> weights, Rule rule) {
   return with_rule(rule, [&]<Rule known>() {
     return follow_chain(LazyMatrix<known>(distances, std::move(weights)), size, size - 1);
   });
+}
+
+Merges chain_ward_matrix(double* distances, std::vector<double> weights) {
+  const Index size = weights.size();
+  std::vector<double> inverses(size);
+  for (Index a = 0; a < size; ++a) inverses[a] = 1 / weights[a];
+  for (Index a = 0; a < size; ++a) {
+    double* const row = distances + a * size;
+    for (Index b = 0; b < size; ++b) row[b] = row[b] * row[b] / (inverses[a] + inverses[b]);
+  }
+  return follow_chain(LazyMatrix<Rule::kAverage, true>(distances, std::move(weights)), size,
+                      size - 1);
 }
 
 }  // namespace covey

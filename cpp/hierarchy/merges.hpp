@@ -36,7 +36,7 @@ auto with_rule(Rule rule, Body body) {
 }
 
 // For each seeker, writes the cluster that Ward's method would soonest merge it with. `space` is
-// of the means.
+// of the means. On entry, a seeker's partner is a guess, or else itself.
 void find_partners(const Space& space, const Centroids& clusters, const bool* seekers,
                    RowId* partners);
 
@@ -45,6 +45,7 @@ Merges chain_centroids(Centroids clusters, Index count);
 
 // All merges of a symmetric matrix of finite distances, in no order of cost. It is overwritten.
 Merges chain_matrix(double* distances, std::vector<double> weights, Rule rule);
+Merges chain_ward_matrix(double* distances, std::vector<double> weights);
 
 // The merges in turn, each the cheapest between two clusters that an edge joins. No edge repeats.
 Merges merge_along_edges(Centroids clusters, std::span<const RowId> edges);

@@ -36,11 +36,12 @@ void find_partners(const Space& space, const Centroids& clusters, const bool* se
       best[lane] = partner, costs[lane] = cost, limits_span = -1;
       bases[lane] = base, slopes[lane] = slope / lightest;
     };
-    // Starting from a neighbour in the tree's order spares the first leaf many measurements.
+    // A fair first guess spares the first leaves many measurements.
     for (int lane = 0; lane < count; ++lane) {
       const RowId own = order[places[lane]], next = order[places[lane] ? places[lane] - 1 : 1];
+      const RowId guess = partners[own] == own ? next : partners[own];
       blurs[lane] = clusters.blur(own);
-      adopt(lane, next, clusters.cost(own, next));
+      adopt(lane, guess, clusters.cost(own, guess));
     }
     auto admit = [&](Node node) {
       const double span = node_spans[node.id];
@@ -50,9 +51,10 @@ void find_partners(const Space& space, const Centroids& clusters, const bool* se
     auto consider = [&](Index place, Lanes lanes) {
       for_each_bit(lanes, [&](int lane) {
         const RowId own = order[places[lane]], other = order[place];
-        if (own == other || (Probe::kExact && probe.distance(lane, place) >=
-                                                  bases[lane] + slopes[lane] * spans[place]))
-          return;
+        if (own == other) return;
+        const double square =
+            Probe::kExact ? probe.distance(lane, place) : clusters.rounded_square(own, other);
+        if (square >= bases[lane] + slopes[lane] * spans[place]) return;
         const double cost = clusters.cost(own, other);
         if (cost < costs[lane] ||
             (cost == costs[lane] && tie_rank(own, other) < tie_rank(own, best[lane])))

@@ -5,6 +5,7 @@ from pathlib import Path
 import psutil
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_SURELY_THERE = 10**6  # bytes; asking would take longer than a job of this size
 
 
 def available_bytes() -> int:
@@ -16,7 +17,7 @@ def available_bytes() -> int:
 
 def require_memory(size: float, job: str, advice: str) -> None:
     """Raise a ValueError, with `advice` on what to do instead, unless `size` bytes are there."""
-    if size > (available := available_bytes()):
+    if size > _SURELY_THERE and size > (available := available_bytes()):
         raise ValueError(
             f"{job} needs {size / 1e9:,.1f} GB of memory, "
             f"but {available / 1e9:,.1f} GB is available; {advice}"

@@ -146,31 +146,34 @@ class KernelPairs(CoordinatePairs):
 
     def __init__(self, values: Array, metric: str) -> None:
         super().__init__(values)
-        rows = embedded(values, metric)
-        self.metric, self._points = Metric(metric, rows.units), rows.take(slice(None))
-        self._is_manhattan = metric == "manhattan"
+        self.rows = embedded(values, metric)
+        self._metric, self._is_manhattan = Metric(metric, self.rows.units), metric == "manhattan"
+        self._points = np.ascontiguousarray(self.rows.values, np.float64)
+
+    def subset(self, rows: Array) -> "KernelPairs":
+        return KernelPairs(self.values[rows], self._metric.name)
 
     def neighbours(self) -> Neighbours:
-        return CoordinateNeighbours(self.values, self.metric.name)
+        return CoordinateNeighbours(self.values, self._metric.name)
 
     def nearest(self, new: Array) -> Array:
-        return nearest_known(self.values, new, self.metric.name, np.inf)[0]
+        return nearest_known(self.values, new, self._metric.name, np.inf)[0]
 
     def between(self, rows: Array, others: Array) -> Floats:
         reduced = "cityblock" if self._is_manhattan else "sqeuclidean"
-        return self.metric.distances(cdist(self._points[rows], self._points[others], reduced))
+        return self._metric.distances(cdist(self._points[rows], self._points[others], reduced))
 
     def along(self, edges: Array) -> Floats:
         points, term = self._points, np.abs if self._is_manhattan else np.square
         reduced = np.empty(len(edges))
         for block in row_blocks(len(edges), points.shape[1]):
             reduced[block] = term(points[edges[block, 0]] - points[edges[block, 1]]).sum(axis=1)
-        return self.metric.distances(reduced)
+        return self._metric.distances(reduced)
 
     def _fill(self, matrix: Floats) -> None:
         if self._is_manhattan:
             return super()._fill(matrix)
         matrix_of(self._points).distances(self._points, matrix)
-        if self.metric != Metric("euclidean", Units()):
+        if self._metric != Metric("euclidean", Units()):
             for block in row_blocks(*matrix.shape):
-                matrix[block] = self.metric.distances(np.square(matrix[block]))
+                matrix[block] = self._metric.distances(np.square(matrix[block]))

@@ -11,7 +11,7 @@ from covey.rows.duplicates import merge_duplicates
 from covey.rows.local import LocalRows
 
 # Up to this many columns the tree measures rows itself. Beyond, a screen is quicker.
-_FEW_COLUMNS = 7
+FEW_COLUMNS = 7
 _GUIDE_AXES = 10
 _KEPT_NEIGHBOURS = 16
 
@@ -27,7 +27,8 @@ class CoordinateNeighbours:
         self.count = rows.count
         self._metric = Metric(metric, rows.units)
         merged = merge_duplicates(rows.values, None, shrink=1)
-        self._space = space_of(LocalRows(merged.values) if merged else rows, metric)
+        points = LocalRows(merged.values) if merged else rows
+        self._space = Arrangement(points, metric).space(points)
         order = self._space.order()
         self._copies = merged.weights[order] if merged else None
         self._row_of_point = merged.firsts[order] if merged else order
@@ -95,11 +96,20 @@ def nearest_known(known: Array, new: Array, metric: str, radius: float) -> tuple
     return CoordinateNeighbours(np.vstack([known, new]), metric).nearest_earlier(radius, len(known))
 
 
-def space_of(rows: LocalRows, metric: str) -> _core.Space:
-    """The rows, arranged for the native searches."""
-    if metric == "manhattan" or rows.columns <= _FEW_COLUMNS:
-        return _core.Space(rows.matrix, metric == "manhattan")
-    axes = rows.leading_axes(min(_GUIDE_AXES, rows.columns))
-    guide = CentredBlocks(rows, rows.origin).projected(axes, np.float64, np.float64)
-    # Fewer points than a row really meets, since a pair let through costs a trip to memory here.
-    return _core.Space(rows.screen(rows.count // 12, passes=20), _core.Matrix(guide))
+class Arrangement:
+    """How rows are arranged for the native searches. It suits other rows that are like them."""
+
+    def __init__(self, rows: LocalRows, metric: str = "euclidean") -> None:
+        self._is_manhattan = metric == "manhattan"
+        self._guide_axes: Floats | None = None
+        self._sketch_axes: Floats | None = None
+        if not self._is_manhattan and rows.columns > FEW_COLUMNS:
+            self._guide_axes = rows.leading_axes(min(_GUIDE_AXES, rows.columns))
+            # Fewer points than a row really meets, as a pair let through costs a trip to memory.
+            self._sketch_axes = rows.sketch_axes(rows.count // 12, passes=20)
+
+    def space(self, rows: LocalRows) -> _core.Space:
+        if self._guide_axes is None:
+            return _core.Space(rows.matrix, self._is_manhattan)
+        guide = CentredBlocks(rows, rows.origin).projected(self._guide_axes, np.float64, np.float64)
+        return _core.Space(rows.screen_on(self._sketch_axes), _core.Matrix(guide))

@@ -223,8 +223,13 @@ class LocalRows:
 
     def screen(self, clusters: int, passes: int) -> _core.Screen:
         """A screen suited to comparing each row with so many points, so many times."""
+        return self.screen_on(self.sketch_axes(clusters, passes))
+
+    def sketch_axes(self, clusters: int, passes: int) -> Floats | None:
         bytes_per_row = 0.6 * self._spare_bytes / self.count - _CACHE_BYTES
-        axes = sketch_axes(self._unit_sample, self.values.shape, clusters, passes, bytes_per_row)
+        return sketch_axes(self._unit_sample, self.values.shape, clusters, passes, bytes_per_row)
+
+    def screen_on(self, axes: Floats | None) -> _core.Screen:
         return _core.Screen(self.matrix, self.origin, self._screen_scale, axes)
 
 

@@ -7,7 +7,6 @@ from covey._threads import alone
 from covey._types import Array, Floats
 from covey.algorithms.hierarchy.tree import Leaves, Merges
 from covey.neighbours.pairs import CoordinatePairs, KernelPairs, Pairs
-from covey.rows.local import LocalRows
 
 # Up to this many rows, a matrix is small, and quicker than a search for the spanning tree.
 _FEW_ROWS = 500
@@ -16,9 +15,8 @@ _FEW_ROWS = 500
 def pairwise_linkage(pairs: Pairs, rule: str) -> Floats:
     if not isinstance(pairs, KernelPairs):
         return _merges(pairs, np.ones(pairs.count), rule).as_linkage(pairs.count)
-    leaves = Leaves.distinct(LocalRows(pairs.values))
-    distinct = KernelPairs(pairs.values[leaves.firsts], pairs.metric.name)
-    return leaves.linkage(_merges(distinct, leaves.weights(), rule))
+    leaves = Leaves.distinct(pairs.rows)
+    return leaves.linkage(_merges(pairs.subset(leaves.firsts), leaves.weights(), rule))
 
 
 def connected_pairwise_linkage(pairs: Pairs, rule: str, edges: Array) -> Floats:

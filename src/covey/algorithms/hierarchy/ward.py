@@ -10,14 +10,15 @@ from covey import _core
 from covey._progress import Progress, no_progress
 from covey._types import Array, Floats
 from covey.algorithms.hierarchy.tree import Leaves, Merges
-from covey.neighbours.search import space_of
+from covey.neighbours.search import FEW_COLUMNS, Arrangement
 from covey.rows.local import LocalRows
 from covey.rows.units import Extent
 
 # Up to this many clusters, a round costs more to set up than merging them one by one.
 _FEW_CLUSTERS = 600
-# Where each row's nearest is the next, or all have the same, rounds merge less than this share.
-_LEAST_SHARE = 0.01
+# Where each row's nearest is the next, or all have the same, rounds make few merges for their
+# work. Below this yield a chain takes over, which is slower by the search but needs only three.
+_LEAST_YIELD = 0.01
 _LEAST_WEIGHT = 1e-100  # whose inverse leaves room for any squared distance
 
 
@@ -43,15 +44,18 @@ def heights_of(costs: Floats, rows: LocalRows) -> Floats:
 
 def ward_merges(points: Floats, weights: Floats, progress: Progress) -> Merges:
     """All merges of weighted points in working units, with their costs as heights."""
-    clusters = _Clusters(points, np.maximum(weights, _LEAST_WEIGHT))
+    weights = np.maximum(weights, _LEAST_WEIGHT)
+    if len(points) <= _FEW_CLUSTERS:
+        distances = np.empty((len(points), len(points)))
+        _core.Matrix(points).distances(points, distances)
+        return Merges(*_core.chain_ward_matrix(distances, weights))
+    clusters = _Clusters(points, weights)
     while clusters.count > _FEW_CLUSTERS:
         progress("Merging", len(points) - clusters.count, len(points))
-        before = clusters.count
-        clusters.merge_reciprocal()
-        if before - clusters.count < _LEAST_SHARE * before:
+        work = clusters.work_of_round
+        if clusters.merge_reciprocal() < _LEAST_YIELD * work:
             clusters.merge_in_chain(clusters.count // 2)
-    if clusters.count > 1:
-        clusters.merge_in_chain(clusters.count - 1)
+    clusters.merge_in_chain(clusters.count - 1)
     return Merges(np.concatenate(clusters.ends), np.concatenate(clusters.costs))
 
 
@@ -67,21 +71,32 @@ class _Clusters:
         self._residues, self._weights = np.zeros(points.shape), weights
         self._numbers = np.arange(len(points), dtype=np.uint32)
         self._partners, self._seekers = self._numbers.copy(), np.ones(len(points), bool)
-        self.ends: list[Array] = [np.zeros((0, 2), np.uint32)]
-        self.costs: list[Floats] = [np.zeros(0)]
+        self._arrangement: Arrangement | None = None
+        self.ends: list[Array] = []
+        self.costs: list[Floats] = []
 
     @property
     def count(self) -> int:
         return len(self._numbers)
 
-    def merge_reciprocal(self) -> None:
+    @property
+    def work_of_round(self) -> float:
+        """In searches. Arranging a cluster costs about one, or far less of one in many columns."""
+        share = 1 if self._means.shape[1] <= FEW_COLUMNS else 0.1
+        return np.count_nonzero(self._seekers) + share * self.count
+
+    def merge_reciprocal(self) -> int:
+        """Merge every two clusters that choose each other, and say how many pairs did."""
         centroids, partners = self._centroids(), self._partners
-        space = space_of(LocalRows(self._means, extent=self._extent), "euclidean")
-        centroids.find_partners(space, self._seekers, partners)
+        rows = LocalRows(self._means, extent=self._extent)
+        self._arrangement = self._arrangement or Arrangement(rows)
+        centroids.find_partners(self._arrangement.space(rows), self._seekers, partners)
+        self._seekers[:] = False
         own = np.arange(self.count, dtype=np.uint32)
         kept = own[(partners[partners] == own) & (own < partners)]
         ends = np.column_stack([kept, partners[kept]])
         self._record(ends, centroids.merge(ends))
+        return len(ends)
 
     def merge_in_chain(self, merges: int) -> None:
         self._record(*self._centroids().chain(merges))
@@ -93,10 +108,12 @@ class _Clusters:
         """Note merges that have been made, and drop the second cluster of each."""
         self.ends.append(self._numbers[ends])
         self.costs.append(costs)
-        has_merged, is_left = np.zeros(self.count, bool), self._weights > 0
+        has_merged, left = np.zeros(self.count, bool), np.flatnonzero(self._weights)
         has_merged[ends] = True
-        left, places = np.flatnonzero(is_left), np.cumsum(is_left, dtype=np.uint32) - 1
-        partners = self._partners[left]
-        self._seekers, self._partners = has_merged[left] | has_merged[partners], places[partners]
+        places = np.zeros(self.count, np.uint32)
+        places[left] = np.arange(len(left))
+        places[ends[:, 1]] = places[ends[:, 0]]  # a partner that merged is still a good guess
+        self._seekers = (self._seekers | has_merged | has_merged[self._partners])[left]
+        self._partners = places[self._partners[left]]
         self._means, self._residues = self._means.take(left, 0), self._residues.take(left, 0)
         self._weights, self._numbers = self._weights[left], self._numbers[left]
