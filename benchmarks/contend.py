@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import density, kmeans, mixture, pca, pictures, scale, spectral
+from benchmarks import density, hierarchy, kmeans, mixture, pca, pictures, scale, spectral
 
 WORKLOADS = {
     workload.name: workload
-    for family in (kmeans, mixture, density, pca, pictures, scale, spectral)
+    for family in (kmeans, mixture, density, hierarchy, pca, pictures, scale, spectral)
     for workload in family.WORKLOADS
 }
 

@@ -76,6 +76,7 @@ def test_compare(command, three_groups):
 def test_choose_k(command, three_groups):
     result = command.json("choose-k", three_groups, "--max-k", 6, "-o", "k.svg")
     assert [result[name]["best"] for name in ("inertia", "silhouette", "bic", "icl")] == [3] * 4
+    assert (result["ward"]["best"], len(result["ward"]["values"])) == (3, 6)
     assert "elbow at 3" in Path("k.svg").read_text()
     assert "The elbow is at 3." in command.run("choose-k", three_groups, "--max-k", 6)[1]
 

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from covey._types import Array, Floats
+from covey.algorithms.hierarchy.tree import cut_distinct
+from covey.algorithms.hierarchy.ward import ward_linkage
 from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.lloyd import to_sphere
 from covey.choose.gaussians import fit_gaussians
@@ -21,7 +22,7 @@ _NEIGHBOURS = 7, 30
 class Families:
     def __init__(self, view: View) -> None:
         self._view = view
-        self._ward = linkage(view.plain, "ward")
+        self._ward = ward_linkage(LocalRows(view.plain))
         self._tight = _Spectrum(view.ranged, 0.02, view.rng)
         self._loose = _Spectrum(view.balanced, 0.5, view.rng)
         self._white = view.measured / view.measured.std(axis=0)
@@ -46,7 +47,7 @@ class Families:
         }
 
     def ward(self, k: int) -> Array:
-        return fcluster(self._ward, k, "maxclust") - 1
+        return cut_distinct(self._ward, k)
 
     def _kmeans(self, points: Floats, k: int, refine: bool = True) -> Array:
         return fit_kmeans(LocalRows(points), k, self._view.rng, tol=1e-3, refine=refine).labels

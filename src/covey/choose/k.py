@@ -1,4 +1,4 @@
-"""k for k-means and for mixtures. Each k starts from the fit before it, with one cluster split."""
+"""k for k-means, mixtures and Ward's method. Each k is the one before, with a cluster split."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from covey._blas import one_blas_thread
 from covey._types import Array, Floats
+from covey.algorithms.hierarchy.ward import ward_linkage
 from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.mixture.fit import Given, fit_mixture
 from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
@@ -20,6 +21,7 @@ from covey.rows.local import LocalRows
 
 SWEEP_ROWS = 50_000
 SILHOUETTE_ROWS = 4000
+WARD_ROWS = 10_000
 _STEPS_AFTER_ELBOW = 3
 
 
@@ -45,6 +47,16 @@ class MixtureSweep:
     icls: Floats
     best_bic: int
     best_icl: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class WardSweep:
+    """For each k, the height of the merge that leaves k clusters, in the tree of `rows` rows."""
+
+    ks: Array
+    heights: Floats
+    best: int
     rows: int
 
 
@@ -139,11 +151,23 @@ def mixture_sweep(
     )
 
 
-def _sample(X: ArrayLike, max_k: int, rng: np.random.Generator) -> LocalRows:
+def ward_sweep(X: ArrayLike, max_k: int = 25, *, seed: int = 0) -> WardSweep:
+    """The top of Ward's tree. The best k is where the next merge is the most times higher."""
+    rows = _sample(X, max_k, np.random.default_rng(seed), WARD_ROWS)
+    heights = np.append(ward_linkage(rows)[::-1, 2], 0)[:max_k]
+    # Among a handful of rows, the last heights are low whatever their shape.
+    logs = np.log(np.maximum(heights[: max(rows.count // 3, 1)], np.finfo(float).tiny))
+    best = 2 + int(np.argmin(np.diff(logs))) if len(logs) > 1 and heights[0] else 1
+    return WardSweep(np.arange(1, len(heights) + 1), heights, best, rows.count)
+
+
+def _sample(
+    X: ArrayLike, max_k: int, rng: np.random.Generator, size: int = SWEEP_ROWS
+) -> LocalRows:
     if max_k < 1:
         raise ValueError(f"max_k must be at least 1, not {max_k}")
     values = as_rows(X)
-    return LocalRows(values[LocalRows(values).even_sample(SWEEP_ROWS, rng)])
+    return LocalRows(values[LocalRows(values).even_sample(size, rng)])
 
 
 def _with_one_more(summary: Summary, mixture: Mixture) -> Array:

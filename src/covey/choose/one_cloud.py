@@ -9,16 +9,18 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.special import chdtri, ndtr, ndtri
 
 from covey._types import Floats
+from covey.algorithms.hierarchy.tree import cut_distinct
+from covey.algorithms.hierarchy.ward import ward_linkage
 from covey.choose.heaps import normal_scores
 from covey.choose.judges import LEAST_CLUSTER, Proposal, least_separation
 from covey.choose.sample import FEWEST_ROWS
 from covey.choose.valleys import has_valley
 from covey.choose.view import FEW_COLUMNS, View, leading
 from covey.neighbours.search import CoordinateNeighbours
+from covey.rows.local import LocalRows
 
 _TESTED = (1, 2, 3, 5, 10)  # leading components
 # In standard deviations. A map that mixes the columns is itself an estimate, so it gets more room.
@@ -63,8 +65,8 @@ def has_wide_gaps(view: View) -> bool:
     if not (smooth := view.spread[:, ~view.is_heaped]).size:
         return False
     points = leading(smooth, min(FEW_COLUMNS, view.count // FEWEST_ROWS))
-    tree = linkage(points, "ward")
-    cuts = (Proposal("Ward", fcluster(tree, k, "maxclust")) for k in range(2, 6))
+    tree = ward_linkage(LocalRows(points))
+    cuts = (Proposal("Ward", cut_distinct(tree, k)) for k in range(2, 6))
     return any(
         cut.k > 1 and cut.sizes.min() >= LEAST_CLUSTER and least_separation(points, cut) > _WIDE
         for cut in cuts

@@ -35,6 +35,8 @@ def choose_k(
         kmeans = choose.kmeans_sweep(values, max_k, seed=seed)
         progress("Trying mixtures", 0, None)
         mixtures = choose.mixture_sweep(values, len(kmeans.ks), seed=seed)
+        progress("Building Ward's tree", 0, None)
+        ward = choose.ward_sweep(values, len(kmeans.ks), seed=seed)
         progress("Choosing eps", 0, None)
         eps = choose.choose_eps(values)
         if output:
@@ -54,6 +56,7 @@ def choose_k(
         "silhouette": (_listed(kmeans.silhouettes), kmeans.best_silhouette),
         "bic": (_listed(mixtures.bics), mixtures.best_bic),
         "icl": (_listed(mixtures.icls), mixtures.best_icl),
+        "ward": (_listed(ward.heights), ward.best),
     }
     if as_json:
         facts = {key: result.to_dict()[key] for key in _OF_THE_RESULT}
@@ -74,6 +77,8 @@ def choose_k(
         f"\nThe elbow is at {kmeans.elbow}. The silhouette favours {kmeans.best_silhouette}, "
         f"BIC {mixtures.best_bic} and ICL {mixtures.best_icl}. For DBSCAN, eps is {eps.eps:.3g}."
     )
+    sample = f", on {ward.rows:,} rows," if ward.rows < result.rows else ""
+    print(f"Ward's tree{sample} has its widest gap at k={ward.best}.")
     print(f"Left to itself, covey cluster takes k={result.k}. {result.reason}")
     if kmeans.silhouette_rows < result.rows:
         print(f"Measured on {kmeans.rows:,} rows, and silhouettes on {kmeans.silhouette_rows:,}.")

@@ -16,7 +16,8 @@ def pairwise_linkage(pairs: Pairs, rule: str) -> Floats:
     if not isinstance(pairs, KernelPairs):
         return _merges(pairs, np.ones(pairs.count), rule).as_linkage(pairs.count)
     leaves = Leaves.distinct(pairs.rows)
-    return leaves.linkage(_merges(pairs.subset(leaves.firsts), leaves.weights(), rule))
+    merges = _merges(pairs.subset(leaves.firsts), leaves.weights(), rule)
+    return leaves.with_rows(merges).as_linkage(pairs.count)
 
 
 def connected_pairwise_linkage(pairs: Pairs, rule: str, edges: Array) -> Floats:

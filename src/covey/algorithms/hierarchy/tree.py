@@ -45,19 +45,23 @@ class Leaves(NamedTuple):
     def weights(self, by_row: Floats | None = None) -> Floats:
         return np.bincount(self.of_row, by_row).astype(np.float64, copy=False)
 
-    def linkage(self, merges: Merges) -> Floats:
-        """The tree over all rows, from the merges of the leaves."""
+    def with_rows(self, merges: Merges) -> Merges:
+        """The merges of all rows, from those of the leaves."""
         firsts = self.firsts[self.of_row]
         others = np.flatnonzero(firsts != np.arange(len(firsts)))
         ends = np.vstack([np.column_stack([firsts[others], others]), self.firsts[merges.ends]])
-        heights = np.concatenate([np.zeros(len(others)), merges.heights])
-        return Merges(ends, heights).as_linkage(len(firsts))
+        return Merges(ends, np.concatenate([np.zeros(len(others)), merges.heights]))
 
 
 def most_clusters(linkage: Floats) -> int:
     """How many clusters a cut can give without parting equal rows."""
     heights = linkage[:, 2]
     return 1 + int(np.count_nonzero(heights) if heights[:1].sum() == 0 else len(heights))
+
+
+def cut_distinct(linkage: Floats, k: int) -> Labels:
+    """k clusters, or fewer if so many would part equal rows."""
+    return cut(linkage, min(k, most_clusters(linkage)))
 
 
 def cut(linkage: Floats, k: int, *, in_order: bool = False) -> Labels:

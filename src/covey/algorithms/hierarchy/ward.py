@@ -17,16 +17,21 @@ from covey.rows.units import Extent
 # Up to this many clusters, a round costs more to set up than merging them one by one.
 _FEW_CLUSTERS = 600
 # Where each row's nearest is the next, or all have the same, rounds make few merges for their
-# work. Below this yield a chain takes over, which is slower by the search but needs only three.
+# work. Below this yield a chain makes the next tenth: its searches are slower, but few.
 _LEAST_YIELD = 0.01
 _LEAST_WEIGHT = 1e-100  # whose inverse leaves room for any squared distance
 
 
 def ward_linkage(rows: LocalRows, progress: Progress = no_progress) -> Floats:
     """Ward's tree. Weights act as repeated rows, but its last column counts each row once."""
+    return ward_merges(rows, progress).as_linkage(rows.count)
+
+
+def ward_merges(rows: LocalRows, progress: Progress) -> Merges:
     leaves = Leaves.distinct(rows)
-    merges = ward_merges(rows.take(leaves.firsts), leaves.weights(rows.weights), progress)
-    return leaves.linkage(merges._replace(heights=heights_of(merges.heights, rows)))
+    weights = np.maximum(leaves.weights(rows.weights), _LEAST_WEIGHT)
+    ends, costs = _merge_all(rows.take(leaves.firsts), weights, progress)
+    return leaves.with_rows(Merges(ends, _heights(costs, rows)))
 
 
 def connected_ward_linkage(rows: LocalRows, edges: Array) -> Floats:
@@ -34,40 +39,40 @@ def connected_ward_linkage(rows: LocalRows, edges: Array) -> Floats:
     means = rows.take(slice(None))
     centroids = _core.Centroids(means, np.zeros_like(means), np.ones(rows.count))
     ends, costs = centroids.merge_along_edges(edges)
-    return _core.linkage_of(rows.count, ends, heights_of(costs, rows))
+    return _core.linkage_of(rows.count, ends, _heights(costs, rows))
 
 
-def heights_of(costs: Floats, rows: LocalRows) -> Floats:
+def _heights(costs: Floats, rows: LocalRows) -> Floats:
     """SciPy's heights in the user's units, from rises in the sum of squares in working units."""
     return rows.units.from_working(np.sqrt(2 * costs)) * 2 ** (-rows.units.weight / 2)
 
 
-def ward_merges(points: Floats, weights: Floats, progress: Progress) -> Merges:
-    """All merges of weighted points in working units, with their costs as heights."""
-    weights = np.maximum(weights, _LEAST_WEIGHT)
+def _merge_all(points: Floats, weights: Floats, progress: Progress) -> tuple[Array, Floats]:
+    """The ends and the cost of each merge."""
     if len(points) <= _FEW_CLUSTERS:
         distances = np.empty((len(points), len(points)))
         _core.Matrix(points).distances(points, distances)
-        return Merges(*_core.chain_ward_matrix(distances, weights))
+        return _core.chain_ward_matrix(distances, weights)
     clusters = _Clusters(points, weights)
     while clusters.count > _FEW_CLUSTERS:
         progress("Merging", len(points) - clusters.count, len(points))
         work = clusters.work_of_round
         if clusters.merge_reciprocal() < _LEAST_YIELD * work:
-            clusters.merge_in_chain(clusters.count // 2)
+            clusters.merge_in_chain(clusters.count // 10)
     clusters.merge_in_chain(clusters.count - 1)
-    return Merges(np.concatenate(clusters.ends), np.concatenate(clusters.costs))
+    return np.concatenate(clusters.ends), np.concatenate(clusters.costs)
 
 
 class _Clusters:
-    """The clusters that are left, each under the number of one of its points."""
+    """The clusters that are left, each under the number of one of the points, which it takes over."""
 
     def __init__(self, points: Floats, weights: Floats) -> None:
         low, high = _core.Matrix(points).column_ranges()
         # Searches allow for the rounding of large values, so columns are shifted if that is exact.
         shift = np.where(high - low <= np.minimum(abs(low), abs(high)), low, 0)
         self._extent = Extent(low - shift, high - shift, 0)
-        self._means = np.subtract(points, shift, order="C")
+        self._means = np.ascontiguousarray(points)
+        self._means -= shift
         self._residues, self._weights = np.zeros(points.shape), weights
         self._numbers = np.arange(len(points), dtype=np.uint32)
         self._partners, self._seekers = self._numbers.copy(), np.ones(len(points), bool)

@@ -1,6 +1,5 @@
 """Agglomerative clustering, against SciPy's trees and scikit-learn's estimator."""
 
-import json
 import warnings
 from functools import partial
 
@@ -15,13 +14,15 @@ from sklearn import cluster as theirs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.image import grid_to_graph
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
+from sklearn.metrics.pairwise import haversine_distances
 from sklearn.neighbors import kneighbors_graph
 from threadpoolctl import threadpool_limits
 
-import covey
 from covey import AgglomerativeClustering, _memory
 from covey.algorithms.hierarchy.ward import ward_linkage
 from covey.rows.local import LocalRows
+
+pytestmark = pytest.mark.kernels
 
 LINKAGES = ["ward", "average", "complete", "single"]
 PAIRWISE = LINKAGES[1:]
@@ -91,14 +92,14 @@ def test_ties_are_broken_validly_whatever_the_order_and_threads(rng, rule, colum
 
 
 @pytest.mark.parametrize("rule", LINKAGES)
-@pytest.mark.parametrize("columns", [2, 9])
-def test_far_from_the_origin_and_in_extreme_units(rng, rule, columns):
-    X = rng.normal(size=(900, columns))
+@pytest.mark.parametrize("shape", [(50, 2), (900, 2), (900, 9)])
+def test_far_from_the_origin_and_in_extreme_units(rng, rule, shape):
+    X = rng.normal(size=shape)
     expected = linkage(X, rule)
     for factor in (2.0**-1000, 2.0**-150, 2.0**150, 2.0**1000):
         assert_same_tree(tree_of(X * factor, rule), expected * [1, 1, factor, 1])
     # No one shift brings both halves near the origin.
-    for far in (X + 1e9, X + np.where(np.arange(900) % 2, 1e9, -1e9)[:, None]):
+    for far in (X + 1e9, X + np.where(np.arange(len(X)) % 2, 1e9, -1e9)[:, None]):
         found, expected = tree_of(far, rule), linkage(far, rule)
         np.testing.assert_allclose(found[:, 2], expected[:, 2], rtol=1e-11)
 
@@ -128,6 +129,15 @@ def test_weights_act_as_repeated_rows(rng, columns, scale):
     np.testing.assert_allclose(found, expected * scale**0.5, rtol=1e-10)
 
 
+@pytest.mark.parametrize("rows", [300, 900])
+@pytest.mark.parametrize("columns", [2, 12])
+def test_rows_of_slight_weight_leave_the_others_tree_alone(rng, rows, columns):
+    X, weights = groups(0, rows, columns), 10.0 ** rng.uniform(-300, -40, rows)
+    weights[::3] = 1
+    found = ward_linkage(LocalRows(X, weights))[:, 2]
+    np.testing.assert_allclose(found[found > 1e-15], linkage(X[::3], "ward")[:, 2], rtol=1e-10)
+
+
 @pytest.mark.parametrize("rule", PAIRWISE)
 @pytest.mark.parametrize("rows", [40, 520])
 @pytest.mark.parametrize("metric", ["l1", "cosine", "chebyshev", "seuclidean", "mahalanobis"])
@@ -137,6 +147,13 @@ def test_other_metrics(rule, rows, metric):
     expected = linkage(X, rule, "cityblock" if metric == "l1" else metric)
     np.testing.assert_allclose(model.linkage_, expected, rtol=1e-7)
     np.testing.assert_array_equal(model.predict(X), model.labels_)
+
+
+@pytest.mark.parametrize("rule", PAIRWISE)
+def test_haversine(rng, rule):
+    places = rng.uniform(-1.5, 1.5, (550, 2))
+    expected = linkage(squareform(haversine_distances(places), checks=False), rule)
+    assert_same_tree(tree_of(places, rule, metric="haversine"), expected)
 
 
 @pytest.mark.parametrize("rule", PAIRWISE)
@@ -251,15 +268,3 @@ def test_the_tree_is_cached(tmp_path):
 def test_bad_parameters(parameters, message):
     with pytest.raises(ValueError, match=message):
         AgglomerativeClustering(**parameters).fit(np.arange(1, 11)[:, None] * np.ones(2))
-
-
-def test_the_method_has_the_tree_and_its_model_file_does_not(tmp_path):
-    X = groups(6, 400, 3)
-    result = covey.cluster(X, k=4, method="ward")
-    assert_same_tree(result.linkage, linkage(result.features, "ward"))
-    expected = theirs.AgglomerativeClustering(4).fit_predict(result.features)
-    assert adjusted_rand_score(result.labels, expected) == 1
-    np.testing.assert_array_equal(result.predict(X), result.labels)
-    result.save(tmp_path / "ward.covey", keep_rows=True)
-    assert covey.load(tmp_path / "ward.covey").linkage is None
-    assert covey.cluster(X, k=4, method="kmeans").linkage is None
