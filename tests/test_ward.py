@@ -1,13 +1,11 @@
 """Ward's method in the pipeline, and the manual's example of a new method."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import groups
+from samples import groups, run_python
 from scipy.cluster.hierarchy import fcluster, is_valid_linkage, linkage
 from sklearn.metrics import adjusted_rand_score
 
@@ -63,17 +61,19 @@ def test_many_wide_rows_are_gathered_first(monkeypatch, blobs):
     assert not covey.cluster(np.tile(X[::10], (10, 1)), k=4, method="ward").facts
 
 
-def test_the_manuals_new_method_takes_one_file_and_one_line(tmp_path, blobs):
+def test_the_manuals_new_method_takes_one_file_and_one_line(monkeypatch, tmp_path, blobs):
+    monkeypatch.chdir(tmp_path)
     manual = (Path(__file__).parents[1] / "docs/architecture.md").read_text()
     code = re.search(r"`methods/bisect.py`:\s+```py\n(.*?)```", manual, re.DOTALL)[1]
     (tmp_path / "example.py").write_text(code)
     X, truth = blobs
     np.save(tmp_path / "X.npy", X)
     # A fresh interpreter, as the registry is read on import.
-    script = (
-        "import covey.methods; covey.methods.METHODS['bisect'] = 'example';"
-        "covey.cluster('X.npy', method='bisect').save('bisect.covey');"
-        "assert covey.compare('X.npy')['Bisecting k-means'].verdict == 'separated'"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    script = """
+        import covey.methods
+        covey.methods.METHODS["bisect"] = "example"
+        covey.cluster("X.npy", method="bisect").save("bisect.covey")
+        print(covey.compare("X.npy")["Bisecting k-means"].verdict)
+    """
+    assert run_python(script) == "separated"
     assert adjusted_rand_score(covey.load(tmp_path / "bisect.covey").predict(X), truth) == 1

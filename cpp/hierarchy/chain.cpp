@@ -163,8 +163,9 @@ class LazyMatrix {
   void merge(RowId kept, RowId gone) {
     double* __restrict const to = row(kept);
     const double* __restrict const from = row(gone);
-    const double weight = weights_[kept] += weights_[gone];
-    const Step step{kept, gone, weights_[gone] / weight, weight, to[gone]};
+    const Shares shares = Shares::of(weights_[kept], weights_[gone]);
+    weights_[kept] += weights_[gone];
+    const Step step{kept, gone, shares, weights_[kept], to[gone]};
     for (Index b = 0; b < size_; ++b) to[b] = merged(to[b], from[b], step, weights_[b]);
     to[kept] = to[gone] = kInfinity<double>;
     history_.push_back(step);
@@ -174,12 +175,13 @@ class LazyMatrix {
  private:
   struct Step {
     RowId kept, gone;
-    double share, weight, cost;
+    Shares shares;
+    double weight, cost;
   };
 
   // For Ward's costs it is the formula of Lance and Williams, which starts from the average.
   static COVEY_INLINE double merged(double first, double second, const Step& step, double weight) {
-    const double plain = merged_distance<rule>(first, second, step.share);
+    const double plain = merged_distance<rule>(first, second, step.shares);
     if constexpr (!IsWard) return plain;
     const double total = step.weight + weight;
     return plain * (step.weight / total) + (first + second - step.cost) * (weight / total);

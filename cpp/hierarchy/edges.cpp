@@ -125,8 +125,9 @@ Merges merge_along_edges(Index size, std::span<const RowId> edges, const double*
   return with_rule(rule, [&]<Rule known>() {
     return graph.run(
         [&](RowId kept, RowId gone) {
-          const double share = sizes[gone] / (sizes[kept] += sizes[gone]);
-          return [share](double a, double b) { return merged_distance<known>(a, b, share); };
+          const Shares shares = Shares::of(sizes[kept], sizes[gone]);
+          sizes[kept] += sizes[gone];
+          return [shares](double a, double b) { return merged_distance<known>(a, b, shares); };
         },
         [](RowId, RowId, double cost) { return cost; });
   });

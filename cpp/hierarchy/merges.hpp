@@ -21,10 +21,19 @@ struct Merges {
 
 enum class Rule { kSingle, kAverage, kComplete };
 
-// The distance to a merged cluster, from those to its parts. `share` is the second's, by weight.
-template <Rule rule, class T>
-COVEY_INLINE T merged_distance(T first, T second, double share) {
-  if constexpr (rule == Rule::kAverage) return first * (1 - share) + second * share;
+// Each part's share of a merged cluster's weight. Neither rounds to zero, as 1 - the other could.
+struct Shares {
+  double first, second;
+
+  static Shares of(double first, double second) {
+    return {first / (first + second), second / (first + second)};
+  }
+};
+
+// The distance to a merged cluster, from those to its parts.
+template <Rule rule>
+COVEY_INLINE double merged_distance(double first, double second, Shares shares) {
+  if constexpr (rule == Rule::kAverage) return first * shares.first + second * shares.second;
   return rule == Rule::kSingle ? lesser(first, second) : greater(first, second);
 }
 

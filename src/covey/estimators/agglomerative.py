@@ -129,7 +129,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self.n_leaves_, self.n_connected_components_ = count, components
         shown = tree[: count - k] if stops_early and self.linkage != "single" else tree
         self.children_ = shown[:, :2].astype(np.intp)
-        vars(self).pop("distances_", None)
+        self.__dict__.pop("distances_", None)
         if self.compute_distances or self.distance_threshold is not None:
             self.distances_ = shown[:, 2].copy()
         self._known = None if self.metric == "precomputed" else values.copy()
@@ -168,8 +168,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
             )
 
     def _cluster_count(self, tree: Floats) -> int:
-        if self.n_clusters is None:
+        if self.distance_threshold is not None:
             return 1 + int(np.count_nonzero(tree[:, 2] >= self.distance_threshold))
+        assert self.n_clusters is not None
         if self.connectivity is not None or (most := most_clusters(tree)) >= self.n_clusters:
             return int(self.n_clusters)
         warnings.warn(

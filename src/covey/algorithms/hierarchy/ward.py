@@ -64,7 +64,7 @@ def _merge_all(points: Floats, weights: Floats, progress: Progress) -> tuple[Arr
 
 
 class _Clusters:
-    """The clusters that are left, each under the number of one of the points, which it takes over."""
+    """The clusters that are left, each numbered by one of its points. It overwrites `points`."""
 
     def __init__(self, points: Floats, weights: Floats) -> None:
         low, high = _core.Matrix(points).column_ranges()
