@@ -45,7 +45,9 @@ def test_weights_act_as_repeated_rows(rng, blobs):
     weighted = covey.cluster(X, k=9, method="ward", weights=copies)
     repeated = covey.cluster(np.repeat(X, copies, axis=0), k=9, method="ward")
     assert adjusted_rand_score(np.repeat(weighted.labels, copies), repeated.labels) == 1
-    assert weighted.linkage is None  # as it would lack the rows of no weight
+    np.testing.assert_allclose(
+        weighted.linkage[:, 2], repeated.linkage[1 - np.count_nonzero(copies) :, 2]
+    )
 
 
 def test_many_wide_rows_are_gathered_first(monkeypatch, blobs):

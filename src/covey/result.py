@@ -146,7 +146,10 @@ class Clustering:
 
     @property
     def linkage(self) -> Floats | None:
-        """For Ward's method, the tree over `features` in SciPy's format. No model file holds it."""
+        """For Ward's method, the tree in SciPy's format. No model file holds it.
+
+        Its leaves are the rows of `features`, less any of weight 0.
+        """
         return self._fit.linkage if self._fit else None
 
     @cached_property

@@ -77,7 +77,7 @@ def choose_k(
         f"\nThe elbow is at {kmeans.elbow}. The silhouette favours {kmeans.best_silhouette}, "
         f"BIC {mixtures.best_bic} and ICL {mixtures.best_icl}. For DBSCAN, eps is {eps.eps:.3g}."
     )
-    sample = f", on {ward.rows:,} rows," if ward.rows < result.rows else ""
+    sample = f", on {ward.rows:,} rows," if ward.rows < len(values) else ""
     print(f"Ward's tree{sample} has its widest gap at k={ward.best}.")
     print(f"Left to itself, covey cluster takes k={result.k}. {result.reason}")
     if kmeans.silhouette_rows < result.rows:

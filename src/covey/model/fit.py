@@ -39,7 +39,7 @@ class Fit:
     is_one_cloud: bool = False  # by the rows' own structure, whatever was asked for
     alternatives: tuple[Model, ...] = ()  # other answers, best first, for the same rows as `model`
     scores_by_k: dict[int, float] = field(default_factory=dict)  # if the highest of them won
-    linkage: Floats | None = None  # the tree that was cut, over `values`, in SciPy's format
+    linkage: Floats | None = None  # SciPy's form of the tree, over the `values` of any weight
 
     @property
     def k(self) -> int:

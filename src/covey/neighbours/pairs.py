@@ -58,7 +58,8 @@ class Pairs(ABC):
         for block in row_blocks(self.count, self._row_cost()):
             upper = self._upper(block)
             square = upper[:, : len(upper)]
-            matrix[block, block.start :], matrix[block.start :, block] = upper, upper.T
+            matrix[block, : block.start] = matrix[: block.start, block].T
+            matrix[block, block.start :] = upper
             matrix[block, block] = np.where(np.tri(len(upper), dtype=bool), square.T, square)
 
     def _row_cost(self) -> int:
@@ -75,9 +76,9 @@ class GivenPairs(Pairs):
     """A square matrix. As in scikit-learn, only what is above its diagonal counts."""
 
     def __init__(self, values: Array) -> None:
+        finite_ranges(readable(values))
         if values.shape[0] != values.shape[1]:
             raise ValueError(f"Distance matrix should be square, got shape {values.shape}")
-        finite_ranges(readable(values))
         super().__init__(values)
 
     def between(self, rows: Array, others: Array) -> Floats:

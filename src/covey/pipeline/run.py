@@ -132,7 +132,7 @@ class Fitter:
         fit = replace(fit.with_models(prepared), values=values, weights=self.weights)
         if len(fit.labels) < len(values):  # rows of no weight had no say, but get a cluster
             labels, confidence = fit.model.predict_complete(values)
-            fit = replace(fit, labels=labels, confidence=confidence, linkage=None)
+            fit = replace(fit, labels=labels, confidence=confidence)
         return self._labelled(fit if params.noise else fit.without_noise())
 
     def _labelled(self, fit: Fit) -> tuple[Fit, Assignment]:
