@@ -81,6 +81,24 @@ Buffer<double> sum_moments(const Matrix& matrix, const Mixture& mixture, const d
                       });
 }
 
+Buffer<double> sum_clusters(const Matrix& matrix, const Mixture& shape, const Label* labels) {
+  const std::vector<double> negligible(shape.components, 0.5);
+  auto sum_block = [&](Index begin, Index end, double* sums) {
+    MomentSums moments(matrix, shape, shape.means, negligible.data(), sums);
+    Tile<double> rows(matrix.columns);
+    Posterior posterior(shape, 0);
+    const std::vector<RowId> ids = listed(begin, end, nullptr);
+    for_each_tile<double>(begin, end, [&](Index first, int count) {
+      if (matrix.columns <= kNarrow) rows.gather_run(matrix, first, count);
+      posterior.assign(labels + first, count);
+      moments.add(rows, &ids[first - begin], count, posterior);
+    });
+    moments.finish();
+  };
+  return parallel_sum(matrix.rows, cycles_per_row(shape) / shape.components + 30,
+                      MomentLayout(shape).length, sum_block);
+}
+
 void score_rows(const Matrix& matrix, const Mixture& mixture, const MixtureScores& out) {
   auto write = [&](const Tile<double>&, const RowId* ids, int count, const Posterior& posterior) {
     const Index first = ids[0];

@@ -13,6 +13,10 @@ using Hint = std::uint16_t;
 Buffer<double> sum_moments(const Matrix& matrix, const Mixture& mixture, const double* weights,
                            const double* about, Hint* hints);
 
+// The same sums for a partition, about the means of `shape`, which is full or diagonal and needs
+// no whiteners.
+Buffer<double> sum_clusters(const Matrix& matrix, const Mixture& shape, const Label* labels);
+
 // Any of these may be null.
 struct MixtureScores {
   double* log_densities;

@@ -224,6 +224,18 @@ void Posterior::update(const Tile<double>& rows, std::span<const Index> likely) 
   normalise();
 }
 
+void Posterior::assign(const Label* labels, int count) {
+  std::fill_n(log_densities_, kMixtureRows, 0.0);
+  reached_count_ = 0;
+  for (int lane = 0; lane < count; ++lane) {
+    if (std::ranges::find(reached(), labels[lane]) == reached().end()) {
+      reached_[reached_count_++] = labels[lane];
+      std::fill_n(shares(labels[lane]), kMixtureRows, 0.0);
+    }
+    shares(labels[lane])[lane] = 1;
+  }
+}
+
 TwoLeast<double> Posterior::likeliest() const {
   TwoLeast<double> best;
   for (const Index j : reached())

@@ -31,6 +31,8 @@ class Posterior {
   // whole tile. That comes sooner if the rows are alike, and `likely` names their best components,
   // in rising order.
   void update(const Tile<double>& rows, std::span<const Index> likely = {});
+  // Gives each of `count` rows wholly to its label, and measures nothing.
+  void assign(const Label* labels, int count);
 
   // The components with a share that is not negligible. The others' shares were not computed.
   std::span<const Index> reached() const { return {reached_.data(), std::size_t(reached_count_)}; }

@@ -81,6 +81,30 @@ def sum_moments(
     hints: Array,
     /,
 ) -> tuple[float, Floats, Floats, Floats, Floats]: ...
+def sum_clusters(
+    matrix: Matrix, labels: Array, about: Floats, is_diagonal: bool, /
+) -> tuple[float, Floats, Floats, Floats, Floats]: ...
+def whiteners(covariances: Floats, /) -> tuple[Floats, bool]: ...
+def log_peaks(weights: Floats, whiteners: Floats, /) -> Floats: ...
+def maximise(
+    weights: Floats,
+    supports: Floats,
+    firsts: Floats,
+    seconds: Floats,
+    means: Floats,
+    covariances: Floats,
+    floor: Floats,
+    fewest_rows: float,
+    is_spherical: bool,
+    /,
+) -> tuple[Floats, Floats, Floats, float]: ...
+def measure_change(
+    new: tuple[Floats, Floats, Floats],
+    old: tuple[Floats, Floats, Floats],
+    weights: Floats,
+    whiteners: Floats,
+    /,
+) -> Floats: ...
 def score_rows(
     matrix: Matrix,
     means: Floats,

@@ -42,7 +42,7 @@ def fit_gaussians(
     labels = np.unique(labels, return_inverse=True)[1]
     lent = columns + 2 if borrowed is None else borrowed
     floor = 1e-3 * points.var(axis=0) if floor is None else floor
-    em = EM(rows, Safeguards(floor.min() if form == "round" else floor))
+    em = EM(rows, Safeguards(np.full(columns, floor.min()) if form == "round" else floor))
 
     def shrunk(mixture: Mixture) -> Mixture:
         if form == "tied":

@@ -1,17 +1,17 @@
 """Expectation-maximisation: the plain step, and a faster climb that never goes down."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from covey import _core
 from covey._types import Floats
-from covey.algorithms.mixture.model import Mixture, diagonals, per_component
+from covey.algorithms.mixture.model import Mixture
 from covey.rows.protocols import Moments, Rows
 
-# A component with under this fraction of the total weight is too light to estimate anything from.
-_NO_WEIGHT = 1e-200
 _FIRST_LEAP_LIMIT = 4.0
 _SETTLED_CYCLES = 2
 
@@ -42,39 +42,28 @@ class EM:
         return State(mixture, moments.log_likelihood / self.rows.total_weight, moments)
 
     def maximise(self, state: State) -> Mixture:
-        old, (_, weights, supports, firsts, seconds) = state.mixture, state.moments
-        total = weights.sum()
-        alive = weights > _NO_WEIGHT * total
-        divisors = np.where(alive, weights, total)
-        shifts = firsts / divisors[:, None]
-        if old.kind == "tied":
-            covariances = (seconds - np.einsum("ka,kb->ab", firsts, shifts)) / total
-        else:
-            squares = shifts[:, :, None] * shifts[:, None] if old.kind == "full" else shifts**2
-            covariances = seconds / per_component(divisors, seconds) - squares
-        variances = diagonals(covariances)
-        if old.kind == "spherical":
-            variances[:] = variances.mean(axis=1, keepdims=True)
-        is_point = (variances <= self.safeguards.floor).all(axis=1)
-        variances[:] = np.maximum(variances, 0) + self.safeguards.floor
-        if old.kind != "tied" and len(weights) > 1:
-            # Copies of one row count as one.
-            held = ~alive | (np.where(is_point, 1, supports) < self.safeguards.fewest_rows)
-            covariances[held] = old.covariances[held]
-        return Mixture(old.kind, weights / total, old.means + shifts, covariances)
+        return self._maximised(state.mixture, state.moments)[0]
+
+    def _maximised(self, old: Mixture, moments: Moments) -> tuple[Mixture, float]:
+        """The M-step, and the longest move of a mean, squared, in the new standard deviations."""
+        weights, means, covariances, longest_move = _core.maximise(
+            *moments[1:],
+            old.means,
+            old.covariances,
+            self.safeguards.floor,
+            self.safeguards.fewest_rows,
+            old.kind == "spherical",
+        )
+        return Mixture(old.kind, weights, means, covariances), longest_move
 
     def step(self, state: State) -> State:
-        new = self.maximise(state)
-        # Sums about a mean that was very far off have lost the new variance to cancellation.
-        moved = np.square(new.means - state.mixture.means)
-        if (moved > 1e6 * diagonals(new.covariances)).any():
-            new = self._recentred(state, new)
-        return self.expect(new)
-
-    def _recentred(self, state: State, new: Mixture) -> Mixture:
         old = state.mixture
-        moments = self.rows.moments(old.gaussians, old.weights, about=new.means)
-        return self.maximise(State(replace(old, means=new.means), state.score, moments))
+        new, longest_move = self._maximised(old, state.moments)
+        # Sums about a mean that was very far off have lost the new variance to cancellation.
+        if longest_move > 1e6:
+            moments = self.rows.moments(old.gaussians, old.weights, about=new.means)
+            new = self._maximised(replace(old, means=new.means), moments)[0]
+        return self.expect(new)
 
     def plain_steps(self, state: State) -> Iterator[State]:
         while True:
@@ -118,40 +107,27 @@ class EM:
         self, before: Mixture, middle: Mixture, after: Mixture, length: float
     ) -> State | None:
         def extended(a: Floats, b: Floats, c: Floats) -> Floats:
-            return a + 2 * length * (b - a) + length**2 * ((c - b) - (b - a))
+            return a + length * (2 - length) * (b - a) + length**2 * (c - b)
 
         for _ in range(5):
-            weights = extended(before.weights, middle.weights, after.weights)
-            guess = Mixture(
-                before.kind,
-                weights / weights.sum(),
-                extended(before.means, middle.means, after.means),
-                extended(before.covariances, middle.covariances, after.covariances),
+            weights, means, covariances = map(
+                extended, before.parameters, middle.parameters, after.parameters
             )
+            guess = Mixture(before.kind, weights / weights.sum(), means, covariances)
             if guess.is_proper:
-                state = self.expect(guess)
+                moments = self.expect(guess).moments
                 # A component that the leap strands keeps a covariance that EM gave it.
-                held = replace(guess, covariances=after.covariances)
-                return self.expect(self.maximise(state._replace(mixture=held)))
+                held = Mixture(guess.kind, guess.weights, means, after.covariances)
+                return self.expect(self._maximised(held, moments)[0])
             length = (length + 1) / 2
         return None
 
 
 def _difference(new: Mixture, old: Mixture, ruler: Mixture) -> Floats:
     """The change in all parameters, in the ruler's standard deviations, so that units drop out."""
-    whiteners, roots = ruler.gaussians.whiteners, np.sqrt(ruler.weights)
-    means, spreads = new.means - old.means, new.covariances - old.covariances
-    if whiteners.ndim == 2:
-        means, spreads = means * whiteners, spreads * whiteners * whiteners
-    else:
-        means = (whiteners @ means[:, :, None])[:, :, 0]
-        spreads = whiteners @ spreads @ whiteners.transpose(0, 2, 1)
-    if len(spreads) > 1:
-        spreads *= per_component(roots, spreads)
-    weights = 2 * (np.sqrt(new.weights) - np.sqrt(old.weights))
-    parts = [weights, (means * roots[:, None]).ravel(), spreads.ravel() / np.sqrt(2)]
-    return np.concatenate(parts) / np.sqrt(means.shape[1])
+    whiteners = ruler.gaussians.whiteners
+    return _core.measure_change(new.parameters, old.parameters, ruler.weights, whiteners)
 
 
 def _length(vector: Floats) -> float:
-    return float(np.sqrt(np.einsum("i,i->", vector, vector)))
+    return math.sqrt(np.einsum("i,i->", vector, vector))

@@ -5,20 +5,17 @@ Covariances take one of two shapes, and little else needs to know their type: a 
 if spherical).
 """
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.linalg import lapack
 
+from covey import _core
 from covey._cached import cached_property
 from covey._types import Floats
 from covey.rows.protocols import Gaussians
 
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
-
-_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -33,11 +30,13 @@ class Mixture:
         return as_gaussians(self.weights, self.means, whiteners_of(self.covariances))
 
     @property
+    def parameters(self) -> tuple[Floats, Floats, Floats]:
+        return self.weights, self.means, self.covariances
+
+    @property
     def is_proper(self) -> bool:
         """Whether all weights are positive, and all covariances positive definite."""
-        if not (self.weights.min() > 0 and diagonals(self.covariances).min() > 0):
-            return False
-        return self.covariances.ndim == 2 or _cholesky(self.covariances) is not None
+        return bool(self.weights.min() > 0) and _core.whiteners(self.covariances)[1]
 
     @property
     def pooled(self) -> Floats:
@@ -59,8 +58,7 @@ def free_parameters(kind: CovarianceType, components: int, columns: int) -> int:
 
 
 def as_gaussians(weights: Floats, means: Floats, whiteners: Floats) -> Gaussians:
-    log_peaks = np.log(np.maximum(weights, _TINY)) + np.log(diagonals(whiteners)).sum(axis=1)
-    return Gaussians(means, whiteners, log_peaks - means.shape[1] / 2 * math.log(2 * math.pi))
+    return Gaussians(means, whiteners, _core.log_peaks(weights, whiteners))
 
 
 def diagonals(stack: Floats) -> Floats:
@@ -75,26 +73,18 @@ def per_component(values: Floats, stack: Floats) -> Floats:
 
 def whiteners_of(covariances: Floats) -> Floats:
     """The inverses of the covariances' Cholesky factors."""
-    if covariances.ndim == 2:
-        return 1 / np.sqrt(np.maximum(covariances, _TINY))
-    factors = _cholesky(covariances)
-    if factors is None:
-        factors = np.stack([_nudged_cholesky(covariance) for covariance in covariances])
-    return np.array([lapack.dtrtri(factor, lower=1)[0] for factor in factors], order="C")
+    whiteners, is_definite = _core.whiteners(covariances)
+    if is_definite or covariances.ndim == 2:
+        return whiteners
+    return np.concatenate([_nudged_whitener(covariance) for covariance in covariances])
 
 
-def _cholesky(matrices: Floats) -> Floats | None:
-    try:
-        return np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        return None
-
-
-def _nudged_cholesky(covariance: Floats) -> Floats:
-    """The Cholesky factor of a matrix that is singular, or just short of positive definite."""
+def _nudged_whitener(covariance: Floats) -> Floats:
+    """The whitener of a matrix that may be singular, or just short of positive definite."""
     sizes = np.abs(covariance.diagonal())
     nudge = np.diag(np.where(sizes > 0, sizes, max(1e-16 * sizes.max(), 1e-200)))
     for share in (0, *np.logspace(-14, 4, 10)):
-        if (factor := _cholesky(covariance + share * nudge)) is not None:
-            return factor
+        whiteners, is_definite = _core.whiteners((covariance + share * nudge)[None])
+        if is_definite:
+            return whiteners
     raise ValueError("a covariance is not finite: the data spans more than float64 can square")

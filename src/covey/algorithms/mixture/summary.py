@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from covey import _core
 from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.algorithms.mixture.model import CovarianceType, Mixture, diagonals, per_component
@@ -13,7 +14,6 @@ from covey.rows.protocols import Rows
 _LEAST_ROWS = 4000
 _MOST_VALUES = 2**23
 _FLOOR_SHARE = 1e-6
-_WINDOW = 4
 
 
 class Summary:
@@ -27,11 +27,13 @@ class Summary:
         # One row weighs 1 on average, so that priors can be given in rows.
         self.weights = weights / weights.mean()
         self.rows = rows.holding(self.points, self.weights)
+        self._sorted = self.points.T.copy()
+        self._sorted.sort()
         # Not the mean, which one huge value would drag so far that the rest round to one number.
-        self.middle = np.quantile(self.points, 0.5, axis=0, method="lower")
-        offsets = self.points - self.middle
-        squares = np.square(offsets - np.average(offsets, axis=0, weights=self.weights))
-        self.deviations = np.sqrt(np.average(squares, axis=0, weights=self.weights))
+        self.middle = self._sorted[:, (len(weights) - 1) // 2].copy()
+        offsets, shares = self.points - self.middle, weights / weights.sum()
+        offsets -= shares @ offsets
+        self.deviations = np.sqrt(shares @ np.square(offsets, out=offsets))
 
     def sent(self, values: Floats) -> Any:
         """Values for each row, placed where `rows` are."""
@@ -42,16 +44,28 @@ class Summary:
         return (self.points - self.middle) / np.where(self.deviations > 0, self.deviations, 1)
 
     @cached_property
-    def _grain(self) -> tuple[Floats, Floats]:
-        """Per column: a small gap between values, and the span of a few where they are densest."""
-        gaps, spans = np.zeros((2, self.points.shape[1]))
-        for column in np.flatnonzero(self.deviations):
-            values = np.unique(self.points[:, column])
-            gaps[column] = np.sort(np.diff(values))[(len(values) - 1) // 4]
-            window = min(_WINDOW, len(values) - 1)
-            widths = np.sort(values[window:] - values[:-window])
-            spans[column] = widths[len(widths) // 20]
-        return gaps, spans
+    def _distinct(self) -> tuple[Floats, Array]:
+        """Each column's distinct values in order, padded with NaN, and how many they are."""
+        is_repeat = self._sorted[:, 1:] == self._sorted[:, :-1]
+        values = self._sorted
+        if is_repeat.any():
+            values = values.copy()
+            values[:, 1:][is_repeat] = np.nan
+            values.sort()
+        return values, len(self.points) - is_repeat.sum(axis=1)
+
+    def _short_spans(self, steps: int, one_in: int) -> Floats:
+        """Per column: a span of so many distinct values, which only one in so many is under."""
+        (values, counts), spans = self._distinct, self._sorted[:, -1] - self._sorted[:, 0]
+        widths = values[:, steps:] - values[:, :-steps]
+        widths.sort()
+        columns = np.flatnonzero(counts > steps)
+        spans[columns] = widths[columns, (counts[columns] - steps) // one_in]
+        return spans
+
+    @cached_property
+    def _rounding_variances(self) -> Floats:
+        return np.square(self._short_spans(1, one_in=4)) / 12
 
     @cached_property
     def _rare_squares(self) -> Floats:
@@ -67,7 +81,7 @@ class Summary:
 
     def floor(self, kind: CovarianceType) -> Floats:
         """A variance per column that is negligible even beside its tightest groups."""
-        scales = np.minimum(self.deviations, 30 * self._grain[1])
+        scales = np.minimum(self.deviations, 30 * self._short_spans(4, one_in=20))
         least = scales[scales > 0].min() if scales.any() else 1.0
         scales = np.where((scales > 0) & (kind != "spherical"), scales, least)
         return _FLOOR_SHARE * np.square(scales)
@@ -88,7 +102,7 @@ class Summary:
         if len(covariances) > 1:
             covariances += (mixture.pooled - covariances) / per_component(supports + 1, covariances)
         variances = diagonals(covariances)
-        variances += np.maximum(np.square(self._grain[0]) / 12 - variances, 0) + self._rare_squares
+        variances += np.maximum(self._rounding_variances - variances, 0) + self._rare_squares
         blunted = Mixture(mixture.kind, mixture.weights, mixture.means, covariances)
         return float(self.rows.evidence(blunted.gaussians, False)[0] / self.rows.total_weight)
 
@@ -99,7 +113,7 @@ def fewest_rows(kind: CovarianceType, columns: int) -> float:
 
 
 def partition_mixture(
-    all_points: Floats,
+    points: Floats,
     row_weights: Floats,
     labels: Array,
     components: int,
@@ -107,23 +121,19 @@ def partition_mixture(
     floor: Floats,
 ) -> Mixture:
     """The mixture of a partition. Small clusters borrow from the others' covariance."""
-    columns = all_points.shape[1]
-    means = np.tile(all_points.mean(axis=0), (components, 1))
-    scatters = np.zeros((components, columns, columns)[: 3 if kind in ("full", "tied") else 2])
-    weights = np.bincount(labels, row_weights, minlength=components).astype(np.float64)
-    for j in np.flatnonzero(weights):
-        points, own = all_points[labels == j], row_weights[labels == j]
-        means[j] = points[0] + own @ (points - points[0]) / weights[j]
-        offsets = (points - means[j]) * np.sqrt(own)[:, None]
-        scatters[j] = offsets.T @ offsets if scatters.ndim == 3 else np.square(offsets).sum(axis=0)
-    pooled = scatters.sum(axis=0, keepdims=True) / weights.sum()
+    members = np.zeros(components, int)
+    members[labels] = np.arange(len(labels))
+    about, is_diagonal = points[members], kind in ("diag", "spherical")
+    _, *sums = _core.sum_clusters(_core.Matrix(points, row_weights), labels, about, is_diagonal)
+    totals, counts, _, seconds = sums
+    weights, means, covariances, _ = _core.maximise(
+        *sums, about, seconds, floor, 0, kind == "spherical"
+    )
+    mixture = Mixture(kind, weights, means, covariances)
     if kind == "tied":
-        covariances = pooled
-    else:
-        few = np.bincount(labels, minlength=components) < fewest_rows(kind, columns)
-        borrowed = per_component(np.where(few, np.maximum(weights, 1), 0), scatters)
-        covariances = (scatters + borrowed * pooled) / (per_component(weights, scatters) + borrowed)
-    if kind == "spherical":
-        covariances[:] = covariances.mean(axis=1, keepdims=True)
-    diagonals(covariances)[:] += floor
-    return Mixture(kind, weights / weights.sum(), means, covariances)
+        return Mixture(kind, weights, means, mixture.pooled)
+    if (few := counts < fewest_rows(kind, points.shape[1])).any():
+        borrowed = np.maximum(totals[few], 1)
+        shares = per_component(borrowed / (totals[few] + borrowed), covariances)
+        covariances[few] += shares * (mixture.pooled - covariances[few])
+    return mixture
