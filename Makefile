@@ -43,7 +43,7 @@ bench-memory: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.memory --data '$(DATA)'
 
 bench-gpu: .venv-gpu/installed
-	.venv-gpu/bin/python -m benchmarks.gpu --data '$(DATA)' --filter '$(FILTER)'
+	COVEY_GPU_KERNELS=1 .venv-gpu/bin/python -m benchmarks.gpu --data '$(DATA)' --filter '$(FILTER)'
 
 quality: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.quality --data '$(DATA)' --filter '$(FILTER)'

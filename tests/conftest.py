@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from covey.cli import main
 
+os.environ["COVEY_GPU_KERNELS"] = "1"
 # Triton reads this as it is first imported, which other libraries may do too.
 if not shutil.which("nvidia-smi"):
     os.environ.setdefault("TRITON_INTERPRET", "1")

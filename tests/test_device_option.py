@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import array_api_strict as xp
 import dask.array as da
@@ -12,6 +13,7 @@ from samples import groups
 from scipy import sparse
 
 import covey
+from covey.rows.gpu import runs_kernels
 
 USES = {
     "KMeans": lambda X, device: covey.KMeans(2, device=device).fit(X),
@@ -89,6 +91,16 @@ def test_any_missing_part_of_the_extra_is_named(X, monkeypatch, module):
 def test_what_cannot_be_sent_is_refused(X, use, place, kind):
     with pytest.raises(ValueError, match=f"{kind}.* cannot be sent to a GPU"):
         use(place(X), "cuda")
+
+
+def test_the_kernels_are_off_unless_asked_for(machine, X, monkeypatch):
+    machine((9, 0))
+    on_a_gpu = SimpleNamespace(__dlpack_device__=lambda: (2, 0))
+    assert runs_kernels(on_a_gpu)
+    monkeypatch.delenv("COVEY_GPU_KERNELS")
+    assert not runs_kernels(on_a_gpu)
+    with pytest.raises(ValueError, match="set COVEY_GPU_KERNELS=1"):
+        covey.KMeans(2, device="cuda").fit(X)
 
 
 def test_a_scheduler_is_refused_before_it_is_called(machine, X):

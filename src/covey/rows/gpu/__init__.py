@@ -3,6 +3,7 @@
 This file alone imports neither PyTorch nor Triton. Ask it before importing the others.
 """
 
+import os
 import re
 import sys
 from importlib.util import find_spec
@@ -16,8 +17,15 @@ _OLDEST_CAPABILITY = (8, 0)  # Ampere, the oldest that Triton supports
 _DEVICE_NAME = re.compile(r"cpu(:0)?|cuda(:(?P<index>[0-9]+))?")
 
 
+def _are_turned_on() -> bool:
+    """The kernels have run only under Triton's interpreter, so they must be asked for."""
+    return os.environ.get("COVEY_GPU_KERNELS") == "1"
+
+
 def runs_kernels(values: Any) -> bool:
     """Whether the kernels can read this array of a device. If not, the array API can."""
+    if not _are_turned_on():
+        return False
     kind, index = values.__dlpack_device__()
     if kind != _DLPACK_CUDA or not (find_spec("torch") and find_spec("triton")):
         return False
@@ -68,5 +76,10 @@ def _usable(index: int | None) -> str:
         raise ValueError(
             f"`device` needs a GPU of compute capability {_OLDEST_CAPABILITY[0]} or later, but "
             f"{torch.cuda.get_device_name(index)} has {capability[0]}.{capability[1]}"
+        )
+    if not _are_turned_on():
+        raise ValueError(
+            "`device` needs covey's GPU kernels, which have not yet been run on a GPU; "
+            "set COVEY_GPU_KERNELS=1 to try them"
         )
     return f"cuda:{index}"
