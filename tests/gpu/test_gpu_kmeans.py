@@ -142,6 +142,11 @@ def test_tight_groups_far_from_the_origin_and_each_other(
     assert_plain(partition, X, X[::20] + np.float64(1e-11))
 
 
+def test_a_centre_beyond_float32(place, rng):
+    X, centres = rng.random((30, 2), np.float32), np.array([[1e60, 0], [0, 0]])
+    assert_plain(rows_of(place(X), points=centres).partition(2), X, centres)
+
+
 @narrow_and_wide
 def test_weights_of_any_scale(place, rng, columns):
     X = widened(groups(rng, [[0, 0], [9, 0], [0, 9]], 1, 20)[0], columns)

@@ -46,7 +46,7 @@ class Members:
         squares = offsets_along(rows, labels, centres, None, rows.sent(chosen))
         reaches = torch.segment_reduce(squares[self._order], "max", offsets=self._starts, initial=0)
         tied = ((squares == reaches[labels]) & (squares > 0)).nonzero()[:, 0]
-        found = np.zeros(centres.shape), np.zeros(len(centres))
+        found: tuple[Floats, Floats] = np.zeros(centres.shape), np.zeros(len(centres))
         for span in rows.spans(len(tied), rows.columns):
             lines = torch.column_stack([labels[tied[span]], rows.points(tied[span])]).unique(dim=0)
             owners, counts = lines[:, 0].long().unique_consecutive(return_counts=True)

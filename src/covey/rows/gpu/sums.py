@@ -113,7 +113,7 @@ class RunningSums:
     def _representable(self, points: Any) -> Any:
         """Points as short as the rows, whose offsets then seldom reach a second limb."""
         is_short = self._rows.matrix.cells.itemsize < 8 and not self._rows.on_sphere
-        return points.float().double() if is_short else points
+        return points.float().nan_to_num().double() if is_short else points
 
 
 def _scales(rows: GpuArray, bits: int) -> Floats:
