@@ -6,8 +6,8 @@ BIN := .venv/bin
 CPP := $(shell find cpp -name '*.cpp' -o -name '*.hpp')
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: demo test lint format bench bench-calls bench-table bench-grid bench-memory bench-gpu quality
-.PHONY: asan ubsan tsan emulate check-install check-lowest check-large check-gpu
+.PHONY: demo test lint format bench bench-calls bench-cores bench-table bench-grid bench-memory
+.PHONY: bench-gpu quality asan ubsan tsan emulate check-install check-lowest check-large check-gpu
 
 demo: .venv/installed
 	$(BIN)/covey demo
@@ -32,6 +32,9 @@ bench: .venv-bench/installed
 
 bench-calls: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.calls --data '$(DATA)' --filter '$(FILTER)'
+
+bench-cores: .venv/installed
+	$(BIN)/python -m benchmarks.cores --data '$(DATA)' --filter '$(FILTER)'
 
 bench-table: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.table

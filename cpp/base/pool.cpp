@@ -5,10 +5,12 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <ctime>
 #include <exception>
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 namespace covey {
 namespace {
@@ -46,7 +48,8 @@ struct Job {
 };
 
 thread_local Job* current_job = nullptr;
-thread_local bool is_worker = false, is_alone = false;
+thread_local bool is_worker = false, is_alone = false, is_tallying = false;
+thread_local std::map<Index, double> tally;
 thread_local Clock::time_point next_interrupt_check;
 
 void Job::work() {
@@ -161,11 +164,22 @@ void check_interrupt() {
   interrupt_check();
 }
 
+std::map<Index, double> tally_jobs() {
+  is_tallying = true;
+  return std::exchange(tally, {});
+}
+
 void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context) {
   Job job{count, run, context};
-  const int helpers =
-      int(std::min({double(thread_count()), double(count), 1 + cycles / kSerialCycles})) - 1;
+  const Index width = Index(std::min(double(count), 1 + cycles / kSerialCycles));
+  const int helpers = int(std::min<Index>(thread_count(), width)) - 1;
+  const bool is_tallied = width > 1 && std::exchange(is_tallying, false);  // not the jobs within
+  const std::clock_t start = is_tallied ? std::clock() : 0;
   if (helpers < 1 || !pool->try_run(job, helpers)) job.work();
+  if (is_tallied) {
+    tally[width] += double(std::clock() - start) / CLOCKS_PER_SEC;
+    is_tallying = true;
+  }
   if (job.failed) std::rethrow_exception(job.error);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 
 #include "base/buffer.hpp"
 
@@ -17,6 +18,10 @@ void set_interrupt_check(void (*check)());
 
 // Lets a long task be cancelled between its steps.
 void check_interrupt();
+
+// The processor seconds in this thread's jobs since the last call, by how many threads each could
+// have used. Nothing is timed before the first call.
+std::map<Index, double> tally_jobs();
 
 void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context);
 

@@ -1,4 +1,6 @@
 // The extension module. It is built once per SIMD level, and a process loads only one.
+#include <nanobind/stl/map.h>
+
 #include "base/pool.hpp"
 #include "bindings/arrays.hpp"
 
@@ -19,6 +21,7 @@ COVEY_DEFINE_MODULE(COVEY_MODULE, module) {
   module.def("thread_count", &covey::thread_count);
   module.def("set_thread_count", &covey::set_thread_count);
   module.def("work_alone", &covey::work_alone);
+  module.def("tally_jobs", &covey::tally_jobs);
   covey::bind_rows(module);
   covey::bind_kmeans(module);
   covey::bind_mixture(module);
