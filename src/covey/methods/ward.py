@@ -29,7 +29,8 @@ class Ward(Method):
         k = params.k or problem.natural_k
         if not params.k and k == 1:
             return replace(params, k=1), problem.natural_reason
-        why = f"Ward's tree was cut at k={k}, {'as asked' if params.k else 'the number of groups found'}."
+        source = "as asked" if params.k else "the number of groups found"
+        why = f"Ward's tree was cut at k={k}, {source}."
         if leaves := _affordable_leaves(problem.rows, k):
             why += f" So many wide rows were first gathered into {leaves:,} small groups."
         return replace(params, k=k), why

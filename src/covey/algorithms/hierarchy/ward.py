@@ -36,7 +36,7 @@ def ward_merges(rows: LocalRows, progress: Progress) -> Merges:
 
 def connected_ward_linkage(rows: LocalRows, edges: Array) -> Floats:
     """Ward's tree where only clusters that an edge joins may merge. Heights may then fall."""
-    means = rows.take(slice(None))
+    means = np.array(rows.values, np.float64, order="C")
     centroids = _core.Centroids(means, np.zeros_like(means), np.ones(rows.count))
     ends, costs = centroids.merge_along_edges(edges)
     return _core.linkage_of(rows.count, ends, _heights(costs, rows))
