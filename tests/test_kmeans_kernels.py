@@ -11,23 +11,27 @@ from threadpoolctl import threadpool_limits
 from covey import KMeans, _core
 from covey.rows import local
 from covey.rows.local import LocalPartition, LocalRows
+from covey.rows.sketch import Sketch
 
 pytestmark = pytest.mark.kernels
 
 
-def some_screen(rows, rng, sketched):
-    """A screen with random axes: they are only ever allowed to cost time."""
+SKETCHES = ["none", "axes", "bytes"]
+
+
+def some_screen(rows, rng, sketch):
+    """A screen with bytes or random axes: they are only ever allowed to cost time."""
     axes = None
-    if sketched and rows.columns >= 4:
+    if sketch == "axes" and rows.columns >= 4:
         count = rng.integers(2, rows.columns + 1)
         axes = np.linalg.qr(rng.standard_normal((rows.columns, count)))[0].T
-    return _core.Screen(rows.matrix, rows.origin, rows._screen_scale, axes)
+    return rows.screen_on(Sketch(axes, sketch == "bytes" and _core.BYTE_SPEED > 0))
 
 
 @given(
     tables(),
     st.integers(1, 40),
-    st.booleans(),
+    st.sampled_from(SKETCHES),
     st.sampled_from([0, 13, 1000]),
     st.booleans(),
     st.booleans(),
@@ -71,7 +75,7 @@ def test_from_given_centres_it_is_plain_lloyd(table, k, iterations):
     np.testing.assert_array_equal(model.predict(X), model.labels_)
 
 
-@pytest.mark.parametrize("sketched", [False, True])
+@pytest.mark.parametrize("sketched", SKETCHES)
 def test_rows_all_but_on_a_boundary_go_the_right_way(rng, sketched):
     centres = rng.standard_normal((2, 32))
     X = centres.mean(axis=0) + 1e-11 * rng.standard_normal((500, 1)) * (centres[1] - centres[0])
@@ -98,18 +102,33 @@ def low_rank(rng, rows=20_000, columns=48):
     return (X + 0.05 * rng.standard_normal(X.shape)).astype(np.float32)
 
 
-def test_a_sketch_is_chosen_only_where_it_helps_and_changes_nothing(rng, monkeypatch):
-    X, chosen = low_rank(rng), []
-    choose = local.sketch_axes
-    monkeypatch.setattr(
-        local, "sketch_axes", lambda *a, **k: chosen.append(choose(*a, **k)) or chosen[-1]
-    )
+@pytest.mark.parametrize("kind", ["low rank", "shapeless", "far groups"])
+def test_a_sketch_is_chosen_only_where_it_helps_and_changes_nothing(rng, monkeypatch, kind):
+    X = low_rank(rng) if kind == "low rank" else rng.random((8000, 48), np.float32)
+    if kind == "far groups":  # in which bytes tell no rows apart
+        X = X + 100 * rng.choice([-1.0, 1.0], (3, 48))[rng.integers(3, size=len(X))]
+    sketch = LocalRows(X).sketch(200, passes=20)
+    assert (sketch.axes is not None) == (kind == "low rank")
+    assert sketch.in_bytes == (kind == "shapeless" and _core.BYTE_SPEED >= 2)
     sketched = KMeans(200, random_state=0).fit(X)
-    KMeans(200, max_iter=1).fit(rng.random(X.shape))
-    assert [axes is not None for axes in chosen] == [True, False]
-    monkeypatch.setattr(local, "sketch_axes", lambda *a, **k: None)
+    monkeypatch.setattr(local, "best_sketch", lambda *a, **k: Sketch())
     unsketched = KMeans(200, random_state=0).fit(X)
     np.testing.assert_array_equal(sketched.cluster_centers_, unsketched.cluster_centers_)
+
+
+@pytest.mark.skipif(not _core.BYTE_SPEED, reason="this processor cannot multiply bytes")
+@pytest.mark.parametrize("columns", [13, 64, 1001])
+def test_bytes_decide_no_close_call_where_all_their_errors_add_up(rng, columns):
+    levels = _core.BYTE_LEVELS
+    signs = rng.choice([-1, 1], (300, columns), p=[0.02, 0.98])
+    points = signs * (levels - rng.choice([0.501, 0.499, 1.499], (300, 1)))
+    points[:, 0] = levels  # so that a level is 1
+    X, centres = points[:260], points[260:]
+    screen = _core.Screen(_core.Matrix(X), np.zeros(columns), 1, None, True)
+    partition = LocalPartition(screen, len(X), len(centres), 1e9)
+    for moved in (centres, centres[::-1].copy()):
+        partition.assign(moved)
+        np.testing.assert_array_equal(partition.labels, plain.assign(X, moved)[0])
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
@@ -122,30 +141,35 @@ def test_a_tight_memory_budget_changes_nothing(rng, monkeypatch, order):
     assert KMeans(9, random_state=0).fit(X).inertia_ < 1.02 * roomy.inertia_
 
 
-@given(tables(), st.booleans(), st.booleans())
-def test_seeding_passes(table, sketched, keep_notes):
+@given(tables(), st.sampled_from(SKETCHES), st.integers(1, 4))
+def test_seeding_passes(table, sketched, most):
     X, rng = table
     weights = rng.integers(3, size=len(X)) + (np.arange(len(X)) == 0) * 1.0
     rows = LocalRows(X, weights)
     order = rng.permutation(len(X)).astype(np.uint32)
-    seeder = _core.Seeder(some_screen(rows, rng, sketched), order, keep_notes)
-    first = seeder.draw(rng.random(1))
-    seeder.add(first[0], -1)
-    nearest = plain.squared_distances(X, first)[:, 0]
-    for fractions in rng.random((6, 5)):
-        candidates = seeder.draw(fractions)
+    seeder = _core.Seeder(some_screen(rows, rng, sketched), order)
+    latest, nearest = seeder.draw(rng.random(1)), np.inf
+    for fractions in rng.random((6, 40)):
+        seeder.add(latest)
+        nearest = np.minimum(nearest, plain.squared_distances(X, latest).min(axis=1))
+        candidates = seeder.draw(fractions[:9])
         running = np.cumsum((weights * nearest)[order])
         if running[-1] == 0:
             assert candidates is None
             break
-        expected = order[np.searchsorted(running, fractions * running[-1], side="right")]
-        np.testing.assert_array_equal(candidates, X[expected])
-        squares = plain.squared_distances(X, candidates)
-        gains = weights @ np.maximum(nearest[:, None] - squares, 0)
-        found = seeder.weigh(candidates) / rows._screen_scale**2
-        np.testing.assert_allclose(found, gains, atol=1e-6 * running[-1])
-        seeder.add(candidates[2], 2)
-        nearest = np.minimum(nearest, squares[:, 2])
+        drawn = order[np.searchsorted(running, fractions * running[-1], side="right")]
+        np.testing.assert_array_equal(candidates, X[drawn[:9]])
+        shares = plain.squared_distances(X[drawn], candidates) / nearest[drawn, None]
+        chosen, left = seeder.choose(candidates, fractions, most), np.ones(len(drawn))
+        for choice in chosen:
+            assert left.mean() > 0.5 - 1e-4
+            after = np.minimum(left[:, None], shares)
+            left = after[:, choice]
+            assert left.mean() <= after.mean(axis=0).min() + 1e-4
+        is_spent = np.minimum(left[:, None], shares).mean(axis=0).min() > left.mean() - 1e-4
+        assert len(chosen) == most or left.mean() < 0.5 + 1e-4 or is_spent
+        latest = candidates[chosen]
+        assert 1 <= len(np.unique(latest, axis=0)) == len(latest) <= most
 
 
 @given(tables(rows=(20, 300)))

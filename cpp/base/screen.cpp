@@ -1,5 +1,6 @@
 #include "base/screen.hpp"
 
+#include <bit>
 #include <numeric>
 
 #include "base/pool.hpp"
@@ -111,6 +112,48 @@ void Screen::sketch(const double* axes, Index count) {
   sketches_ = std::move(sketches);
 }
 
+// With x = x' + e and y = y' + f, x.y = x'.y' + e.y + x'.f. For any t > 0, 2 e.y is at most
+// |e|^2 / t + t |y|^2, and likewise 2 x'.f. So each vector has a slack of its own, whatever it
+// meets, and that is least when t is the share of a length that rounding usually takes.
+void Screen::write_bytes(const float* __restrict values, float* __restrict out) const {
+  constexpr float kUsualShare = 0.8f / kByteLevels, kWhole = 0x1.8p23f;
+  constexpr Index kRun = 256;
+  const Index columns = matrix_.columns;
+  std::int32_t largest = std::bit_cast<std::int32_t>(0x1p-60f);  // as bits, so that it vectorises
+  for (Index c = 0; c < columns; ++c)
+    largest = greater(largest, std::bit_cast<std::int32_t>(std::abs(values[c])));
+  const float unit = std::bit_cast<float>(largest) / kByteLevels, per_unit = 1 / unit;
+  auto* const bytes = reinterpret_cast<std::uint8_t*>(out);
+  std::fill_n(bytes + 4 * (words_ - 1), 4, kByteLevels);
+  float lost = 0;
+  for (Index first = 0; first < columns; first += kRun) {
+    const Index count = lesser(kRun, columns - first);
+    alignas(64) float errors[kRun];
+    for (Index c = 0; c < count; ++c) {
+      const float level = values[first + c] * per_unit + kWhole - kWhole;
+      bytes[first + c] = std::uint8_t(int(level) + kByteLevels);
+      errors[c] = values[first + c] - level * unit;
+    }
+    lost += dot(errors, errors, count);
+  }
+  const float norm = dot(values, values, columns), length = std::sqrt(norm) + std::sqrt(lost);
+  out[words_] = unit;
+  out[words_ + 1] = 1.01f * (kUsualShare * length * length + lost / kUsualShare);
+  out[words_ + 2] = norm;
+}
+
+void Screen::round_to_bytes() {
+  words_ = divide_up(matrix_.columns, 4);
+  sketches_ = Buffer<float>(matrix_.rows * (words_ + 3));
+  parallel_blocks(matrix_.rows, matrix_.columns + 40, [&](Index begin, Index end) {
+    Buffer<float> values(matrix_.columns);
+    for (Index row = begin; row < end; ++row) {
+      read(row, values.data());
+      write_bytes(values.data(), &sketches_[row * (words_ + 3)]);
+    }
+  });
+}
+
 ScreenPoints::ScreenPoints(const Screen& screen, Index count)
     : screen_(screen),
       count_(count),
@@ -119,7 +162,8 @@ ScreenPoints::ScreenPoints(const Screen& screen, Index count)
       placed_(count * columns_),
       factors_(count * width_ + kLanes<float>),
       norms_(count),
-      offsets_(count) {
+      offsets_(count),
+      byte_starts_(screen.words_ ? count : 0) {
   std::fill_n(&factors_[count * width_], kLanes<float>, 0.0f);  // rows are read in whole vectors
 }
 
@@ -130,7 +174,8 @@ ScreenPoints::ScreenPoints(const Screen& screen, const RowId* order)
       width_(screen.width()),
       factors_(count_ * width_),
       norms_(count_),
-      offsets_(count_) {
+      offsets_(count_),
+      byte_starts_(screen.words_ ? count_ : 0) {
   parallel_blocks(count_, width_ + 20, [&](Index begin, Index end) {
     Buffer<float> row(columns_);
     for (Index j = begin; j < end; ++j) {
@@ -146,9 +191,20 @@ ScreenPoints::ScreenPoints(const Screen& screen, const RowId* order)
 }
 
 void ScreenPoints::set_factors(Index j, const float* coordinates, float norm) {
-  for (Index c = 0; c < width_; ++c) factors_[j * width_ + c] = -2 * coordinates[c];
+  const Index words = screen_.words_, width = width_;
+  float* __restrict const factors = &factors_[j * width];
+  for (Index c = words; c < width; ++c) factors[c] = -2 * coordinates[c];
   norms_[j] = norm;
   offsets_[j] = norm * (1 - screen_.margin());
+  if (!words) return;
+  offsets_[j] -= coordinates[words + 1];
+  std::int32_t total = 0;
+  for (Index c = 0; c < 4 * words; ++c) {
+    const int level = reinterpret_cast<const std::uint8_t*>(coordinates)[c] - kByteLevels;
+    reinterpret_cast<std::uint8_t*>(factors)[c] = std::uint8_t(level);
+    total += level;
+  }
+  byte_starts_[j] = -kByteLevels * total;
 }
 
 void ScreenPoints::set(const double* points, const std::vector<Label>& which) {
@@ -161,8 +217,15 @@ void ScreenPoints::set(const double* points, const std::vector<Label>& which) {
                       if (!sketched) set_factors(j, placed(j), dot(placed(j), placed(j), columns_));
                     }
                     if (!sketched) return;
-                    Tile<float> tile(columns_);
                     Buffer<float> sketches(kScreenRows * (width_ + 1));
+                    if (screen_.words_) {
+                      for (Index i = begin; i < end; ++i) {
+                        screen_.write_bytes(placed(which[i]), sketches.data());
+                        set_factors(which[i], sketches.data(), sketches[width_]);
+                      }
+                      return;
+                    }
+                    Tile<float> tile(columns_);
                     for_each_tile<float>(begin, end, [&](Index first, int size) {
                       for (int lane = 0; lane < size; lane += 4) {
                         const float* four[4];
@@ -264,6 +327,7 @@ void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
       tile_.set_four(lane, four);
     }
     std::copy_n(tile_.column(columns - 1), kScreenRows, norms_);
+    if (screen_.words_) std::copy_n(tile_.column(columns - 2), kScreenRows, slacks_);
     return;
   }
   if (columns > kNarrow && matrix.is_plain() && matrix.type == Matrix::Type::kFloat32)
@@ -298,9 +362,17 @@ void ScreenTile::load_points(const ScreenPoints& points, Index first, int count)
   prepared_columns();
   count_ = count;
   for (int lane = 0; lane < count; ++lane) {
-    for (Index c = 0; c < screen_.width(); ++c)
-      tile_.column(c)[lane] = -0.5f * points.factors(first + lane)[c];
+    const float* const factors = points.factors(first + lane);
+    const Index words = screen_.words_;
+    for (Index c = 0; c < words; ++c) {
+      typename VectorOf<std::uint8_t, 4>::type bytes;
+      std::memcpy(&bytes, factors + c, sizeof bytes);
+      bytes += std::uint8_t(kByteLevels);
+      std::memcpy(tile_.column(c) + lane, &bytes, sizeof bytes);
+    }
+    for (Index c = words; c < screen_.width(); ++c) tile_.column(c)[lane] = -0.5f * factors[c];
     norms_[lane] = points.norm(first + lane);
+    if (words) slacks_[lane] = tile_.column(words + 1)[lane];
   }
 }
 
@@ -317,7 +389,6 @@ COVEY_INLINE Index ScreenTile::find_hits(const ScreenPoints& points, std::span<c
                                          const float* limits, Extra extra, Hit* __restrict hits,
                                          float* beyond) const {
   using Bits = Vec<std::uint32_t>;
-  const Index width = screen_.width();
   // Sums start at minus the limit, so that their sign says whether a pair is a hit.
   const float widen = widening();
   alignas(64) float starts[kScreenRows];
@@ -327,10 +398,9 @@ COVEY_INLINE Index ScreenTile::find_hits(const ScreenPoints& points, std::span<c
   Bits least[kTileVectors];
   for (Bits& bits : least) bits = Bits(splat(kInfinity<float>));
   const Label* const listed = which.data();
-  const float* const factors = points.factors(0);
   Index found = 0;
-  tile_.products(
-      width, which.size(), [=](Index i) { return factors + listed[i] * width; },
+  products(
+      points, which.size(), [=](Index i) { return listed[i]; },
       [&](Index i, int v) {
         return extra(i, v, splat(points.offset(listed[i])) + load(starts + v * kLanes<float>));
       },

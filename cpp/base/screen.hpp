@@ -2,13 +2,15 @@
 // rounding.
 //
 // A screen shifts and scales the rows, which keeps float32 accurate and in range. Its bounds come
-// from dot products, over all columns or over a sketch: a row's coordinates on a few orthonormal
-// axes, plus the length of what they leave out, which limits the rest by Cauchy-Schwarz.
+// from dot products, over all columns or over a sketch of each row. That is either its coordinates
+// on a few orthonormal axes, plus the length of what they leave out, which limits the rest by
+// Cauchy-Schwarz; or all its columns rounded to bytes, plus a slack for what that changes.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "base/bytes.hpp"
 #include "base/tile.hpp"
 
 namespace covey {
@@ -30,19 +32,24 @@ class Screen {
 
   // From now on, bounds use these `count` orthonormal axes.
   void sketch(const double* axes, Index count);
+  // Or they use bytes.
+  void round_to_bytes();
 
   const Matrix& matrix() const { return matrix_; }
   double scale() const { return scale_; }
   bool is_sketched() const { return bool(sketches_); }
-  // Columns in a bound's dot product.
-  Index width() const { return is_sketched() ? axis_count_ + 1 : matrix_.columns; }
+  // The floats that stand for a row in a bound.
+  Index width() const {
+    return words_ ? words_ + 2 : is_sketched() ? axis_count_ + 1 : matrix_.columns;
+  }
   // Whether rows are so long, and points so few, that turning rows into a tile would not pay.
   bool suits_row_order(Index points) const {
     const Index columns = matrix_.columns;
     const bool is_one_sweep = points <= 2 && columns % 16 == 0 && matrix_.is_plain();
     return !is_sketched() && points <= kFewPoints && (columns >= 24 + 8 * points || is_one_sweep);
   }
-  // A squared distance is within twice this share of the two squared norms above its bound.
+  // Without a sketch, a squared distance is within twice this share of the two squared norms above
+  // its bound.
   float margin() const { return margin_; }
 
   void read(Index row, float* out) const;
@@ -56,15 +63,18 @@ class Screen {
   void read_part(Index row, Index first, float* out) const;
   void read_converted(Index row, Index first, Index count, float* out) const;
   void write_sketches(const Tile<float>& tile, int count, float* out) const;
+  void write_bytes(const float* values, float* out) const;
 
   Matrix matrix_;
   double scale_;
   Buffer<double> origin_;
   Buffer<float> float_origin_;
   float margin_;
-  Index axis_count_ = 0;
+  Index axis_count_ = 0, words_ = 0;
   Buffer<float> axes_;
-  Buffer<float> sketches_;  // per row: coordinates, length left out, squared norm
+  // Per row: coordinates and the length left out, or words of bytes, their unit and the slack;
+  // then the squared norm.
+  Buffer<float> sketches_;
 };
 
 // Centres or candidates, prepared for a screen.
@@ -85,6 +95,8 @@ class ScreenPoints {
   float offset(Index j) const { return offsets_[j]; }
 
  private:
+  friend class ScreenTile;
+
   void set_factors(Index j, const float* coordinates, float norm);
 
   const Screen& screen_;
@@ -92,6 +104,7 @@ class ScreenPoints {
   Buffer<float> placed_;   // shifted and scaled
   Buffer<float> factors_;  // -2 times the coordinates in the dot product
   Buffer<float> norms_, offsets_;
+  Buffer<std::int32_t> byte_starts_;  // undo what raising a row's bytes adds to a dot product
 };
 
 // A tile of rows under a screen. One per task.
@@ -112,16 +125,14 @@ class ScreenTile {
 
   float norm(int lane) const { return norms_[lane]; }
   // What a bound from `bounds` or `two_least` still lacks.
-  float offset(int lane) const { return norms_[lane] * (1 - margin_) - kUnderflow; }
+  float offset(int lane) const { return norms_[lane] * (1 - margin_) - slacks_[lane] - kUnderflow; }
   // The screen's margin, or less after `bound_in_row_order`.
   float margin() const { return margin_; }
 
   template <class Finish>
   COVEY_INLINE void bounds(const ScreenPoints& points, Finish finish) const {
-    const float* const factors = points.factors(0);
-    const Index width = screen_.width();
-    tile_.products(
-        width, points.count(), [=](Index j) { return factors + j * width; },
+    products(
+        points, points.count(), [](Index j) { return j; },
         [&](Index j, int) { return splat(points.offset(j)); }, finish);
   }
 
@@ -147,6 +158,34 @@ class ScreenTile {
 
   static constexpr Index kStretch = 128;
 
+  // As Tile::products, where the i-th point is point_at(i).
+  template <class PointAt, class Start, class Finish>
+  COVEY_INLINE void products(const ScreenPoints& points, Index count, PointAt point_at, Start start,
+                             Finish finish) const {
+    const float* const factors = points.factors(0);
+    const Index width = screen_.width(), words = screen_.words_;
+    auto factors_at = [=](Index i) { return factors + point_at(i) * width; };
+    if (!words) return tile_.products(width, count, factors_at, start, finish);
+    const std::int32_t* const byte_starts = points.byte_starts_.data();
+    const float* const units = tile_.column(words);
+    tile_.products<kBytePoints>(
+        words, count, factors_at, [=](Index i, int) { return splat(byte_starts[point_at(i)]); },
+        [](Words sums, Floats rows, const float* word) COVEY_INLINE_LAMBDA {
+          std::int32_t four;
+          std::memcpy(&four, word, sizeof four);
+          return add_byte_products(sums, Words(rows), four);
+        },
+        [&](Index i, const Words(&whole)[kTileVectors]) COVEY_INLINE_LAMBDA {
+          Floats sums[kTileVectors];
+          COVEY_UNROLL
+          for (int v = 0; v < kTileVectors; ++v) {
+            sums[v] = mul_add(__builtin_convertvector(whole[v], Floats),
+                              load(units + v * kLanes<float>) * factors_at(i)[words], start(i, v));
+          }
+          finish(i, sums);
+        });
+  }
+
   template <class Extra>
   Index find_hits(const ScreenPoints& points, std::span<const Label> which, const float* limits,
                   Extra extra, Hit* hits, float* beyond) const;
@@ -160,7 +199,7 @@ class ScreenTile {
   Tile<float> tile_;
   float margin_;
   Buffer<float> rows_;
-  alignas(64) float norms_[kScreenRows] = {};
+  alignas(64) float norms_[kScreenRows] = {}, slacks_[kScreenRows] = {};
   int count_ = 0;
 };
 

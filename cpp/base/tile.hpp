@@ -116,17 +116,28 @@ class Tile {
   template <class PointAt, class Start, class Finish>
   COVEY_INLINE void products(Index width, Index count, PointAt point_at, Start start,
                              Finish finish) const {
+    auto step = [](Vec<T> sums, Vec<T> rows, const T* value)
+                    COVEY_INLINE_LAMBDA { return mul_add(rows, splat(*value), sums); };
+    products<4>(width, count, point_at, start, step, finish);
+  }
+
+  // The same, for `Points` at a time, where step(sums, rows, value) adds one column's products.
+  template <int Points, class PointAt, class Start, class Step, class Finish>
+  COVEY_INLINE void products(Index width, Index count, PointAt point_at, Start start, Step step,
+                             Finish finish) const {
     Index j = 0;
-    for (; j + 4 <= count; j += 4) product_group<4>(width, j, point_at, start, finish);
-    if (j + 2 <= count) product_group<2>(width, j, point_at, start, finish), j += 2;
-    if (j < count) product_group<1>(width, j, point_at, start, finish);
+    for (; j + Points <= count; j += Points)
+      product_group<Points>(width, j, point_at, start, step, finish);
+    if (Points > 2 && j + 2 <= count)
+      product_group<2>(width, j, point_at, start, step, finish), j += 2;
+    if (j < count) product_group<1>(width, j, point_at, start, step, finish);
   }
 
  private:
-  template <int Points, class PointAt, class Start, class Finish>
+  template <int Points, class PointAt, class Start, class Step, class Finish>
   COVEY_INLINE void product_group(Index width, Index first, PointAt& point_at, Start& start,
-                                  Finish& finish) const {
-    Vec<T> sums[Points][kTileVectors];
+                                  Step& step, Finish& finish) const {
+    decltype(start(first, 0)) sums[Points][kTileVectors];
     const T* points[Points];
     COVEY_UNROLL
     for (int p = 0; p < Points; ++p) {
@@ -141,9 +152,9 @@ class Tile {
                                          load(from + 2 * kLanes<T>)};
       COVEY_UNROLL
       for (int p = 0; p < Points; ++p) {
-        const Vec<T> value = splat(points[p][c]);
         COVEY_UNROLL
-        for (int v = 0; v < kTileVectors; ++v) sums[p][v] = mul_add(rows[v], value, sums[p][v]);
+        for (int v = 0; v < kTileVectors; ++v)
+          sums[p][v] = step(sums[p][v], rows[v], points[p] + c);
       }
       from += kRows;
     } while (++c < width);

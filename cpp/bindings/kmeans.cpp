@@ -59,35 +59,36 @@ void bind_seeder(nb::module_& module) {
   nb::class_<Seeder>(module, "Seeder")
       .def(
           "__init__",
-          [](Seeder* self, const Screen& screen, std::optional<In<RowId>> order, bool keep_notes) {
+          [](Seeder* self, const Screen& screen, std::optional<In<RowId>> order) {
             without_gil([&] {
-              new (self) Seeder(screen, order ? shaped(*order, screen.matrix().rows) : nullptr,
-                                keep_notes);
+              new (self) Seeder(screen, order ? shaped(*order, screen.matrix().rows) : nullptr);
             });
           },
-          "screen"_a, "order"_a.noconvert().none(), "keep_notes"_a, nb::keep_alive<1, 2>(),
-          nb::keep_alive<1, 3>())
+          "screen"_a, "order"_a.noconvert().none(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
       .def("draw",
            [](const Seeder& self, In<double> fractions) -> std::optional<Out<double>> {
-             auto points = new_array<double>(fractions.size(), self.matrix().columns);
-             if (!without_gil(
-                     [&] { return self.draw(fractions.data(), fractions.size(), points.data()); }))
-               return std::nullopt;
+             const Matrix& matrix = self.matrix();
+             const auto rows =
+                 without_gil([&] { return self.draw(fractions.data(), fractions.size()); });
+             if (rows.empty()) return std::nullopt;
+             auto points = new_array<double>(rows.size(), matrix.columns);
+             for (std::size_t i = 0; i < rows.size(); ++i)
+               matrix.read(rows[i], points.data() + i * matrix.columns);
              return points;
            })
-      .def("weigh",
-           [](Seeder& self, In<double, 2> candidates) {
+      .def("choose",
+           [](const Seeder& self, In<double, 2> candidates, In<double> fractions, Index most) {
              const Index count = candidates.shape(0);
-             require(count > 0 && count <= Seeder::kMostCandidates, "too many candidates, or none");
-             auto gains = new_array<double>(count);
-             without_gil([&] {
-               self.weigh(shaped(candidates, count, self.matrix().columns), count, gains.data());
+             const auto chosen = without_gil([&] {
+               return self.choose(shaped(candidates, count, self.matrix().columns), count,
+                                  self.draw(fractions.data(), fractions.size()), most);
              });
-             return gains;
+             return copy_array(chosen.data(), chosen.size());
            })
-      .def("add", [](Seeder& self, In<double> point, Index candidate) {
-        require(candidate < Seeder::kMostCandidates, "no such candidate");
-        without_gil([&] { self.add(shaped(point, self.matrix().columns), candidate); });
+      .def("add", [](Seeder& self, In<double, 2> points) {
+        const Index count = points.shape(0);
+        require(count > 0, "there must be a point");
+        without_gil([&] { self.add(shaped(points, count, self.matrix().columns), count); });
       });
 }
 

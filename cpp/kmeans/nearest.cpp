@@ -61,6 +61,9 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
   const float share = (columns / 4 + 24) * kRoundoff;
   Buffer<float> rows(kScreenRows * columns);
   Buffer<ScreenTile::Hit> hits(which.size() + 1);
+  // Rows with no label yet take the centre with the least bound, and come again if that is close.
+  const bool is_first = labels_[ids[0] - first_row_] == kNoLabel;
+  std::vector<RowId> contested;
 
   for_each_tile<float>(0, count, [&](Index first, int size) {
     const RowId* const tile_ids = ids + first;
@@ -74,7 +77,12 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
       second[lane] = kInfinity<float>;
     }
     for (int lane = 0; lane < size; ++lane) start[lane] = labels_[tile_ids[lane] - first_row_];
-    if (start[0] == kNoLabel) std::copy_n(tile_.two_least(points_).point, size, start);
+    if (is_first) {
+      const TwoLeast<float> found = tile_.two_least(points_);
+      std::copy_n(found.point, size, start);
+      for (int lane = 0; lane < size; ++lane)
+        beyond[lane] = greater(found.second[lane] + tile_.offset(lane), 0.0f);
+    }
     std::copy_n(start, size, best);
 
     auto measure_start = [&](int lane) {
@@ -97,7 +105,8 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
     }
     for (int lane = 0; lane < size; ++lane) limits[lane] = own[lane] * own[lane] * kRoundUp;
 
-    const Index hit_count = tile_.find_within(points_, which, limits, hits.data(), beyond);
+    const Index hit_count =
+        is_first ? 0 : tile_.find_within(points_, which, limits, hits.data(), beyond);
     std::uint64_t measured = ~std::uint64_t(0);
     if (!all_centres) {
       measured = 0;
@@ -127,9 +136,14 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
       if (measured >> lane & 1) bound.own = own[lane];
       bound.others = lesser(bound.others, lesser(rival[lane], beyond[lane]));
       record(row, best[lane], bound);
-      if (!(bound.own < lesser(rival[lane], kTrusted))) doubtful_.push_back(row);
+      if (is_first && !(bound.own < beyond[lane])) {
+        contested.push_back(row);
+      } else if (!(bound.own < lesser(rival[lane], kTrusted))) {
+        doubtful_.push_back(row);
+      }
     }
   });
+  search_listed(contested.data(), contested.size(), which);
 }
 
 // In many columns the screen's margin leaves many rows in doubt, but each between few centres.

@@ -1,162 +1,176 @@
 #include "kmeans/seeder.hpp"
 
+#include <numeric>
+#include <queue>
 #include <stdexcept>
 
 #include "base/pool.hpp"
 
 namespace covey {
+namespace {
 
-Seeder::Seeder(const Screen& screen, const RowId* order, bool keep_notes)
+constexpr Index kStretch = 32;
+// Savings are counted in whole parts of a witness's potential, so that rounding breaks no tie.
+constexpr std::int64_t kParts = 1 << 16;
+
+struct Saving {
+  std::uint32_t witness, parts;
+};
+
+}  // namespace
+
+Seeder::Seeder(const Screen& screen, const RowId* order)
     : screen_(screen),
       order_(order),
-      block_(block_length(screen.matrix().rows, screen.matrix().columns + 20.0)),
       squares_(screen.matrix().rows, 1),
-      notes_(keep_notes ? screen.matrix().rows : 0),
-      block_potentials_(divide_up(screen.matrix().rows, block_)) {
-  parallel_blocks(matrix().rows, block_, 2, [&](Index begin, Index end) { sum_block(begin, end); });
+      running_(divide_up(screen.matrix().rows, kStretch) + 1) {
+  sum_potentials();
 }
 
-void Seeder::sum_block(Index begin, Index end) {
-  double sums[4] = {};
-  auto potential = [&](Index place) {
-    return matrix().weights ? squares_[place] * matrix().weights[row_at(place)] : squares_[place];
-  };
-  for (; begin + 4 <= end; begin += 4) {
-    for (int i = 0; i < 4; ++i) sums[i] += potential(begin + i);
-  }
-  for (; begin < end; ++begin) sums[0] += potential(begin);
-  block_potentials_[(end - 1) / block_] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-bool Seeder::draw(const double* fractions, Index count, double* points) const {
-  std::vector<double> running(block_potentials_.size() + 1, 0);
-  for (std::size_t b = 0; b < block_potentials_.size(); ++b)
-    running[b + 1] = running[b] + block_potentials_[b];
-  if (!(running.back() > 0)) return false;
-  for (Index i = 0; i < count; ++i) {
-    const double target =
-        std::clamp(fractions[i] * running.back(), 0.0, std::nextafter(running.back(), 0.0));
-    const Index b = std::upper_bound(running.begin(), running.end(), target) - running.begin() - 1;
-    double left = target - running[b];
-    RowId chosen = 0;
-    for (Index place = b * block_, end = std::min(place + block_, matrix().rows);
-         place < end && left >= 0; ++place) {
-      const double potential = squares_[place] * matrix().weight(row_at(place));
-      if (potential > 0) chosen = row_at(place);
-      left -= potential;
+void Seeder::sum_potentials() {
+  parallel_blocks(running_.size() - 1, 3.0 * kStretch, [&](Index begin, Index end) {
+    for (Index stretch = begin; stretch < end; ++stretch) {
+      const Index last = std::min((stretch + 1) * kStretch, matrix().rows);
+      double sum = 0;
+      for (Index place = stretch * kStretch; place < last; ++place) sum += potential(row_at(place));
+      running_[stretch + 1] = sum;
     }
-    matrix().read(chosen, points + i * matrix().columns);
-  }
-  return true;
+  });
+  std::partial_sum(running_.begin(), running_.end(), running_.begin());
 }
 
-// Per seed: a row this close to it is nearer to it than to any candidate (the triangle inequality).
-std::vector<float> Seeder::safe_squares(const double* candidates, Index count) const {
-  const Index columns = matrix().columns,
-              named = std::min<Index>(seeds_.size() / columns, kUnnamedSeed);
-  std::vector<float> safe(named + 1, 0);
-  parallel_blocks(named, count * (columns / 4.0 + 4), [&](Index begin, Index end) {
-    for (Index seed = begin; seed < end; ++seed) {
-      double least = kInfinity<double>;
-      for (Index j = 0; j < count; ++j) {
-        least = lesser(
-            least, squared_distance(&seeds_[seed * columns], candidates + j * columns, columns));
+std::vector<RowId> Seeder::draw(const double* fractions, Index count) const {
+  const double total = running_.back(), highest = std::nextafter(total, 0.0);
+  std::vector<RowId> drawn(total > 0 ? count : 0);
+  parallel_blocks(drawn.size(), 4.0 * kStretch, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const double target = std::clamp(fractions[i] * total, 0.0, highest);
+      const auto before = std::upper_bound(running_.begin(), running_.end(), target) - 1;
+      const Index first = (before - running_.begin()) * kStretch;
+      const Index last = std::min(first + kStretch, matrix().rows);
+      double left = target - *before;
+      for (Index place = first; place < last && left >= 0; ++place) {
+        const double own = potential(row_at(place));
+        if (own > 0) drawn[i] = row_at(place);
+        left -= own;
       }
-      safe[seed] = to_screen(least / 4) * kRoundDown;
     }
   });
-  return safe;
+  return drawn;
 }
 
-void Seeder::weigh(const double* candidates, Index count, double* gains) {
-  if (seeds_.empty()) throw std::logic_error("candidates are weighed against at least one seed");
+// Calls visit(i, j, square) wherever point j may be nearer to row ids[i] than every seed is.
+template <class Visit>
+void Seeder::for_each_nearer(const RowId* ids, Index count, const double* points,
+                             const ScreenPoints& screened, Visit visit) const {
   const Matrix& rows = matrix();
-  const std::vector<Label> all = all_of(count);
-  ScreenPoints points(screen_, count);
-  points.set(candidates, all);
-  const std::vector<float> safe = safe_squares(candidates, count);
-  std::vector<double> block_gains(block_potentials_.size() * count);
-
-  parallel_blocks(rows.rows, block_, screen_.width() + 10, [&](Index begin, Index end) {
-    Buffer<RowId> places(end - begin), ids(end - begin);
-    Index listed = 0;
-    for (Index place = begin; place < end; ++place) {
-      places[listed] = RowId(place);
-      listed += squares_[place] > (notes_ ? safe[notes_[place].seed] : 0);
-      if (notes_) notes_[place].nearer_by = 0;
-    }
-    if (listed == 0) return;
-    for (Index i = 0; i < listed; ++i) ids[i] = row_at(places[i]);
-
-    ScreenTile tile(screen_);
-    Buffer<double> exact(kScreenRows * rows.columns);
-    double sums[kMostCandidates] = {};
-    for_each_tile<float>(0, listed, [&](Index first, int size) {
-      tile.load_rows(&ids[first], listed - first);
+  const std::vector<Label> all = all_of(screened.count());
+  ScreenTile tile(screen_);
+  Buffer<ScreenTile::Hit> hits(all.size() + 1);
+  Buffer<double> exact(kScreenRows * rows.columns);
+  for_each_tile<float>(0, count, [&](Index first, int size) {
+    Index hit_count = all.size();
+    if (has_seeds_) {
       float limits[kScreenRows];
-      for (int lane = 0; lane < size; ++lane) limits[lane] = squares_[places[first + lane]];
-      ScreenTile::Hit hits[kMostCandidates + 1];
-      const Index hit_count = tile.find_within(points, all, limits, hits, nullptr);
-      std::uint64_t needed = 0;
-      for (Index h = 0; h < hit_count; ++h) needed |= hits[h].lanes;
-      if (screen_.is_sketched())
-        for_each_bit(needed, [&](int lane) { rows.prefetch(ids[first + lane]); });
-      with_width(rows.columns, [&](auto width) {
-        for_each_bit(needed,
-                     [&](int lane) { rows.read(ids[first + lane], &exact[lane * width], width); });
-        for (Index h = 0; h < hit_count; ++h) {
-          const Index j = hits[h].point;
-          double sum = sums[j];
-          for_each_bit(hits[h].lanes, [&](int lane) {
-            const float square =
-                to_screen(squared_distance(&exact[lane * width], candidates + j * width, width));
-            sum += rows.weight(ids[first + lane]) * greater(double(limits[lane]) - square, 0.0);
-            if (notes_) notes_[places[first + lane]].nearer_by |= 1 << j;
-          });
-          sums[j] = sum;
-        }
-      });
+      for (int lane = 0; lane < size; ++lane) limits[lane] = squares_[ids[first + lane]];
+      tile.load_rows(ids + first, count - first);
+      hit_count = tile.find_within(screened, all, limits, hits.data(), nullptr);
+    } else {
+      for (Label j : all) hits[j] = {j, (std::uint64_t(1) << size) - 1};
+    }
+    std::uint64_t needed = 0;
+    for (Index h = 0; h < hit_count; ++h) needed |= hits[h].lanes;
+    if (screen_.is_sketched())
+      for_each_bit(needed, [&](int lane) { rows.prefetch(ids[first + lane]); });
+    with_width(rows.columns, [&](auto width) {
+      for_each_bit(needed,
+                   [&](int lane) { rows.read(ids[first + lane], &exact[lane * width], width); });
+      for (Index h = 0; h < hit_count; ++h) {
+        const double* point = points + hits[h].point * width;
+        for_each_bit(hits[h].lanes, [&](int lane) {
+          visit(first + lane, hits[h].point,
+                to_screen(squared_distance(&exact[lane * width], point, width)));
+        });
+      }
     });
-    std::copy_n(sums, count, &block_gains[begin / block_ * count]);
   });
-
-  std::fill_n(gains, count, 0.0);
-  for (std::size_t b = 0; b < block_potentials_.size(); ++b) {
-    for (Index j = 0; j < count; ++j) gains[j] += block_gains[b * count + j];
-  }
 }
 
-void Seeder::add(const double* point, Index candidate) {
-  const Matrix& rows = matrix();
-  const Index seed = seeds_.size() / rows.columns;
-  seeds_.insert(seeds_.end(), point, point + rows.columns);
+std::vector<Label> Seeder::choose(const double* candidates, Index count,
+                                  const std::vector<RowId>& witnesses, Index most) const {
+  if (!has_seeds_) throw std::logic_error("candidates are weighed against at least one seed");
+  std::vector<RowId> ids;
+  std::vector<std::int64_t> copies;
+  for (RowId row : witnesses) {
+    if (ids.empty() || row != ids.back()) ids.push_back(row), copies.push_back(0);
+    ++copies.back();
+  }
+  ScreenPoints screened(screen_, count);
+  screened.set(candidates, all_of(count));
+
+  const double cycles = count * (screen_.width() / 16.0 + 1) + 2 * matrix().columns + 40;
+  const Index block = block_length(ids.size(), cycles), blocks = divide_up(ids.size(), block);
+  std::vector<std::vector<std::pair<Label, Saving>>> found(blocks);
+  parallel_blocks(ids.size(), block, cycles, [&](Index begin, Index end) {
+    auto& own = found[begin / block];
+    own.reserve(4 * block);
+    for_each_nearer(
+        &ids[begin], end - begin, candidates, screened, [&](Index i, Index j, float square) {
+          const float share = greater(1 - square / squares_[ids[begin + i]], 0.0f);
+          own.push_back({Label(j), {RowId(begin + i), std::uint32_t(share * kParts + 0.5f)}});
+        });
+  });
+  std::vector<std::vector<Saving>> savings(count);
+  for (const auto& some : found) {
+    for (const auto& [j, saving] : some) savings[j].push_back(saving);
+  }
+
+  // Gains only fall, so a candidate needs weighing again only when it comes to the top.
+  std::vector<std::int64_t> saved(ids.size(), 0);
+  auto gain_of = [&](Label j) {
+    std::int64_t gain = 0;
+    for (const auto [witness, parts] : savings[j])
+      gain += copies[witness] * greater<std::int64_t>(parts - saved[witness], 0);
+    return gain;
+  };
+  std::priority_queue<std::pair<std::int64_t, Label>> queue;  // negated: the first of equals wins
+  for (Label j = 0; j < count; ++j) queue.push({gain_of(j), -j});
+  std::vector<Label> chosen;
+  std::int64_t wanted = kParts * witnesses.size() / 2;
+  while (!queue.empty() && Index(chosen.size()) < most && wanted > 0) {
+    const std::int64_t last_gain = queue.top().first;
+    const Label j = -queue.top().second;
+    queue.pop();
+    if (const std::int64_t gain = gain_of(j); gain < last_gain) {
+      queue.push({gain, -j});
+      continue;
+    }
+    if (last_gain == 0 && !chosen.empty()) break;  // it may be a copy of one of those
+    chosen.push_back(j);
+    wanted -= last_gain;
+    for (const auto [witness, parts] : savings[j])
+      saved[witness] = greater<std::int64_t>(saved[witness], parts);
+  }
+  return chosen;
+}
+
+void Seeder::add(const double* points, Index count) {
+  ScreenPoints screened(screen_, count);
+  screened.set(points, all_of(count));
   // Scaling rounds, so rows of one direction come out very slightly different.
-  const float indistinct = rows.row_scales ? to_screen(1e-28) : 0;
-  const bool noted = notes_ && candidate >= 0 && seed > 0;
-  parallel_blocks(rows.rows, block_, (rows.columns + 20.0) / (noted ? seed : 1) + 2,
-                  [&](Index begin, Index end) {
-                    Buffer<RowId> places(end - begin);
-                    Index listed = 0;
-                    for (Index place = begin; place < end; ++place) {
-                      places[listed] = RowId(place);
-                      listed += noted ? notes_[place].nearer_by >> candidate & 1 : 1;
-                    }
-                    if (listed == 0) return;
-                    Buffer<double> x(rows.columns);
-                    with_width(rows.columns, [&](auto width) {
-                      for (Index i = 0; i < listed; ++i) {
-                        if (i + 16 < listed) rows.prefetch(row_at(places[i + 16]));
-                        const Index place = places[i];
-                        rows.read(row_at(place), x.data(), width);
-                        const float square = to_screen(squared_distance(x.data(), point, width));
-                        if (seed > 0 && !(square < squares_[place])) continue;
-                        squares_[place] = square > indistinct ? square : 0;
-                        if (notes_)
-                          notes_[place] = {std::uint16_t(std::min(seed, kUnnamedSeed)), 0};
-                      }
-                    });
-                    sum_block(begin, end);
-                  });
+  const float indistinct = matrix().row_scales ? to_screen(1e-28) : 0;
+  const double cycles = count * (screen_.width() / 16.0 + 1) + matrix().columns + 10;
+  parallel_blocks(matrix().rows, cycles, [&](Index begin, Index end) {
+    Buffer<RowId> ids(end - begin);
+    std::iota(ids.data(), ids.data() + ids.size(), RowId(begin));
+    float* const squares = &squares_[begin];
+    if (!has_seeds_) std::fill_n(squares, ids.size(), kInfinity<float>);
+    for_each_nearer(ids.data(), ids.size(), points, screened, [&](Index i, Index, float square) {
+      squares[i] = lesser(squares[i], square > indistinct ? square : 0);
+    });
+  });
+  has_seeds_ = true;
+  sum_potentials();
 }
 
 }  // namespace covey

@@ -1,5 +1,5 @@
-// The passes of k-means++: draw rows by their squared distance to the seeds so far, weigh up
-// candidates, and add one.
+// The passes of k-means++: draw rows by their squared distance to the seeds so far, choose among
+// candidates, and add some.
 #pragma once
 
 #include "base/screen.hpp"
@@ -8,42 +8,36 @@ namespace covey {
 
 class Seeder {
  public:
-  static constexpr Index kMostCandidates = 16;
-
   // Draws walk the rows in `order`, or as stored if that is null.
-  // Without `keep_notes` every pass reads every row, and a row costs 4 bytes instead of 8.
-  Seeder(const Screen& screen, const RowId* order, bool keep_notes);
+  Seeder(const Screen& screen, const RowId* order);
 
   const Matrix& matrix() const { return screen_.matrix(); }
 
   // The rows at these fractions of the total potential, which before the first seed is the weight.
-  // False if no potential is left: every row is a seed.
-  bool draw(const double* fractions, Index count, double* points) const;
+  // None if no potential is left: every row is a seed.
+  std::vector<RowId> draw(const double* fractions, Index count) const;
 
-  // How much potential each candidate would remove.
-  void weigh(const double* candidates, Index count, double* gains);
+  // Up to `most` of the candidates, each removing the most potential after those before it, until
+  // half of it is gone. The witnesses, rows from `draw`, stand for equal parts of the potential.
+  std::vector<Label> choose(const double* candidates, Index count,
+                            const std::vector<RowId>& witnesses, Index most) const;
 
-  // `candidate` is the point's place in the last call of `weigh`, or -1.
-  void add(const double* point, Index candidate);
+  void add(const double* points, Index count);
 
  private:
-  struct Note {
-    std::uint16_t seed;       // the nearest; kUnnamedSeed stands for all later ones
-    std::uint16_t nearer_by;  // a bit for each candidate that is nearer still
-  };
-  static constexpr Index kUnnamedSeed = 0xffff;
-
   RowId row_at(Index place) const { return order_ ? order_[place] : RowId(place); }
+  double potential(RowId row) const { return squares_[row] * matrix().weight(row); }
   float to_screen(double square) const { return float(square * screen_.scale() * screen_.scale()); }
-  std::vector<float> safe_squares(const double* candidates, Index count) const;
-  void sum_block(Index begin, Index end);
+  void sum_potentials();
+  template <class Visit>
+  void for_each_nearer(const RowId* ids, Index count, const double* points,
+                       const ScreenPoints& screened, Visit visit) const;
 
   const Screen& screen_;
   const RowId* order_;
-  Index block_;
-  Buffer<float> squares_;  // to the nearest seed, by place in the order
-  Buffer<Note> notes_;
-  std::vector<double> block_potentials_, seeds_;
+  bool has_seeds_ = false;
+  Buffer<float> squares_;        // each row's, to its nearest seed
+  std::vector<double> running_;  // the potential before each stretch of the order, and in all
 };
 
 }  // namespace covey

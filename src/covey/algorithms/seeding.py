@@ -10,6 +10,10 @@ from covey.rows.local import LocalRows
 from covey.rows.protocols import Sampling, Seeding
 
 _MOST_CANDIDATES = 16
+# A round adds up to this share of the seeds so far, and of those still to come. Its draws then
+# differ little from those made one by one, and the last rounds find the smallest groups.
+_ROUND_SHARE = 1 / 3
+_WITNESSES_PER_SEED, _FEWEST_WITNESSES, _MOST_WITNESSES = 8, 256, 2**16
 _REDRAWS = 8
 _ROUNDS = 3
 
@@ -20,24 +24,29 @@ def greedy_plus_plus(
     rng: np.random.Generator,
     on_seed: Callable[[int], None] | None = None,
 ) -> Floats:
-    """k-means++ that draws several candidates for each seed and keeps the one that helps most."""
+    """k-means++ that draws several candidates for each seed and keeps those that help most.
+
+    Seeds come in rounds, so that one pass serves many. Candidates are drawn from all rows, and
+    judged by witnesses: rows drawn likewise, at even steps.
+    """
     tries = min(2 + int(math.log(clusters)), _MOST_CANDIDATES)
     seeder = rows.seeder(clusters)
-    seeds = np.empty((clusters, rows.columns))
-    for index, fractions in enumerate(rng.random((clusters, tries))):
-        candidates = seeder.draw(fractions if index else fractions[:1])
+    latest = seeder.draw(rng.random(1))
+    assert latest is not None, "some row has weight"
+    seeds, count = latest.repeat(clusters, axis=0), 1
+    while count < clusters:
+        seeder.add(latest)
+        most = min(math.ceil(_ROUND_SHARE * min(count, clusters - count)), rows.seeds_at_once)
+        candidates = seeder.draw(rng.random(tries * most))
         if candidates is None:  # every distinct row is a seed already
-            seeds[index:] = seeds[0]
             break
-        gains = seeder.weigh(candidates).tolist() if index else [0.0]
-        # Two rows that would each only gain the other tie exactly; rounding must not choose.
-        enough = max(gains) * (1 - 1e-6)
-        best = next(place for place, gain in enumerate(gains) if gain >= enough)
-        seeds[index] = candidates[best]
-        if index + 1 < clusters:
-            seeder.add(seeds[index], best)
+        witnesses = min(_FEWEST_WITNESSES + _WITNESSES_PER_SEED * count, _MOST_WITNESSES)
+        fractions = np.arange(rng.random(), witnesses) / witnesses
+        latest = candidates[seeder.choose(candidates, fractions, most)]
+        seeds[count : count + len(latest)] = latest
+        count += len(latest)
         if on_seed:
-            on_seed(index + 1)
+            on_seed(count)
     return seeds
 
 

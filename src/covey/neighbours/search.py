@@ -9,6 +9,7 @@ from covey.neighbours.protocol import SpanningTree
 from covey.rows.blocks import CentredBlocks
 from covey.rows.duplicates import merge_duplicates
 from covey.rows.local import LocalRows
+from covey.rows.sketch import Sketch
 
 # Up to this many columns the tree measures rows itself. Beyond, a screen is quicker.
 FEW_COLUMNS = 7
@@ -102,14 +103,14 @@ class Arrangement:
     def __init__(self, rows: LocalRows, metric: str = "euclidean") -> None:
         self._is_manhattan = metric == "manhattan"
         self._guide_axes: Floats | None = None
-        self._sketch_axes: Floats | None = None
+        self._sketch = Sketch()
         if not self._is_manhattan and rows.columns > FEW_COLUMNS:
             self._guide_axes = rows.leading_axes(min(_GUIDE_AXES, rows.columns))
             # Fewer points than a row really meets, as a pair let through costs a trip to memory.
-            self._sketch_axes = rows.sketch_axes(rows.count // 12, passes=20)
+            self._sketch = rows.sketch(rows.count // 12, passes=20, may_round=False)
 
     def space(self, rows: LocalRows) -> _core.Space:
         if self._guide_axes is None:
             return _core.Space(rows.matrix, self._is_manhattan)
         guide = CentredBlocks(rows, rows.origin).projected(self._guide_axes, np.float64, np.float64)
-        return _core.Space(rows.screen_on(self._sketch_axes), _core.Matrix(guide))
+        return _core.Space(rows.screen_on(self._sketch), _core.Matrix(guide))

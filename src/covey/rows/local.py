@@ -12,12 +12,12 @@ from covey.rows.duplicates import merge_duplicates
 from covey.rows.homes import is_mapped
 from covey.rows.protocols import Gaussians, Moments, Sample, Seeder, Totals
 from covey.rows.sampling import canonical_order, coreset, distinct_rows, inverted, weighted_sample
-from covey.rows.sketch import leading_axes, sketch_axes
+from covey.rows.sketch import Sketch, best_sketch, leading_axes
 from covey.rows.units import Extent, Units, exponent
 
 # Extra memory stays within the input's size or this, whichever is more; for a map, within this.
 MEMORY_FLOOR = 256 * 10**6
-# Bytes per row of labels with bounds, and equally of seeding with all its shortcuts.
+# Bytes per row of labels with bounds, and equally of seeding in the rows' own order.
 _CACHE_BYTES = 12
 _SCREEN_EXPONENT = 30
 _BLOCK_ROWS = 1 << 20
@@ -29,6 +29,8 @@ class LocalRows:
     `points` are any centres that come from elsewhere, so that the working units can cover them.
     Rows that are part of more are given the `extent` of all, and a `budget` of bytes for caches.
     """
+
+    seeds_at_once = 128
 
     def __init__(
         self,
@@ -74,7 +76,7 @@ class LocalRows:
         self.matrix = matrix_of(self.values, self.weights, self._row_scales)
         self._screens: dict[int, _core.Screen] = {}
         self._kinds: Array | None = None
-        self._batch_axes: dict[int, Floats | None] = {}
+        self._batch_sketches: dict[int, Sketch] = {}
 
     def alike(self, values: Array, weights: Floats | None) -> "LocalRows":
         return _Batch(self, values, weights)
@@ -117,7 +119,7 @@ class LocalRows:
     def seeder(self, clusters: int) -> Seeder:
         roomy = _CACHE_BYTES * self.count <= self._spare_bytes
         order = canonical_order(self) if roomy else None
-        return _core.Seeder(self._fitting_screen(clusters), order, roomy)
+        return _core.Seeder(self._fitting_screen(clusters), order)
 
     def moments(
         self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
@@ -223,29 +225,29 @@ class LocalRows:
 
     def screen(self, clusters: int, passes: int) -> _core.Screen:
         """A screen suited to comparing each row with so many points, so many times."""
-        return self.screen_on(self.sketch_axes(clusters, passes))
+        return self.screen_on(self.sketch(clusters, passes))
 
-    def sketch_axes(self, clusters: int, passes: int) -> Floats | None:
-        bytes_per_row = 0.6 * self._spare_bytes / self.count - _CACHE_BYTES
-        return sketch_axes(self._unit_sample, self.values.shape, clusters, passes, bytes_per_row)
+    def sketch(self, clusters: int, passes: int, may_round: bool = True) -> Sketch:
+        room = 0.6 * self._spare_bytes / self.count - _CACHE_BYTES
+        return best_sketch(self._unit_sample, self.values.shape, clusters, passes, room, may_round)
 
-    def screen_on(self, axes: Floats | None) -> _core.Screen:
-        return _core.Screen(self.matrix, self.origin, self._screen_scale, axes)
+    def screen_on(self, sketch: Sketch) -> _core.Screen:
+        return _core.Screen(self.matrix, self.origin, self._screen_scale, *sketch)
 
 
 class _Batch(LocalRows):
-    """Some of the rows of a whole. They need no checks, and are screened on the whole's axes."""
+    """Some of the rows of a whole. They need no checks, and are screened on the whole's sketch."""
 
     def __init__(self, whole: LocalRows, values: Array, weights: Floats | None) -> None:
         super().__init__(values, weights, on_sphere=whole.on_sphere, extent=whole._extent)
         self._whole = whole
 
     def _fitting_screen(self, clusters: int) -> _core.Screen:
-        whole, known = self._whole, self._whole._batch_axes
+        whole, known = self._whole, self._whole._batch_sketches
         if clusters not in known:
             shape = whole.count, whole.columns
-            known[clusters] = sketch_axes(whole._unit_sample, shape, clusters, 1, np.inf)
-        return _core.Screen(self.matrix, whole.origin, self._screen_scale, known[clusters])
+            known[clusters] = best_sketch(whole._unit_sample, shape, clusters, 1, np.inf)
+        return _core.Screen(self.matrix, whole.origin, self._screen_scale, *known[clusters])
 
 
 class LocalPartition:

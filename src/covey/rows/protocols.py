@@ -88,11 +88,14 @@ class Seeder(Protocol):
     def draw(self, fractions: Floats, /) -> Floats | None:
         """The rows at these fractions of the total potential, or None if that is zero."""
 
-    def weigh(self, candidates: Floats, /) -> Floats:
-        """Numbers in proportion to the potential that each candidate would remove."""
+    def choose(self, candidates: Floats, fractions: Floats, most: int, /) -> Array:
+        """The places of up to `most` candidates, each removing most potential after those before.
 
-    def add(self, point: Floats, candidate: int, /) -> None:
-        """Add a seed; `candidate` is its place in the last `weigh`, or -1."""
+        The rows at these fractions of the potential may stand for all.
+        """
+
+    def add(self, points: Floats, /) -> None:
+        """Add seeds: the first, or the candidates last chosen."""
 
 
 class KMeansRows(Protocol):
@@ -112,6 +115,8 @@ class KMeansRows(Protocol):
 
 
 class Seeding(KMeansRows, Protocol):
+    seeds_at_once: int  # the most that its seeder chooses in a round
+
     def seeder(self, clusters: int) -> Seeder: ...
 
 

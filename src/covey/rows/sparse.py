@@ -23,6 +23,7 @@ _BLUR, _MEAN_BLUR = 1e-30, 1e-24
 
 class SparseRows:
     is_remote = False
+    seeds_at_once = 1  # candidates are dense, and so are long
 
     def __init__(
         self, matrix: Any, weights: ArrayLike | None, on_sphere: bool, points: Floats | None
@@ -215,7 +216,7 @@ class SparsePartition:
 class SparseSeeder:
     def __init__(self, rows: SparseRows) -> None:
         self._rows = rows
-        self._weighed: Floats = np.empty((0, 0))
+        self._to_chosen: Floats = np.empty(0)
         self._squares: Floats | None = None
         positions = np.vstack([found for _, found in rows.products(oblique(rows.columns)[None])])
         self._order = np.argsort(positions[:, 0])  # so that the rows' own order changes nothing
@@ -227,17 +228,21 @@ class SparseSeeder:
         targets = np.minimum(fractions * running[-1], np.nextafter(running[-1], 0))
         return self._rows.take(self._order[np.searchsorted(running, targets, "right")])
 
-    def weigh(self, candidates: Floats, /) -> Floats:
+    def choose(self, candidates: Floats, fractions: Floats, most: int, /) -> Array:
         assert self._squares is not None
-        self._weighed = self._to(candidates)
-        gains = np.maximum(self._squares[:, None] - self._weighed, 0)
-        return np.einsum("i,ij->j", self._rows.weights, gains)
+        squares = self._to(candidates)
+        savings = np.maximum(self._squares[:, None] - squares, 0)
+        gains = np.einsum("i,ij->j", self._rows.weights, savings)
+        # Two rows that would each only gain the other tie exactly; rounding must not choose.
+        best = np.flatnonzero(gains >= gains.max() * (1 - 1e-6))[:1]
+        self._to_chosen = squares[:, best[0]]
+        return best
 
-    def add(self, point: Floats, candidate: int, /) -> None:
+    def add(self, points: Floats, /) -> None:
         if self._squares is None:
-            self._squares = self._to(point[None])[:, 0]
+            self._squares = self._to(points)[:, 0]
         else:
-            self._squares = np.minimum(self._squares, self._weighed[:, candidate])
+            self._squares = np.minimum(self._squares, self._to_chosen)
 
     def _to(self, points: Floats) -> Floats:
         return np.vstack([squares for _, squares in self._rows.squares(points)])
