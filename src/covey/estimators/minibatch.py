@@ -111,19 +111,20 @@ class MiniBatchKMeans(CentresEstimator):
             np.arange(rows.count, dtype=np.uint32) if weights is None else np.flatnonzero(weights)
         )
 
-        def batch_of(places: Any) -> tuple[Any, KMeansRows]:
-            batch = values[chosen := usable[places]]
-            return batch, rows.alike(batch, None if weights is None else weights[chosen])
+        def some(places: Any) -> tuple[Any, Floats | None]:
+            return values[chosen := usable[places]], None if weights is None else weights[chosen]
 
         size = min(max(self.init_size or 3 * self.batch_size, 3 * self.n_clusters), len(usable))
         first = np.sort(rng.choice(len(usable), size, False)) if size < len(usable) else slice(None)
-        averages, small_shift = self._start(*batch_of(first), len(usable), rng)
+        # These rows have ranges of their own, so that rows of no weight do not sway the seeding.
+        sample = some(first)
+        averages, small_shift = self._start(sample[0], rows_of(*sample), len(usable), rng)
         per_pass = math.ceil(len(usable) / self.batch_size)
         patience = self.max_no_improvement
         plateau = Plateau(patience and max(patience, per_pass // 2), per_pass / 2)
         self.n_steps_ = 0
         for places in shuffled_batches(len(usable), int(self.batch_size), int(self.max_iter), rng):
-            batch, before = batch_of(places)[1], averages.centres.copy() if self.tol else None
+            batch, before = rows.alike(*some(places)), averages.centres.copy() if self.tol else None
             inertia = self._learn(averages, batch)
             if plateau.is_reached(inertia / np.ldexp(batch.total_weight, -batch.units.weight)) or (
                 before is not None and np.square(averages.centres - before).sum() <= small_shift
