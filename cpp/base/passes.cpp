@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "base/pool.hpp"
-#include "base/tile.hpp"
 
 namespace covey {
 
@@ -14,7 +13,7 @@ void column_ranges(const Matrix& matrix, double* low, double* high) {
   std::fill_n(high, columns, -kInfinity<double>);
   // Short rows are read several at a time, as one long row.
   const bool packed = matrix.column_step == 1 && matrix.row_step == columns;
-  const Index group = packed ? 32 / std::min<Index>(32, columns / 8 + 1) : 1,
+  const Index group = packed && matrix.rows >= 32 ? 32 / std::min<Index>(32, columns / 8 + 1) : 1,
               span = group * columns;
   std::mutex merging;
   auto find = [&](auto* values) {
@@ -53,10 +52,11 @@ void column_ranges(const Matrix& matrix, double* low, double* high) {
         }
       }
       std::lock_guard lock(merging);
-      for (Index i = 0; i < span; ++i) {
-        const Index c = i % columns;
-        low[c] = lesser<double>(lows[i], low[c]) + faults[i];
-        high[c] = greater<double>(highs[i], high[c]) + faults[i];
+      for (Index first = 0; first < span; first += columns) {
+        for (Index c = 0; c < columns; ++c) {
+          low[c] = lesser<double>(lows[first + c], low[c]) + faults[first + c];
+          high[c] = greater<double>(highs[first + c], high[c]) + faults[first + c];
+        }
       }
     });
   };
@@ -158,27 +158,5 @@ void squares_to(const Matrix& matrix, Index first, Index count, const double* po
     });
   });
 }
-
-template <class Out>
-void all_distances(const Matrix& matrix, const double* points, Index count, Out* distances) {
-  parallel_blocks(matrix.rows, count * (matrix.columns * 0.3 + 4), [&](Index begin, Index end) {
-    Tile<double> tile(matrix.columns);
-    for_each_tile<double>(begin, end, [&](Index first, int size) {
-      tile.gather_run(matrix, first, size);
-      for (Index j = 0; j < count; ++j) {
-        Doubles sums[kTileVectors];
-        tile.squared_distances(points + j * matrix.columns, sums);
-        alignas(64) double lengths[kTileRows<double>];
-        std::memcpy(lengths, sums, sizeof lengths);
-        for (double& length : lengths) length = std::sqrt(length);
-        for (int lane = 0; lane < size; ++lane)
-          distances[(first + lane) * count + j] = Out(lengths[lane]);
-      }
-    });
-  });
-}
-
-template void all_distances(const Matrix&, const double*, Index, float*);
-template void all_distances(const Matrix&, const double*, Index, double*);
 
 }  // namespace covey

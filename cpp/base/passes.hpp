@@ -29,8 +29,4 @@ void row_positions(const Matrix& matrix, const double* origin, const double* dir
 void squares_to(const Matrix& matrix, Index first, Index count, const double* points,
                 const Label* labels, double* squares);
 
-// The Euclidean distance from each row to each point, by direct differences in float64.
-template <class Out>
-void all_distances(const Matrix& matrix, const double* points, Index count, Out* distances);
-
 }  // namespace covey

@@ -19,7 +19,8 @@ void bind_choose(nb::module_& module) {
 
   module.def(
       "mean_distances",
-      [](In<double, 2> points, In<std::int64_t> starts, bool manhattan, bool squared) {
+      [](In<double, 2> points, In<std::int64_t> starts, bool manhattan, bool squared,
+         bool by_products) {
         const Index rows = points.shape(0), clusters = Index(starts.size()) - 1;
         const std::int64_t* first = starts.data();
         require(clusters > 0 && first[0] == 0 && first[clusters] == rows &&
@@ -30,12 +31,12 @@ void bind_choose(nb::module_& module) {
                                 : squared ? Measure::kSquared
                                           : Measure::kEuclidean;
         without_gil([&] {
-          mean_distances(points.data(), points.shape(1), first, clusters, measure, own.data(),
-                         other.data());
+          mean_distances(points.data(), points.shape(1), first, clusters, measure,
+                         by_products && !manhattan, own.data(), other.data());
         });
         return std::tuple(own, other);
       },
-      "points"_a, "starts"_a, "manhattan"_a, "squared"_a);
+      "points"_a, "starts"_a, "manhattan"_a, "squared"_a, "by_products"_a);
 }
 
 }  // namespace covey

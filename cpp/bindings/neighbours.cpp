@@ -57,6 +57,16 @@ void bind_neighbours(nb::module_& module) {
              });
              return std::tuple(nearest, distances);
            })
+      .def("find_nearest_to",
+           [](const Space& self, const Matrix& others, double limit) {
+             require(!self.screen && others.columns == self.tree.columns(),
+                     "the tree cannot measure these rows");
+             auto nearest = new_array<Label>(others.rows);
+             auto distances = new_array<double>(others.rows);
+             without_gil(
+                 [&] { find_nearest_to(self, others, limit, nearest.data(), distances.data()); });
+             return std::tuple(nearest, distances);
+           })
       .def(
           "find_k_nearest",
           [](const Space& self, Index k, Weights copies, Index kept, bool in_order) {

@@ -1,6 +1,7 @@
 #include "base/duplicates.hpp"
 #include "base/passes.hpp"
 #include "base/pool.hpp"
+#include "base/products.hpp"
 #include "base/screen.hpp"
 #include "bindings/arrays.hpp"
 
@@ -37,10 +38,18 @@ Matrix view(const Values& values, const PerRow& weights, const PerRow& row_scale
 }
 
 template <class T>
-void fill_distances(const Matrix& matrix, In<double, 2> points, InOut<T, 2> out) {
+void fill_distances(const Matrix& matrix, In<double, 2> points, InOut<T, 2> out, bool by_products) {
   const Index count = points.shape(0);
-  all_distances(matrix, shaped(points, count, matrix.columns), count,
+  all_distances(matrix, shaped(points, count, matrix.columns), count, by_products,
                 shaped(out, matrix.rows, count));
+}
+
+template <class T, class Result>
+bool fill_projected(const Matrix& matrix, In<double> origin, In<T, 2> axes,
+                    std::optional<In<double>> offsets, InOut<Result, 2> out) {
+  const Index count = axes.shape(0);
+  return project(matrix, shaped(origin, matrix.columns), shaped(axes, count, matrix.columns), count,
+                 offsets ? shaped(*offsets, count) : nullptr, shaped(out, matrix.rows, count));
 }
 
 template <class T>
@@ -121,8 +130,38 @@ void bind_rows(nb::module_& module) {
              });
              return squares;
            })
-      .def("distances", &fill_distances<float>, "points"_a, "out"_a.noconvert(), Released())
-      .def("distances", &fill_distances<double>, "points"_a, "out"_a.noconvert(), Released());
+      .def("two_nearest",
+           [](const Matrix& self, In<double, 2> points) {
+             const Index count = points.shape(0);
+             auto labels = new_array<Label>(self.rows);
+             auto least = new_array<double>(self.rows), second = new_array<double>(self.rows);
+             without_gil([&] {
+               two_nearest(self, shaped(points, count, self.columns), count, labels.data(),
+                           least.data(), second.data());
+             });
+             return std::tuple(labels, least, second);
+           })
+      .def("distances", &fill_distances<float>, "points"_a, "out"_a.noconvert(),
+           "by_products"_a = false, Released())
+      .def("distances", &fill_distances<double>, "points"_a, "out"_a.noconvert(),
+           "by_products"_a = false, Released())
+      .def("project", &fill_projected<double, double>, "origin"_a, "axes"_a.noconvert(),
+           "offsets"_a.none(), "out"_a.noconvert(), Released())
+      .def("project", &fill_projected<float, float>, "origin"_a, "axes"_a.noconvert(),
+           "offsets"_a.none(), "out"_a.noconvert(), Released())
+      .def("project", &fill_projected<double, float>, "origin"_a, "axes"_a.noconvert(),
+           "offsets"_a.none(), "out"_a.noconvert(), Released());
+
+  // The longest side of a box, infinite if float64 cannot hold it, and the largest coordinate.
+  module.def("box_sizes", [](In<double> low, In<double> high) {
+    const double *lows = low.data(), *highs = shaped(high, low.size());
+    double side = 0, largest = 0;
+    for (std::size_t c = 0; c < low.size(); ++c) {
+      side = greater(side, highs[c] - lows[c]);
+      largest = greater(largest, greater(highs[c], -lows[c]));
+    }
+    return std::tuple(side, largest);
+  });
 
   module.def("looked_up", [](In<Label> table, In<RowId> places) {
     require_below(places, table.size());

@@ -1,7 +1,9 @@
 #include "choose/silhouette.hpp"
 
+#include <optional>
+
 #include "base/pool.hpp"
-#include "base/tile.hpp"
+#include "base/products.hpp"
 
 namespace covey {
 namespace {
@@ -38,33 +40,61 @@ void add_distances(const Tile<double>& tile, const double* points, Index count,
   }
 }
 
+void add_found(const double* distances, Index count, bool squared, double* __restrict totals) {
+  for (Index j = 0; j < count; ++j, distances += kRows) {
+    for (int lane = 0; lane < kRows; ++lane)
+      totals[lane] += squared ? distances[lane] * distances[lane] : distances[lane];
+  }
+}
+
 }  // namespace
 
 void mean_distances(const double* points, Index columns, const std::int64_t* starts, Index clusters,
-                    Measure measure, double* own, double* other) {
+                    Measure measure, bool by_products, double* own, double* other) {
   const Matrix matrix = Matrix::of(points, starts[clusters], columns);
   const auto add = measure == Measure::kEuclidean ? add_distances<Measure::kEuclidean>
                    : measure == Measure::kSquared ? add_distances<Measure::kSquared>
                                                   : add_distances<Measure::kManhattan>;
-  parallel_blocks(matrix.rows, matrix.rows * (columns / 4.0 + 2), [&](Index begin, Index end) {
-    Tile<double> tile(columns);
-    for_each_tile<double>(begin, end, [&](Index first, int count) {
+  std::optional<CentredPoints<double>> centred;
+  if (by_products) centred.emplace(points, matrix.rows, columns);
+  // A block of rows meets a run of points while that is in cache.
+  const Index run = std::max<Index>(50000 / columns, 64);
+  const double cycles = matrix.rows * (columns / 8.0 + 2);
+  const Index block =
+      std::max<Index>(block_length(matrix.rows, cycles), matrix.rows > run ? 96 : 48);
+  parallel_blocks(matrix.rows, block, cycles, [&](Index begin, Index end) {
+    Tile<double> tile(by_products ? 0 : columns);
+    PairTile<double> pairs(matrix, by_products ? run : 0);
+    Buffer<double> all_totals(block, 0);
+    std::fill(other + begin, other + end, kInfinity<double>);
+    for (Index from = 0; from < matrix.rows; from += run) {
+      const Index to = lesser(from + run, matrix.rows);
+      const Index first_cluster = std::upper_bound(starts, starts + clusters, from) - starts - 1;
       check_interrupt();
-      tile.gather_run(matrix, first, count);
-      std::fill_n(other + first, count, kInfinity<double>);
-      for (Index j = 0; j < clusters; ++j) {
-        const Index size = starts[j + 1] - starts[j];
-        alignas(64) double totals[kRows] = {};
-        add(tile, points + starts[j] * columns, size, totals);
-        for (Index lane = 0, row = first; lane < count; ++lane, ++row) {
-          if (row >= starts[j] && row < starts[j + 1]) {
-            own[row] = totals[lane] / greater<Index>(size - 1, 1);
+      for_each_tile<double>(begin, end, [&](Index first, int count) {
+        double* __restrict const totals = &all_totals[first - begin];
+        by_products ? pairs.find_distances(first, count, *centred, from, to)
+                    : tile.gather_run(matrix, first, count);
+        for (Index j = first_cluster; starts[j] < to; ++j) {
+          const Index size = starts[j + 1] - starts[j], low = greater<Index>(starts[j], from),
+                      high = lesser<Index>(starts[j + 1], to);
+          if (by_products) {
+            add_found(pairs.of(low - from), high - low, measure == Measure::kSquared, totals);
           } else {
-            other[row] = lesser(other[row], totals[lane] / size);
+            add(tile, points + low * columns, high - low, totals);
           }
+          if (high < starts[j + 1]) break;
+          for (Index lane = 0, row = first; lane < count; ++lane, ++row) {
+            if (row >= starts[j] && row < starts[j + 1]) {
+              own[row] = totals[lane] / greater<Index>(size - 1, 1);
+            } else {
+              other[row] = lesser(other[row], totals[lane] / size);
+            }
+          }
+          std::fill_n(totals, kRows, 0.0);
         }
-      }
-    });
+      });
+    }
   });
 }
 

@@ -18,6 +18,11 @@ void connect_members(const Space& space, double limit, const bool* members, Labe
 void find_nearest(const Space& space, double limit, const bool* seekers, const bool* sources,
                   Label* nearest, double* distances);
 
+// The same for the rows of `others`, one by one, in a space whose tree holds the rows themselves.
+// Of equal rows, the first wins. `nearest` gets rows, not places.
+void find_nearest_to(const Space& space, const Matrix& others, double limit, Label* nearest,
+                     double* distances);
+
 // The distance to each place's k-th nearest, itself included and each counted `copies` times; and
 // the nearest `kept` of those k, sorted only if `in_order`.
 void find_k_nearest(const Space& space, Index k, const double* copies, Index kept, bool in_order,

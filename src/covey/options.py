@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -36,6 +37,7 @@ def option(default: Any, *flag: Any, **details: Any) -> Any:
 
 class _Options:
     @classmethod
+    @cache
     def flags(cls) -> dict[str, Flag]:
         return {f.name: f.metadata["flag"] for f in fields(cls) if f.metadata}  # type: ignore[arg-type]
 

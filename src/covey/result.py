@@ -1,7 +1,8 @@
 """`Clustering`, the result of every kind of clustering, and `load`."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from covey.options import ColumnOptions, FitParams, ReadOptions
 from covey.outputs.files import checked_output, input_path, replacing
 from covey.pipeline.changes import Changes, changes_since
 from covey.pipeline.differences import describe_alternatives
-from covey.pipeline.labelling import Assignment, assign, assign_stream
+from covey.pipeline.labelling import Assignment, assign, assign_stream, labels_of
 from covey.pipeline.messages import (
     alternative_lines,
     describe_fit,
@@ -185,7 +186,10 @@ class Clustering:
         unless `force` is true. `reading` takes `cluster`'s options for files, such as `sheet`,
         and `ignore`: columns that then count as missing, and need not be there.
         """
-        return self.assign(new, force=force, **reading).labels
+        with self._reading(new, **reading) as (dataset, _, _):
+            if dataset.stream is None and not dataset.doubt:
+                return labels_of(self._model, dataset)
+            return self._assigned(dataset, None, force).labels
 
     def assign(
         self,
@@ -197,24 +201,10 @@ class Clustering:
         **reading: Any,
     ) -> "Clustering":
         """New rows in these clusters: as `predict`, with confidences, sizes and `write`."""
-        ignored = ColumnOptions(ignore=ignore or ()).ignore
-        options, preprocessor = ReadOptions(**reading, ignored=ignored), self._preprocessor
-        with connected(options.scheduler):
-            source, inputs = preprocessor.open(new, options)
-            truth = preprocessor.resolve_truth(truth, source)
-            if isinstance(source, Stream):
-                if (first := next(source.pieces(), None)) is None:
-                    raise ValueError("the data has no rows")
-                dataset = replace(preprocessor.transform(first, source.options), stream=source)
-                found = assign_stream(dataset, self._model, self.k, truth)
-            else:
-                dataset = preprocessor.transform(source, options)
-                found = assign(self._model, self.k, truth, dataset)
-        # A few remote rows that the model calls noise have had the right answer.
-        if found.doubt and not force and (found.rows >= _FEW_ROWS or found.sizes.any()):
-            raise ValueError(f"{found.doubt}; check its unit, or go on with `force=True`")
+        with self._reading(new, truth, ignore, **reading) as (dataset, truth, inputs):
+            found = self._assigned(dataset, truth, force)
         sizes = np.array([profile.size for profile in self.profiles()], np.int64)
-        changes = changes_since(preprocessor, sizes, found)
+        changes = changes_since(self._preprocessor, sizes, found)
         return replace(
             self,
             facts={},
@@ -230,6 +220,34 @@ class Clustering:
             difference="",
             _inputs=(*self._inputs, *map(input_path, inputs)),
         )
+
+    @contextmanager
+    def _reading(
+        self, new: Any, truth: Any = None, ignore: Sequence[str] | None = None, **reading: Any
+    ) -> Iterator[tuple[Dataset, Any, list[Path]]]:
+        """New rows as the model takes them, their truth, and their files."""
+        ignored = () if ignore is None else ColumnOptions(ignore=ignore).ignore
+        options, preprocessor = ReadOptions(**reading, ignored=ignored), self._preprocessor
+        with connected(options.scheduler):
+            source, inputs = preprocessor.open(new, options)
+            truth = preprocessor.resolve_truth(truth, source)
+            if not isinstance(source, Stream):
+                dataset = preprocessor.transform(source, options)
+            elif (first := next(source.pieces(), None)) is None:
+                raise ValueError("the data has no rows")
+            else:
+                dataset = replace(preprocessor.transform(first, source.options), stream=source)
+            yield dataset, truth, inputs
+
+    def _assigned(self, dataset: Dataset, truth: Any, force: bool) -> Assignment:
+        if dataset.stream is None:
+            found = assign(self._model, self.k, truth, dataset)
+        else:
+            found = assign_stream(dataset, self._model, self.k, truth)
+        # A few remote rows that the model calls noise have had the right answer.
+        if found.doubt and not force and (found.rows >= _FEW_ROWS or found.sizes.any()):
+            raise ValueError(f"{found.doubt}; check its unit, or go on with `force=True`")
+        return found
 
     @cached_property
     def _known_profiles(self) -> list[Profile]:

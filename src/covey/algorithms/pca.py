@@ -60,6 +60,10 @@ def _eigen(matrix: Floats, count: int | None = None) -> tuple[Floats, Floats]:
     return np.maximum(values[::-1], 0), np.ascontiguousarray(vectors.T[::-1])
 
 
+def _padded(squares: Floats, length: int) -> Floats:
+    return np.concatenate([squares, np.zeros(length - len(squares))])
+
+
 def _count(keep: int | Choice, squares: Floats, total: float) -> int:
     return keep if isinstance(keep, int) else keep(squares, total)
 
@@ -68,23 +72,23 @@ def _by_scatter(blocks: Blocks, keep: int | Choice) -> tuple[Floats, Floats, flo
     """For tall data: the eigenvectors of the columns x columns scatter matrix."""
     rows, columns = blocks.shape
     varying = blocks.varying
-    hurry = blocks.fits_float32 and rows * columns**2 > _FLOAT32_WORK and keep != columns
+    hurry = blocks.fits_float32 and rows * columns**2 > _FLOAT32_WORK
     for precision in (np.float32, np.float64) if hurry else (np.float64,):
         scatter = blocks.scatter(precision)
         total = float(scatter.trace())
         squares, axes = _eigen(scatter, keep if isinstance(keep, int) else None)
-        count = _count(keep, np.pad(squares, (0, columns - len(squares))), total)
+        count = _count(keep, _padded(squares, columns), total)
         if not total or squares[:count][-1] >= _RESOLVED[precision] * squares[0]:
             break
     else:
         squares, axes = _resolved(blocks, *_eigen(scatter))
-        count = _count(keep, np.pad(squares, (0, columns - len(squares))), total)
+        count = _count(keep, _padded(squares, columns), total)
 
     # Each constant column is a component of its own, with no variance.
     components, known = np.zeros((count, columns)), min(count, len(axes))
     components[:known, varying] = axes[:known]
     components[np.arange(known, count), np.flatnonzero(~varying)[: count - known]] = 1
-    return np.pad(squares[:known], (0, count - known)), components, total
+    return _padded(squares[:known], count), components, total
 
 
 def _resolved(blocks: Blocks, squares: Floats, axes: Floats) -> tuple[Floats, Floats]:
@@ -106,12 +110,23 @@ def _by_gram(blocks: Blocks, keep: int | Choice) -> tuple[Floats, Floats, float]
     total = float(gram.trace())
     squares, mixes = _eigen(gram, keep if isinstance(keep, int) else None)
     count = _count(keep, squares, total)
-    if squares[count - 1] > _RESOLVED[np.float64] * squares[0]:
-        return squares[:count], blocks.mixed(mixes[:count] / np.sqrt(squares[:count, None])), total
+    spanned = max(min(count, len(gram) - 1), 1)  # centred rows span one dimension less
+    if squares[spanned - 1] > _RESOLVED[np.float64] * squares[0]:
+        axes = blocks.mixed(mixes[:spanned] / np.sqrt(squares[:spanned, None]))
+        axes = axes if spanned == count else np.vstack([axes, _across(axes)])
+        return _padded(squares[:spanned], count), axes, total
     # Squaring has cost the small components their digits: decompose the rows themselves.
     vectors, values, _ = np.linalg.svd(blocks.mixed(np.eye(len(gram))).T, full_matrices=False)
     count = _count(keep, values**2, total)
     return values[:count] ** 2, np.ascontiguousarray(vectors.T[:count]), total
+
+
+def _across(axes: Floats) -> Floats:
+    """A direction at right angles to all the axes: what they leave of their least used column."""
+    column = np.einsum("ij,ij->j", axes, axes).argmin()
+    direction = -axes[:, column] @ axes
+    direction[column] += 1
+    return direction / np.linalg.norm(direction)
 
 
 def _by_iteration(blocks: Blocks, count: int) -> tuple[Floats, Floats, float] | None:

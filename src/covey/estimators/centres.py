@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,11 +25,40 @@ from covey.estimators.common import (
     result_type,
 )
 from covey.estimators.parameters import Values
+from covey.estimators.remembered import remembered
 from covey.rows.anywhere import per_row, rows_of
+from covey.rows.checks import finite_ranges
 from covey.rows.homes import home_of
 from covey.rows.protocols import KMeansRows
 
 Init = Literal["k-means++", "random"] | Values | Callable[..., ArrayLike]
+
+
+class _Centres(NamedTuple):
+    points: Floats
+    corners: Floats  # of the box around them
+    on_sphere: bool
+
+    def against(
+        self, values: Any, weights: Any = None, device: str | None = None
+    ) -> tuple[Any, Floats]:
+        """The rows, and the centres in their units."""
+        rows = rows_of(
+            values, weights, on_sphere=self.on_sphere, points=self.corners, device=device
+        )
+        return rows, rows.units.to_working(self.points)
+
+    def nearest(self, values: Any) -> Any:
+        rows, centres = self.against(values)
+        return rows.nearest(centres)
+
+    def distances(self, values: Any) -> Any:
+        rows, centres = self.against(values)
+        distances = rows.distances(centres)
+        if self.on_sphere:
+            distances *= distances
+            distances /= 2
+        return rows.units.from_working(distances)
 
 
 class CentresEstimator(
@@ -59,7 +87,7 @@ class CentresEstimator(
     def predict(self, X: ArrayLike) -> Labels:
         """The index of each row's nearest centre."""
         values = self._input(X, fitting=False)
-        nearest = partial(_nearest, self._centres(values), self._on_sphere)
+        nearest = self._centres(column_count(values)).nearest
         return per_row(values, nearest, np.int32, device=self._gpu(values))
 
     def transform(self, X: ArrayLike) -> Array:
@@ -71,15 +99,9 @@ class CentresEstimator(
     ) -> float:
         """Minus the inertia of X about the fitted centres."""
         values = self._input(X, fitting=False)
-        centres = self._centres(values)
-        rows = rows_of(
-            values,
-            sample_weight,
-            on_sphere=self._on_sphere,
-            points=centres,
-            device=self._gpu(values),
-        )
-        totals = rows.partition(len(centres)).assign(rows.units.to_working(centres))
+        fitted = self._centres(column_count(values))
+        rows, centres = fitted.against(values, sample_weight, self._gpu(values))
+        totals = rows.partition(len(centres)).assign(centres)
         return -float(self._inertia(rows, totals.inertia))
 
     def fit_predict(
@@ -105,22 +127,20 @@ class CentresEstimator(
         return input_anywhere(self, X, fitting=fitting, accept_sparse="csr")
 
     def _transform(self, values: Any) -> Array:
-        centres = self._centres(values)
-        distances = partial(_distances, centres, self._on_sphere)
-        return per_row(
-            values, distances, result_type(values), len(centres), device=self._gpu(values)
-        )
+        centres = self._centres(column_count(values))
+        dtype, width = result_type(values), len(centres.points)
+        return per_row(values, centres.distances, dtype, width, device=self._gpu(values))
 
-    def _centres(self, values: Any) -> Floats:
-        """A copy of the centres, which may have been set by hand, for use with these rows."""
-        shape = None, column_count(values)
-        centres = checked_array(self.cluster_centers_, "cluster_centers_", shape)
+    @remembered("cluster_centers_", "metric")
+    def _centres(self, columns: int) -> _Centres:
+        """A checked copy of the centres, which may have been set by hand."""
+        centres = checked_array(self.cluster_centers_, "cluster_centers_", (None, columns))
         if not len(centres):
             raise ValueError("cluster_centers_ is empty")
         # Scaling fitted centres again could change their last bits, and so a label.
         if self._on_sphere and np.abs(np.linalg.norm(centres, axis=1) - 1).max() > 1e-12:
-            return to_sphere(centres)
-        return centres
+            centres = to_sphere(centres)
+        return _Centres(centres, np.array(finite_ranges(centres)), self._on_sphere)
 
     def _check_count(self, count: int) -> None:
         if count < self.n_clusters:
@@ -158,17 +178,3 @@ class CentresEstimator(
     def _inertia(rows: KMeansRows, working: float | Floats) -> Floats:
         # Between unit vectors, one minus the cosine is half the squared distance.
         return rows.units.inertia(working) / (2 if rows.on_sphere else 1)
-
-
-def _nearest(centres: Floats, on_sphere: bool, values: Any) -> Any:
-    rows = rows_of(values, on_sphere=on_sphere, points=centres)
-    return rows.nearest(rows.units.to_working(centres))
-
-
-def _distances(centres: Floats, on_sphere: bool, values: Any) -> Any:
-    rows = rows_of(values, on_sphere=on_sphere, points=centres)
-    distances = rows.distances(rows.units.to_working(centres))
-    if on_sphere:
-        distances *= distances
-        distances /= 2
-    return rows.units.from_working(distances)

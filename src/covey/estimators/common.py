@@ -14,14 +14,33 @@ from covey.rows.checks import refuse_masked
 from covey.rows.gpu import gpu_for
 from covey.rows.homes import home_of, on_host, refuse_remote
 
+_FEW_FRAME_ROWS = 10_000  # a larger frame may be sparse, and its checks hardly count
+
 
 def is_plain(X: Any) -> TypeGuard[Array]:
     """Whether scikit-learn's checks, which cost more than a small fit, have nothing to do."""
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "iuf"
 
 
+def _plain_input(estimator: Any, X: Any, fitting: bool) -> Array | None:
+    """A plain array, or a small frame of numbers, if it has the columns that the estimator has."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None:
+        is_small = _is_frame(X) and hasattr(X, "to_numpy") and X.shape[0] <= _FEW_FRAME_ROWS
+        if fitting or not is_small or list(X.columns) != list(names):
+            return None
+        X = X.to_numpy()
+    if not is_plain(X) or (fitting and len(X) == 1):
+        return None
+    if fitting:
+        estimator.n_features_in_ = X.shape[1]
+    return X if getattr(estimator, "n_features_in_", None) == X.shape[1] else None
+
+
 def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **checks: Any) -> Array:
     """X as a numeric array, copied only if it is not one. The rows check their own finiteness."""
+    if (plain := _plain_input(estimator, X, fitting)) is not None:
+        return plain
     refuse_remote(X, type(estimator).__name__)
     if not fitting:
         check_is_fitted(estimator)
@@ -29,11 +48,8 @@ def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **chec
     X = np.asarray(X) if isinstance(X, list) else X
     if isinstance(X, np.ndarray) and X.dtype.kind in "SU":
         X = X.astype(object)  # which scikit-learn converts, if it holds numbers as text
-    if is_plain(X) and len(X) > 1 and not hasattr(estimator, "feature_names_in_"):
-        if fitting:
-            estimator.n_features_in_ = X.shape[1]
-        if getattr(estimator, "n_features_in_", None) == X.shape[1]:
-            return X
+    if (plain := _plain_input(estimator, X, fitting)) is not None:
+        return plain
     refuse_masked(X)
     array: Array = validate_data(estimator, X, reset=fitting, ensure_all_finite=False, **checks)
     return array if array.dtype.kind in "biuf" else _as_numbers(array)
@@ -101,7 +117,8 @@ def _is_frame(values: Any) -> bool:
 
 def result_type(values: Any) -> type[np.float32] | type[np.float64]:
     dtype = values._meta.to_numpy().dtype if _is_frame(values) else values.dtype
-    return np.float32 if str(dtype).endswith("float32") else np.float64
+    name = dtype.type.__name__ if isinstance(dtype, np.dtype) and dtype.isnative else str(dtype)
+    return np.float32 if name.endswith("float32") else np.float64
 
 
 def _as_numbers(array: Array) -> Array:

@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from covey._types import NOISE, Labels
+from covey._types import NOISE, Labels, Mask
 from covey.algorithms.dbscan import fit_dbscan
 from covey.estimators.density import Algorithm, DensityEstimator
 from covey.estimators.parameters import Count, NonNegative, Positive, check_parameters
@@ -99,8 +98,11 @@ class DBSCAN(DensityEstimator):
 
         With precomputed distances, X holds those from the new rows to the fitted ones.
         """
-        check_is_fitted(self)
-        core = self.core_sample_indices_
-        known = core if self.metric == "precomputed" else self.components_
-        nearest = self._nearest(X, known, self._anchors, float(self.eps))[0]
-        return np.append(self.labels_[core], np.int32(NOISE))[nearest]
+        nearest = self._nearest(self._input(X, fitting=False), float(self.eps))[0]
+        labels, is_found = np.full(len(nearest), NOISE, np.int32), nearest >= 0
+        labels[is_found] = self.labels_[self.core_sample_indices_[nearest[is_found]]]
+        return labels
+
+    def _anchor_rows(self) -> tuple[Any, Mask]:
+        is_matrix = self.metric == "precomputed"
+        return self.core_sample_indices_ if is_matrix else self.components_, self._anchors

@@ -13,6 +13,8 @@ from sklearn.utils import Tags
 
 from covey._types import Array, Floats, Mask
 from covey.estimators.common import input_array
+from covey.estimators.remembered import remembered
+from covey.neighbours.known import KnownRows
 from covey.neighbours.metrics import METRICS, canonical_metric, widened
 from covey.neighbours.precomputed import (
     ComputedMatrix,
@@ -21,7 +23,7 @@ from covey.neighbours.precomputed import (
     nearest_columns,
 )
 from covey.neighbours.protocol import Neighbours
-from covey.neighbours.search import CoordinateNeighbours, nearest_known
+from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.anywhere import rows_of
 
 Algorithm = Literal["auto", "ball_tree", "kd_tree", "brute"]
@@ -69,14 +71,21 @@ class DensityEstimator(ClusterMixin, BaseEstimator):
             return CoordinateNeighbours(values, metric)
         return MatrixNeighbours(self._computed(values, values))
 
-    def _nearest(
-        self, X: ArrayLike, known: Any, usable: Mask, radius: float
-    ) -> tuple[Array, Floats]:
-        """For each row of X, the nearest usable known row within the radius or -1, and how far.
+    def _anchor_rows(self) -> tuple[Any, Mask]:
+        """The rows that new ones are labelled by, and which of them are usable.
 
-        With precomputed distances `known` holds column numbers, and otherwise coordinates.
+        With precomputed distances they are column numbers, and otherwise coordinates.
         """
-        values, metric = self._input(X, fitting=False), self._metric()[0]
+        raise NotImplementedError
+
+    @remembered("components_", "_anchors", "_known")
+    def _searchable(self, metric: str) -> tuple[KnownRows, Array]:
+        known, usable = self._anchor_rows()
+        return KnownRows(known[usable], metric), np.append(np.flatnonzero(usable), -1)
+
+    def _nearest(self, values: Any, radius: float) -> tuple[Array, Floats]:
+        """For each row, the nearest usable anchor within the radius or -1, and how far."""
+        (known, usable), metric = self._anchor_rows(), self._metric()[0]
         if metric == "precomputed":
             check_distances(values, self.n_features_in_)
             places = np.full(self.n_features_in_ + 1, -1)
@@ -85,5 +94,6 @@ class DensityEstimator(ClusterMixin, BaseEstimator):
             return places[nearest], distances
         if not self._has_kernel(values, known):
             return nearest_columns(self._computed(values, known), radius, usable)
-        nearest, distances = nearest_known(known[usable], values, metric, radius)
-        return np.append(np.flatnonzero(usable), -1)[nearest], distances
+        search, numbers = self._searchable(metric)
+        nearest, distances = search.nearest(values, radius)
+        return numbers[nearest], distances

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.utils.validation import check_is_fitted
 
-from covey._types import NOISE, Array, Floats, Labels
+from covey._types import NOISE, Array, Floats, Labels, Mask
 from covey.algorithms.hdbscan import Selection, cut, fit_hdbscan
 from covey.estimators.density import Algorithm, DensityEstimator
 from covey.estimators.parameters import Count, NonNegative, Positive, at_least, check_parameters
@@ -130,10 +130,9 @@ class HDBSCAN(DensityEstimator):
 
         With precomputed distances, X holds those from the new rows to the fitted ones.
         """
-        check_is_fitted(self)
-        radius = float(self._reaches.max(initial=0) * self.alpha)
-        nearest, distances = self._nearest(X, self._known, np.ones_like(self.labels_, bool), radius)
-        labels = np.append(self.labels_, np.int32(NOISE))[nearest]
+        values = self._input(X, fitting=False)
+        nearest, distances = self._nearest(values, float(self._reaches.max(initial=0) * self.alpha))
+        labels = np.where(nearest >= 0, self.labels_[nearest], np.int32(NOISE))
         labels[distances / self.alpha > np.append(self._reaches, 0)[labels]] = NOISE
         return labels
 
@@ -141,6 +140,9 @@ class HDBSCAN(DensityEstimator):
         """The labels that DBSCAN gives its core rows at ``eps=cut_distance``; other rows get -1."""
         check_is_fitted(self)
         return cut(self._tree, cut_distance, min_cluster_size)
+
+    def _anchor_rows(self) -> tuple[Any, Mask]:
+        return self._known, np.broadcast_to(True, len(self.labels_))
 
     def _centres(self, centre_of: Any) -> Floats:
         order = np.argsort(self.labels_, kind="stable")

@@ -12,7 +12,7 @@ from covey.algorithms.lloyd import Lloyd, mean_variance
 from covey.algorithms.minibatch import Averages, Plateau, shuffled_batches
 from covey.algorithms.stream import Stream
 from covey.estimators.centres import CentresEstimator, Init
-from covey.estimators.common import generator
+from covey.estimators.common import checked_array, column_count, generator
 from covey.estimators.parameters import Count, NonNegative, Seed, Whole, check_parameters
 from covey.rows.anywhere import as_read, rows_of
 from covey.rows.homes import refuse_remote
@@ -150,7 +150,10 @@ class MiniBatchKMeans(CentresEstimator):
         if not hasattr(self, "_stream"):
             check_parameters(self, MiniBatchKMeans)
         values = self._input(X, fitting=not hasattr(self, "n_features_in_"))
-        centres = self._centres(values) if hasattr(self, "cluster_centers_") else None
+        centres = None
+        if hasattr(self, "cluster_centers_"):
+            shape = None, column_count(values)
+            centres = checked_array(self.cluster_centers_, "cluster_centers_", shape)
         if centres is not None and self.n_clusters != len(centres):
             raise ValueError(
                 f"n_clusters has changed, or is not the {len(centres)} of cluster_centers_; "

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
@@ -30,6 +30,7 @@ from covey.estimators.parameters import (
     check_parameters,
 )
 from covey.rows.anywhere import as_read, per_row, rows_of
+from covey.rows.checks import matrix_of
 from covey.rows.homes import home_of
 from covey.rows.protocols import Gaussians
 from covey.rows.units import Units
@@ -254,19 +255,21 @@ class GaussianMixture(OnDevice, DensityMixin, BaseEstimator):
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Array]:
         """Random rows from the mixture, grouped by component, and their components."""
-        weights, means, whiteners = fitted(self, by_covariances=True)
+        weights, means, whiteners, _ = fitted(self, None, True)
         if n_samples < 1:
             raise ValueError(f"Invalid value for 'n_samples': {n_samples}. It must be at least 1.")
         rng = generator(self.random_state)
         counts = rng.multinomial(n_samples, weights / weights.sum())
-        parts = []
-        for j, count in enumerate(counts):
-            noise = rng.standard_normal((count, means.shape[1]))
-            if (whitener := whiteners[j % len(whiteners)]).ndim == 1:
-                parts.append(means[j] + noise / whitener)
+        rows, ends = rng.standard_normal((n_samples, means.shape[1])), counts.cumsum()
+        for j in counts.nonzero()[0]:
+            part, whitener = rows[ends[j] - counts[j] : ends[j]], whiteners[j % len(whiteners)]
+            if whitener.ndim == 1:
+                part /= whitener
+                part += means[j]
             else:
-                parts.append(means[j] + solve_triangular(whitener, noise.T, lower=True).T)
-        return np.vstack(parts), np.repeat(np.arange(len(counts)), counts)
+                root = np.ascontiguousarray(lapack.dtrtri(whitener, lower=1)[0])
+                matrix_of(part.copy()).project(np.zeros(len(root)), root, means[j], part)
+        return rows, np.arange(len(counts)).repeat(counts)
 
     def _n_parameters(self) -> int:
         return free_parameters(self.covariance_type, *np.shape(self.means_))
@@ -308,6 +311,8 @@ def _against(
     model: Fitted, values: Any, weights: Any = None, device: str | None = None
 ) -> tuple[Any, Gaussians]:
     rows = rows_of(values, weights, points=model.means, device=device)
+    if not rows.units.length:
+        return rows, Gaussians(model.means, model.whiteners, model.log_peaks)
     means, whiteners = rows.units.to_working(model.means), rows.units.from_working(model.whiteners)
     return rows, as_gaussians(model.weights, means, whiteners)
 

@@ -8,8 +8,9 @@ from sklearn.exceptions import NotFittedError
 
 from covey._types import Floats
 from covey.algorithms.mixture.fit import Given
-from covey.algorithms.mixture.model import CovarianceType, diagonals, whiteners_of
+from covey.algorithms.mixture.model import CovarianceType, as_gaussians, diagonals, whiteners_of
 from covey.estimators.common import checked_array
+from covey.estimators.remembered import remembered
 from covey.rows.protocols import Rows
 
 # A matrix counts as symmetric and positive within this share of its size.
@@ -20,6 +21,11 @@ class Fitted(NamedTuple):
     weights: Floats
     means: Floats
     whiteners: Floats
+    log_peaks: Floats
+
+    @classmethod
+    def of(cls, weights: Floats, means: Floats, whiteners: Floats) -> "Fitted":
+        return cls(weights, *as_gaussians(weights, means, whiteners))
 
 
 def public(kind: CovarianceType, stack: Floats) -> Floats:
@@ -35,7 +41,8 @@ def has_parameters(model: Any) -> bool:
     return has_spreads and hasattr(model, "weights_") and hasattr(model, "means_")
 
 
-def fitted(model: Any, columns: int | None = None, *, by_covariances: bool = False) -> Fitted:
+@remembered("weights_", "means_", "precisions_cholesky_", "covariances_", "covariance_type")
+def fitted(model: Any, columns: int | None = None, by_covariances: bool = False) -> Fitted:
     """The model's attributes as they are now.
 
     As in scikit-learn, samples go by `covariances_` and all else by `precisions_cholesky_`.
@@ -55,12 +62,12 @@ def fitted(model: Any, columns: int | None = None, *, by_covariances: bool = Fal
         # Only the factors hold a spread whose square is beyond the range of float64.
         is_extreme = np.abs(np.log10(diagonals(whiteners))).max() > 140
         if is_extreme or not (by_covariances and hasattr(model, "covariances_")):
-            return Fitted(weights, means, whiteners)
+            return Fitted.of(weights, means, whiteners)
     covariances = _stack(model, "covariances_", means.shape)
     spectra = covariances if covariances.ndim == 2 else np.linalg.eigvalsh(covariances)
     if (spectra.min(axis=1) < -_ROUNDING * spectra.max(axis=1)).any():
         raise ValueError("covariances_ must be positive-semidefinite")
-    return Fitted(weights, means, whiteners_of(covariances))
+    return Fitted.of(weights, means, whiteners_of(covariances))
 
 
 def start_of(model: Any, rows: Rows, resuming: bool) -> Given:
@@ -85,7 +92,7 @@ def _last_fit(model: Any, rows: Rows) -> Given:
     spreads: Any = getattr(model, "precisions_cholesky_", getattr(model, "covariances_", None))
     if (np.shape(model.means_), np.shape(spreads)) != (shape, _spread_shape(model, shape)):
         raise ValueError("warm_start needs the n_components and covariance_type of the last fit")
-    weights, means, whiteners = fitted(model)
+    weights, means, whiteners, _ = fitted(model)
     # From the factors, which float64 holds even where the data's squares are out of its range.
     whiteners = rows.units.from_working(whiteners)
     if whiteners.ndim == 2:
@@ -93,7 +100,7 @@ def _last_fit(model: Any, rows: Rows) -> Given:
     else:
         roots = np.array([solve_triangular(w, np.eye(rows.columns), lower=True) for w in whiteners])
         covariances = roots @ roots.transpose(0, 2, 1)
-    return Given(weights, rows.units.to_working(means), covariances)
+    return Given(weights.copy(), rows.units.to_working(means.copy()), covariances)
 
 
 def _stack(model: Any, name: str, means_shape: tuple[int, ...]) -> Floats:

@@ -1,8 +1,6 @@
 """The PCA estimator."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -20,6 +18,7 @@ from covey.estimators.common import (
     column_count,
     input_anywhere,
     input_array,
+    is_plain,
     placed,
     result_type,
 )
@@ -32,16 +31,12 @@ from covey.estimators.parameters import (
     between,
     check_parameters,
 )
+from covey.estimators.principal_axes import PrincipalAxes, Spectrum
+from covey.estimators.remembered import remembered
 from covey.rows.anywhere import as_read, per_row, rows_of
 from covey.rows.homes import home_of, on_host
-from covey.rows.local import LocalRows
 
-# Standard deviations under this share of the first are rounding, and whiten to zero.
-_NO_SPREAD = 1e-14
-# float32 arithmetic serves while the last deviation is at least this share of the first.
-_FLOAT32_SPREAD = 1e-2
-# Components whose dot products are off by more than this were set by hand.
-_ORTHONORMAL = 1e-9
+_ATTRIBUTES = "components_", "mean_", "explained_variance_"
 
 
 class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -113,8 +108,6 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
         """Fit, and return the rows' scores."""
         values, rows = self._fit(X)
-        if isinstance(rows, LocalRows):
-            return self._scorer(values)(values, rows)
         return self._transform(as_read(values, rows))
 
     def transform(self, X: ArrayLike) -> Array:
@@ -123,43 +116,28 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The rows that have these scores."""
-        check_is_fitted(self)
-        scores = placed(self, X)
-        if is_here := home_of(scores) not in ("dask", "device"):
+        fitted, scores = self._axes(None), placed(self, X)
+        if home_of(scores) not in ("dask", "device") and not is_plain(scores):
             scores = check_array(
                 on_host(scores), dtype=[np.float64, np.float32], ensure_min_features=0
             )
-        mean, axes = self._mean_and_components()
-        if (columns := column_count(scores)) != len(axes):
-            raise ValueError(f"X has {columns} columns, but there are {len(axes)} components")
-        axes = axes * self._deviations(len(axes))[:, None] if self.whiten else axes
-        if is_here and not (self._gpu(scores) and len(axes)):
-            return (scores @ axes + mean).astype(scores.dtype, copy=False)
-        restored = partial(_restored, axes, mean)
-        return per_row(scores, restored, result_type(scores), len(mean), device=self._gpu(scores))
+        if (columns := column_count(scores)) != (count := len(fitted.axes)):
+            raise ValueError(f"X has {columns} columns, but there are {count} components")
+        dtype, device = result_type(scores), self._gpu(scores) if count else None
+        return per_row(scores, fitted.restored, dtype, len(fitted.mean), device=device)
 
     def get_covariance(self) -> Floats:
         """The covariance under probabilistic PCA: the components, plus equal noise all round."""
-        return _from_spectrum(*self._spectrum())
+        return self._spectrum().matrix()
 
     def get_precision(self) -> Floats:
         """The inverse of `get_covariance()`."""
-        axes, variances, noise = self._invertible_spectrum()
-        return _from_spectrum(axes, 1 / variances, 1 / noise)
+        return self._spectrum().inverse().matrix()
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log-likelihood under probabilistic PCA."""
-        axes, variances, noise = self._invertible_spectrum()
-        rows = LocalRows(input_array(self, placed(self, X), fitting=False))
-        mean, left_out = self._mean_and_components(rows.columns)[0], rows.columns - len(axes)
-        squares = np.empty(rows.count)
-        for begin in range(0, rows.count, 4096):
-            offsets = rows.units.from_working(rows.take(slice(begin, begin + 4096))) - mean
-            along = offsets @ axes.T
-            rest = np.square(offsets - along @ axes).sum(axis=1) if left_out else 0
-            squares[begin : begin + 4096] = np.square(along) @ (1 / variances) + rest / noise
-        log_volume = np.log(variances).sum() + left_out * math.log(noise)
-        return -(squares + log_volume + rows.columns * math.log(2 * math.pi)) / 2
+        spectrum, values = self._spectrum(), input_array(self, placed(self, X), fitting=False)
+        return spectrum.log_densities(values, self._axes(values.shape[1]).mean)
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean of `score_samples`."""
@@ -194,8 +172,10 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return values, rows
 
     def _transform(self, values: Any) -> Array:
-        scorer, width = self._scorer(values), self._n_features_out
-        return per_row(values, scorer, result_type(values), width, device=self._gpu(values))
+        fitted = self._axes(column_count(values))
+        return per_row(
+            values, fitted.scores, result_type(values), len(fitted.axes), device=self._gpu(values)
+        )
 
     def _to_keep(self, rows: int, columns: int) -> int | Choice:
         asked, most = self.n_components, min(rows, columns)
@@ -214,14 +194,18 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             )
         return most if asked is None else int(asked)
 
-    def _mean_and_components(self, columns: int | None = None) -> tuple[Floats, Floats]:
-        """The checked attributes, which may have been set by hand."""
+    @remembered(*_ATTRIBUTES, "whiten", "singular_values_")
+    def _axes(self, columns: int | None) -> PrincipalAxes:
+        """Checked copies of the attributes, which may have been set by hand."""
         check_is_fitted(self, ["components_", "mean_"])
         axes = checked_array(self.components_, "components_", (None, columns))
-        return checked_array(np.ravel(on_host(self.mean_)), "mean_", axes.shape[1:]), axes
+        mean = checked_array(np.ravel(on_host(self.mean_)), "mean_", axes.shape[1:])
+        is_known = self.whiten or len(getattr(self, "explained_variance_", ())) == len(axes)
+        deviations = self._deviations(len(axes)) if is_known else np.zeros(len(axes))
+        return PrincipalAxes(mean, axes, deviations, bool(self.whiten))
 
     def _variances(self, count: int) -> Floats:
-        variances = np.asarray(on_host(self.explained_variance_), np.float64)
+        variances = np.array(on_host(self.explained_variance_), np.float64)
         if variances.shape != (count,):
             raise ValueError(f"explained_variance_ needs one value for each of {count} components")
         return variances
@@ -233,58 +217,10 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             return self.singular_values_[:count] / math.sqrt(max(self.n_samples_ - 1, 1))
         return np.sqrt(variances)
 
-    def _scorer(self, values: Any) -> Callable[..., Any]:
-        mean, axes = self._mean_and_components(column_count(values))
-        is_known = self.whiten or len(getattr(self, "explained_variance_", ())) == len(axes)
-        deviations = self._deviations(len(axes)) if is_known else np.zeros(len(axes))
-        return partial(_scores, mean, axes, deviations, self.whiten)
-
-    def _spectrum(self) -> tuple[Floats, Floats, float]:
-        """Orthonormal axes, the variance along each, and the variance in all other directions."""
-        axes = self._mean_and_components()[1]
-        variances, noise = self._variances(len(axes)), float(self.noise_variance_)
-        if np.abs(axes @ axes.T - np.eye(len(axes))).max(initial=0) > _ORTHONORMAL:
-            loadings = axes * np.sqrt(np.maximum(variances - noise, 0))[:, None]
-            _, lengths, axes = np.linalg.svd(loadings, full_matrices=False)
-            variances = np.square(lengths) + noise
-        return axes, variances, noise
-
-    def _invertible_spectrum(self) -> tuple[Floats, Floats, float]:
-        axes, variances, noise = self._spectrum()
-        noise = noise if len(axes) < axes.shape[1] else 1.0
-        if not (noise > 0 and variances.all()):
-            raise ValueError("the model has no variance in some direction; keep fewer components")
-        return axes, variances, noise
-
-
-def _from_spectrum(axes: Floats, along: Floats, elsewhere: float) -> Floats:
-    count, columns = axes.shape
-    elsewhere = elsewhere if count < columns else 0
-    return (axes.T * (along - elsewhere)) @ axes + elsewhere * np.eye(columns)
-
-
-def _scores(
-    mean: Floats, axes: Floats, deviations: Floats, whiten: bool, values: Any, rows: Any = None
-) -> Any:
-    rows = rows or rows_of(values, points=mean[None])
-    deviations = rows.units.to_working(deviations)
-    first = deviations.max(initial=0)
-    if whiten:
-        axes = axes / np.where(deviations > _NO_SPREAD * first, deviations, np.inf)[:, None]
-    blocks = rows.centred(rows.units.to_working(mean))
-    quick = (
-        rows.result_type is np.float32
-        and blocks.fits_float32
-        and (deviations > _FLOAT32_SPREAD * first).all()
-    )
-    scores = blocks.projected(axes, np.float32 if quick else np.float64, rows.result_type)
-    return scores if whiten else rows.units.from_working(scores)
-
-
-def _restored(axes: Floats, mean: Floats, scores: Any) -> Any:
-    rows = rows_of(scores)
-    turn = rows.units.from_working(axes.T)
-    return rows.centred(np.zeros(len(axes))).projected(turn, np.float64, rows.result_type, mean)
+    @remembered(*_ATTRIBUTES, "noise_variance_")
+    def _spectrum(self) -> Spectrum:
+        axes = self._axes(None).axes
+        return Spectrum.of(axes, self._variances(len(axes)), float(self.noise_variance_))
 
 
 def _likeliest_rank(squares: Floats, rows: int) -> int:

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey._types import Array
-from covey.metrics.labels import numbered
+from covey.metrics.labels import coded
+
+_SMALL_TABLE = 100_000  # cells
 
 
 def purity(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
@@ -19,9 +21,9 @@ def purity(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
 
 
 def _purity(classes: Array, clusters: Array, counts: Array) -> float:
-    best = np.zeros(clusters.max(initial=0) + 1, int)
-    np.maximum.at(best, clusters[clusters >= 0], counts[clusters >= 0])
-    return float((best.sum() + counts[(clusters < 0) & (classes < 0)].sum()) / counts.sum())
+    best = np.zeros(clusters[-1] + 2, np.int64)
+    np.maximum.at(best, clusters, np.where((clusters >= 0) | (classes < 0), counts, 0))
+    return float(best.sum() / counts.sum())
 
 
 def matched_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
@@ -36,20 +38,27 @@ def matched_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
 
 
 def _matched_accuracy(classes: Array, clusters: Array, counts: Array) -> float:
+    allowed = np.where((clusters < 0) == (classes < 0), counts, 0)
+    return _best_matching(clusters + 1, classes + 1, allowed) / int(counts.sum())
+
+
+def _best_matching(rows: Array, columns: Array, counts: Array) -> int:
+    """The greatest total of a table's entries, of which no two share a row or a column."""
+    height, width = rows[-1] + 1, columns.max() + 1
+    if height * width <= _SMALL_TABLE:
+        from scipy.optimize import linear_sum_assignment
+
+        table = np.zeros((height, width))
+        table[rows, columns] = counts
+        return int(table[linear_sum_assignment(table, maximize=True)].sum())
     from scipy import sparse
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    noise_hits, total = int(counts[(clusters < 0) & (classes < 0)].sum()), int(counts.sum())
-    paired = (classes >= 0) & (clusters >= 0)
-    classes, clusters, counts = classes[paired], clusters[paired], counts[paired]
-    if not len(counts):
-        return noise_hits / total
-    # Each cluster also gets a class of its own, worth nothing, so that all can be matched.
-    every = np.arange(clusters.max() + 1)
-    pairs = np.append(clusters, every), np.append(classes, classes.max() + 1 + every)
-    graph = sparse.csr_array((np.append(counts, 0 * every) + 1.0, np.array(pairs, np.int32)))
-    matched = min_weight_full_bipartite_matching(graph, maximize=True)
-    return (int(graph[matched].sum()) - len(every) + noise_hits) / total
+    # Each row also gets a column of its own, worth nothing, so that all can be matched.
+    every = np.arange(height)
+    places = np.array([np.append(rows, every), np.append(columns, width + every)], np.int32)
+    graph = sparse.csr_array((np.append(counts, 0 * every) + 1.0, places))
+    return int(graph[min_weight_full_bipartite_matching(graph, maximize=True)].sum() - height)
 
 
 def scores_against(
@@ -75,10 +84,18 @@ def scores_against(
 def _contingency(
     truth: ArrayLike, found: ArrayLike, rows: Array | None = None
 ) -> tuple[Array, Array, Array]:
-    """Each class and cluster that occur together, and in how many rows."""
-    classes, clusters = numbered(truth), numbered(found)
+    """Each class and cluster that occur together, in order of cluster, and in how many rows."""
+    (classes, last_class), (clusters, last_cluster) = coded(truth), coded(found)
     if len(classes) != len(clusters):
         raise ValueError(f"there are {len(classes)} true labels, but {len(clusters)} predicted")
-    width = classes.max() + 2
-    keys, pairs = np.unique((clusters + 1) * width + classes + 1, return_inverse=True)
-    return keys % width - 1, keys // width - 1, np.bincount(pairs, rows).astype(np.int64)
+    width = last_class + 2
+    cells = clusters * width
+    cells += classes
+    cells += width + 1
+    if (last_cluster + 2) * width <= len(cells) + _SMALL_TABLE:
+        counts = np.bincount(cells, rows)
+        counts = counts[keys := counts.nonzero()[0]]
+    else:
+        keys, pairs = np.unique(cells, return_inverse=True)
+        counts = np.bincount(pairs, rows)
+    return keys % width - 1, keys // width - 1, counts.astype(np.int64, copy=False)

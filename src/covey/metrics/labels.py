@@ -9,14 +9,19 @@ from covey.rows.homes import on_host
 
 def numbered(labels: ArrayLike) -> Array:
     """Labels of any kind as 0, 1, 2 ... and -1 for noise."""
+    places = coded(labels)[0] + 1
+    is_used = np.bincount(places)[1:] > 0  # counting is much quicker than sorting
+    return np.concatenate(([-1], is_used.cumsum() - 1))[places]
+
+
+def coded(labels: ArrayLike) -> tuple[Array, int]:
+    """As `numbered`, but numbers may be left out, and the labels not copied. Also the greatest."""
     labels = np.asarray(on_host(labels))
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if labels.ndim != 1 or not len(labels):
         raise ValueError(f"labels must be a list with one per row, but have shape {labels.shape}")
-    if labels.dtype.kind in "iu" and labels.min() >= -1 and labels.max() < len(labels):
-        places = labels.astype(np.intp) + 1
-        is_used = np.bincount(places)[1:] > 0  # counting is much quicker than sorting
-        return np.append(-1, is_used.cumsum() - 1)[places]
+    if labels.dtype.kind in "iu" and labels.min() >= -1 and (most := labels.max()) < len(labels):
+        return labels.astype(np.intp, copy=False), int(most)
     missing = np.flatnonzero(
         [x is None or x != x for x in labels] if labels.dtype == object else labels != labels
     )
@@ -25,4 +30,4 @@ def numbered(labels: ArrayLike) -> Array:
     is_noise = labels.astype(str) == "-1" if labels.dtype.kind in "OUS" else labels == -1
     numbers = np.full(len(labels), -1)
     numbers[~is_noise] = np.unique(labels[~is_noise], return_inverse=True)[1]
-    return numbers
+    return numbers, int(numbers.max())

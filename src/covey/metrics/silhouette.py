@@ -14,6 +14,7 @@ from covey.neighbours.metrics import canonical_metric, embedded, widened
 from covey.rows.anywhere import rows_of
 from covey.rows.checks import as_rows
 from covey.rows.homes import home_of
+from covey.rows.local import PRODUCT_COLUMNS
 
 _KERNEL_METRICS = ("euclidean", "manhattan", "cosine")
 _BLOCK_MEGABYTES = 32
@@ -76,7 +77,10 @@ def _silhouettes(X: Any, numbers: Array, metric: Any, parameters: dict[str, Any]
     # A row of zeros has no direction, and scikit-learn puts it at a cosine distance of 1 from all.
     if has_kernel and (metric != "cosine" or values.any(axis=1).all()):
         points, starts = embedded(values, metric).take(order), np.append(0, sizes.cumsum())
-        own, other = _core.mean_distances(points, starts, metric == "manhattan", metric == "cosine")
+        is_wide = points.shape[1] >= PRODUCT_COLUMNS
+        own, other = _core.mean_distances(
+            points, starts, metric == "manhattan", metric == "cosine", is_wide
+        )
     elif metric == "precomputed":
         own, other = _mean_distances(_given_distances(values, order), sizes)
     else:

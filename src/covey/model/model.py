@@ -6,7 +6,7 @@ import numpy as np
 
 from covey._types import NOISE, Array, Floats, Labels
 from covey.model.imputer import Imputer
-from covey.model.predictors import Anchors, Mixture, Predictor
+from covey.model.predictors import Anchors, Centres, Mixture, Predictor
 from covey.model.projection import Projection, unit_length
 from covey.model.record import Record, require
 from covey.neighbours.search import nearest_known
@@ -56,6 +56,13 @@ class Model(Record, tag="model", kw_only=True):
         predict = partial(self.predict_complete, device=device)
         return self.imputer.predict(values, predict, self.unit_length)
 
+    def labels(self, values: Array) -> Labels:
+        """The labels of `predict`, which centres give sooner without a confidence."""
+        if isinstance(self.predictor, Centres) and self.noise and not self.unit_length:
+            if self.imputer is None or not np.isnan(values).any():
+                return self._mapped(self.predictor.nearest(self.project(values)))
+        return self.predict(values)[0]
+
     def predict_complete(self, values: Array, device: str | None = None) -> tuple[Labels, Floats]:
         """As `predict`, for rows that miss nothing, and have unit length if they should."""
         return self.predict_projected(self.project(values), device)
@@ -78,7 +85,7 @@ class Model(Record, tag="model", kw_only=True):
         return labels[is_member][nearest_known(known, points, "euclidean", np.inf)[0]]
 
     def _mapped(self, labels: Array) -> Labels:
-        return np.append(self.label_map, NOISE).astype(np.int32)[labels]
+        return np.array([*self.label_map.tolist(), NOISE], np.int32).take(labels)
 
     def project(self, values: Array) -> Array:
         for projection in self.projections:

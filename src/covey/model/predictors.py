@@ -1,13 +1,15 @@
 """Predictors give each row a cluster or -1, and a confidence from 0 to 1 that is 0 for noise."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from covey._cached import cached_property
 from covey._types import NOISE, Array, Floats, Labels
 from covey.model.record import Record, require
-from covey.neighbours.search import nearest_known
+from covey.neighbours.known import KnownRows
 from covey.rows.anywhere import per_row, rows_of
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Gaussians
@@ -46,15 +48,12 @@ class Centres(Record, tag="centres"):
             return per_row(values, self._predict_sent, np.float64, 4, device=device)
         rows = LocalRows(values, points=self.centres)
         centres = rows.units.to_working(self.centres)
-        labels, confidence = rows.nearest(centres), np.ones(rows.count)
-        for block in _blocks(rows.count, len(centres)) if len(centres) > 1 else ():
-            distances = LocalRows(rows.take(block), points=centres).distances(centres)
-            own = np.arange(len(distances)), labels[block]
-            nearest, distances[own] = distances[own], np.inf
-            # NumPy is slow along short rows.
-            second = reduce(np.minimum, distances.T) if len(centres) < 12 else distances.min(axis=1)
-            confidence[block] = _confidence(nearest, second)
-        return labels, confidence
+        labels, nearest, second = rows.matrix.two_nearest(centres)
+        return labels, _confidence(nearest, second)
+
+    def nearest(self, values: Array) -> Labels:
+        rows = LocalRows(values, points=self.centres)
+        return rows.nearest(rows.units.to_working(self.centres))
 
     def _predict_sent(self, tensor: Any) -> tuple[Any, Any]:
         rows = rows_of(tensor, points=self.centres)
@@ -67,7 +66,7 @@ def _confidence(nearest: Floats, second: Floats) -> Floats:
     return 1 - nearest / (nearest + second).clip(min=1e-300)
 
 
-class Anchors(Record, tag="anchors"):
+class Anchors(Record, tag="anchors", dict=True):
     """The label of the nearest anchor, if the row is within that anchor's reach.
 
     The anchor's confidence falls to half as the row moves out to the edge of the reach, and by
@@ -105,9 +104,13 @@ class Anchors(Record, tag="anchors"):
             points, labels.astype(np.int32), confidence, np.append(reaches, 0)[labels], usual
         )
 
-    @property
+    @cached_property
     def k(self) -> int:
         return int(self.labels.max(initial=NOISE)) + 1
+
+    @cached_property
+    def _search(self) -> Callable[[Array], tuple[Array, Floats]]:
+        return partial(KnownRows(self.points, "euclidean").nearest, radius=self.reaches.max())
 
     @property
     def point_clusters(self) -> Array:
@@ -118,7 +121,7 @@ class Anchors(Record, tag="anchors"):
         if not self.k:
             LocalRows(values)  # its checks apply all the same
             return labels, confidence
-        nearest, distances = nearest_known(self.points, values, "euclidean", self.reaches.max())
+        nearest, distances = self._search(values)
         near = (
             (nearest >= 0) & (self.labels[nearest] != NOISE) & (distances <= self.reaches[nearest])
         )
@@ -215,11 +218,11 @@ class Mixture(Record, tag="mixture"):
         return labels, confidence
 
     def _likeliest_cluster(self, values: Array, device: str | None) -> tuple[Labels, Floats]:
-        order = np.argsort(self.clusters, kind="stable")
-        numbers, starts = np.unique(self.clusters[order], return_index=True)
-        if len(numbers) == len(order):
+        if len(set(self.clusters.tolist())) == len(self.clusters):
             components, confidence = per_row(values, self.likeliest, np.float64, 2, device=device)
             return self.clusters[components].astype(np.int32), confidence
+        order = np.argsort(self.clusters, kind="stable")
+        numbers, starts = np.unique(self.clusters[order], return_index=True)
         rows, gaussians = self._working(values)
         labels, confidence = np.empty(rows.count, np.int32), np.empty(rows.count)
         for block in _blocks(rows.count, len(order)):

@@ -31,9 +31,7 @@ class Projection(Record, tag="projection"):
     def transform(self, values: Array) -> Floats:
         rows = LocalRows(values, points=self.mean[None])
         blocks = CentredBlocks(rows, rows.units.to_working(self.mean))
-        return blocks.projected(
-            self.axes / rows.units.to_working(self.scale), np.float64, np.float64
-        )
+        return blocks.projected(self.axes / rows.units.to_working(self.scale), np.float64)
 
     def inverse_transform(self, scores: Floats) -> Floats:
         """For orthonormal axes."""

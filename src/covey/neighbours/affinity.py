@@ -26,7 +26,8 @@ def gaussian_affinity(values: Array, gamma: float) -> Floats:
             exponents -= halves[:, None] + halves
             exponents *= 2
         else:
-            exponents = rows.distances(points)
+            exponents = np.empty((rows.count, rows.count))
+            rows.matrix.distances(points, exponents)  # by differences, which are symmetric
             exponents *= scale
             exponents *= -exponents
         return np.exp(exponents, out=exponents)

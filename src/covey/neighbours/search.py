@@ -112,5 +112,5 @@ class Arrangement:
     def space(self, rows: LocalRows) -> _core.Space:
         if self._guide_axes is None:
             return _core.Space(rows.matrix, self._is_manhattan)
-        guide = CentredBlocks(rows, rows.origin).projected(self._guide_axes, np.float64, np.float64)
+        guide = CentredBlocks(rows, rows.origin).projected(self._guide_axes, np.float64)
         return _core.Space(rows.screen_on(self._sketch), _core.Matrix(guide))

@@ -75,6 +75,13 @@ def naming_rows(dataset: Dataset) -> Iterator[None]:
         raise ValueError(f"in {name}, {error.after(row - error.row)}") from None
 
 
+def labels_of(model: Model, dataset: Dataset) -> Labels:
+    """The labels of `assign`, with nothing counted."""
+    values = dataset.usable_values
+    with naming_rows(dataset):
+        return dataset.for_every_row(model.labels(values) if len(values) else _NO_ROWS[0], NOISE)
+
+
 def assign(
     model: Model, k: int, truth: Any, dataset: Dataset, device: str | None = None
 ) -> Assignment:

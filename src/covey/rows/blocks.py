@@ -55,7 +55,7 @@ class CentredBlocks:
         self._rows = rows
         self.shape = rows.count, rows.columns
         self.varying = rows.high > rows.low
-        spread = float((rows.high - rows.low).max())
+        spread = _core.box_sizes(rows.low, rows.high)[0]
         self.fits_float32 = np.can_cast(rows.values.dtype, np.float32) and 1e-12 < spread < 1e12
         self.mean = rows.mean() if mean is None else mean
         self._block_rows = max(_BLOCK_VALUES // rows.columns, 8)
@@ -106,20 +106,10 @@ class CentredBlocks:
     def projected(
         self,
         axes: Floats,
-        precision: Precision,
         result_type: Precision,
         offset: Floats | None = None,
     ) -> Array:
         """Each row's dot product with each axis, plus any offset."""
         out = np.empty((self._rows.count, len(axes)), result_type)
-        columns = np.flatnonzero(axes.any(axis=0))
-        factors = np.ascontiguousarray(axes[:, columns].T, dtype=precision)
-
-        def work(block: slice) -> None:
-            np.matmul(self._centred(block, precision, columns), factors, out=out[block])
-            if offset is not None:
-                out[block] += offset
-
-        size = max(self._block_rows, min(len(axes), _LEAST_BLOCK))
-        deque(map_blocks(self._rows.count, size, work), 0)
+        self._rows.matrix.project(self.mean, np.ascontiguousarray(axes), offset, out)
         return out

@@ -98,7 +98,7 @@ def as_rows(data: ArrayLike) -> Array:
 def finite_ranges(values: Array) -> tuple[Floats, Floats]:
     """Each column's least and greatest value. NaN or infinity is an error that says where."""
     low, high = matrix_of(values).column_ranges()
-    if np.isfinite(low).all():
+    if np.count_nonzero(np.isfinite(low)) == len(low):  # quicker than `all`
         return low, high
     row, column = min(
         (int(np.isfinite(values[:, column]).argmin()), int(column))

@@ -153,7 +153,7 @@ class ChunkedBlocks:
         count, step = self.shape[0], _GRAM_VALUES // self.shape[1] + 1
         picks = (np.eye(min(step, count - first), count, first) for first in range(0, count, step))
         products = partial(self._rows.gather, _of_blocks, _stacked, self.mean, "projected")
-        return np.hstack([products(self.mixed(pick), np.float64, np.float64) for pick in picks])
+        return np.hstack([products(self.mixed(pick), np.float64) for pick in picks])
 
 
 def _survey(on_sphere: bool, chunk: Chunk) -> list[Any]:

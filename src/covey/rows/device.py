@@ -305,7 +305,6 @@ class DeviceBlocks:
     def projected(
         self,
         axes: Floats,
-        precision: Precision,
         result_type: Precision,
         offset: Floats | None = None,
     ) -> Any:

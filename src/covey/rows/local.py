@@ -20,6 +20,8 @@ MEMORY_FLOOR = 256 * 10**6
 # Bytes per row of labels with bounds, and equally of seeding in the rows' own order.
 _CACHE_BYTES = 12
 _SCREEN_EXPONENT = 30
+_FEW_ROWS, _FEW_TERMS = 8, 100_000
+PRODUCT_COLUMNS = 32  # from here on, dot products give distances sooner than differences do
 _BLOCK_ROWS = 1 << 20
 
 
@@ -52,8 +54,8 @@ class LocalRows:
             extent = Extent(*finite_ranges(self.values), heaviest).covering(points, on_sphere)
         self._extent, self.units = extent, Units.suiting(extent)
         self._row_scales = _inverse_lengths(self.values) if on_sphere else None
-        self.low, self.high = map(self.units.to_working, (extent.low, extent.high))
-        spread = exponent(float((self.high - self.low).max()))
+        self.low, self.high = self.units.to_working(extent.low), self.units.to_working(extent.high)
+        spread = exponent(_core.box_sizes(self.low, self.high)[0])
         self._screen_scale = 2.0 ** min(_SCREEN_EXPONENT - spread, 400)
         if self.units.length or not -90 < spread < 120:
             self.values = self.units.to_working(self.values.astype(np.float64, copy=False))
@@ -178,12 +180,11 @@ class LocalRows:
         return weighted_sample(self, seeds, count, rng)
 
     def evidence(self, gaussians: Gaussians, with_labels: bool) -> Floats:
-        parts = (
-            self.log_densities(gaussians),
-            np.log(self.likeliest(gaussians)[1]) if with_labels else np.zeros(1),
-        )
-        weights = 1 if self.weights is None else self.weights
-        return np.array([np.sum(part * weights) for part in parts])
+        def total(logs: Floats) -> float:
+            return float((logs if self.weights is None else logs * self.weights).sum())
+
+        of_labels = total(np.log(self.likeliest(gaussians)[1])) if with_labels else 0.0
+        return np.array([total(self.log_densities(gaussians)), of_labels])
 
     @cached_property
     def _hints(self) -> NDArray[np.uint16]:
@@ -198,16 +199,22 @@ class LocalRows:
             ranges = high - low
         return inverted(ranges)
 
+    def is_few_for(self, centres: Floats) -> bool:
+        """Whether measuring every distance is quicker than preparing a screen."""
+        return self.count <= _FEW_ROWS or self.count * centres.size <= _FEW_TERMS
+
     def nearest(self, centres: Floats) -> Labels:
+        if self.is_few_for(centres):
+            return self.matrix.two_nearest(centres)[0]
         labels = np.empty(self.count, np.int32)
         screen = self.screen(len(centres), passes=1)
         _core.Assigner(screen, len(centres), labels, False, False).assign(centres)
         return labels
 
     def distances(self, points: Floats) -> Array:
-        """Every row's distance to every point."""
+        """Every row's distance to every point: to six digits in float32, and twelve in float64."""
         out = np.empty((self.count, len(points)), self.result_type)
-        self.matrix.distances(points, out)
+        self.matrix.distances(points, out, by_products=self.columns >= PRODUCT_COLUMNS)
         return out
 
     def _fitting_screen(self, clusters: int) -> _core.Screen:

@@ -6,12 +6,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from covey import _core
 from covey._types import Floats
 
 # Lengths up to 2**480 leave room to square them and to add 2**60 of the squares.
 _LARGEST_LENGTH = 480
 _SMALLEST_LENGTH = -200
 _LARGEST_VALUE = 900
+_OVERFLOWING = 1025  # the exponent of a difference that float64 cannot hold
 
 
 Values = TypeVar("Values", float, Floats)
@@ -34,8 +36,8 @@ class Extent(NamedTuple):
             return self._replace(low=np.full_like(self.low, -1), high=np.ones_like(self.high))
         if points is None:
             return self
-        low, high = points.min(axis=0), points.max(axis=0)
-        return self._replace(low=np.minimum(self.low, low), high=np.maximum(self.high, high))
+        low, high = _core.Matrix(np.asarray(points, np.float64)).column_ranges()
+        return Extent(np.minimum(self.low, low), np.maximum(self.high, high), self.heaviest)
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ class Units:
     @classmethod
     def suiting(cls, extent: Extent) -> "Units":
         """Ordinary data is left as it is."""
-        low, high, heaviest = extent.low, extent.high, exponent(float(extent.heaviest))
-        spread = exponent(float((high / 2 - low / 2).max()) or float((high - low).max())) + 1
-        largest = exponent(float(np.maximum(high, -low).max()))
+        side, size = _core.box_sizes(extent.low, extent.high)
+        spread = _OVERFLOWING if side == math.inf else exponent(side)
+        largest, heaviest = exponent(size), exponent(float(extent.heaviest))
         length = -spread if spread < _SMALLEST_LENGTH else min(0, _LARGEST_LENGTH - spread)
         return cls(min(length, _LARGEST_VALUE - largest), 0 if -100 < heaviest < 24 else -heaviest)
 
@@ -72,5 +74,7 @@ class Units:
 
     def inertia(self, working: float | Floats) -> Floats:
         """Weighted squared lengths in the user's units: infinite if float64 cannot hold them."""
+        if not (self.length or self.weight):
+            return np.asarray(working)
         with np.errstate(over="ignore"):
             return np.ldexp(working, -2 * self.length - self.weight)

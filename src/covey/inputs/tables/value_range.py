@@ -9,6 +9,9 @@ from covey.model.record import Record
 
 _SAMPLE = 50_000
 FEW_VALUES = 10
+# Places for a first look, spread evenly and in step with no pattern in the rows.
+_GLANCE = np.sort(np.arange(1024) * math.sqrt(2) % 1)
+_DOUBTFUL_SHARE = 0.1
 
 
 def known_sample(values: Array) -> Floats:
@@ -41,22 +44,32 @@ class ValueRange(Record, tag="range"):
 
     def doubt(self, name: str, values: Array) -> str | None:
         """Why these values are plainly on another scale, if they are."""
+        if len(values) > 4 * len(_GLANCE):
+            some = values[(_GLANCE * len(values)).astype(np.intp)].astype(np.float64)
+            some = some[np.abs(some) > 0]
+            if len(some) > len(_GLANCE) / 2 and self._share_outside(some) < _DOUBTFUL_SHARE / 3:
+                return None
         known = known_sample(values)
         if len(known) >= FEW_VALUES and not known.any() and self.low > 0:
             return f"{name} is 0 throughout, but was from {self.low:.6g} to {self.high:.6g}"
         if not len(known := known[known != 0]) or self.low == self.high:
             return None
+        if (share := self._share_outside(known)) <= _DOUBTFUL_SHARE:
+            return None
+        middle = float(np.quantile(np.abs(known), 0.5, method="nearest"))
+        is_stretched = len(known) >= FEW_VALUES and not self.middle / 30 < middle < self.middle * 30
+        if share <= 0.5 and not is_stretched:
+            return None
+        return (
+            f"{name} is not on the scale that was fitted: its values are typically {middle:.6g} "
+            f"here, but were {self.middle:.6g}, from {self.low:.6g} to {self.high:.6g}"
+        )
+
+    def _share_outside(self, known: Floats) -> float:
         # A handful of rows may just be outliers, so they must lie much further out.
         slack = 1 if len(known) >= FEW_VALUES else 8
         margin = slack * (self.high / 2 - self.low / 2)
         outside = (known < self.low - margin) | (known > self.high + margin)
         if slack == 1 or self.low > 0:
             outside |= np.abs(known) < self.small / (3 * slack)
-        middle = float(np.quantile(np.abs(known), 0.5, method="nearest"))
-        is_stretched = slack == 1 and not self.middle / 30 < middle < self.middle * 30
-        if outside.mean() <= (0.1 if is_stretched else 0.5):
-            return None
-        return (
-            f"{name} is not on the scale that was fitted: its values are typically {middle:.6g} "
-            f"here, but were {self.middle:.6g}, from {self.low:.6g} to {self.high:.6g}"
-        )
+        return np.count_nonzero(outside) / len(known)
