@@ -3,7 +3,6 @@
 Where scikit-learn has no such call, the peer is what its users would write in its place.
 """
 
-import os
 import pickle
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from benchmarks import data
@@ -36,7 +36,27 @@ table = pd.read_csv(sys.argv[1])
 table["cluster"] = pickle.load(open(sys.argv[3], "rb")).predict(table.to_numpy())
 table.to_csv(sys.argv[2], index=False)
 """,
+    "choose-k": """
+import sys, pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.metrics import silhouette_score
+from sklearn.mixture import GaussianMixture
+from sklearn.preprocessing import StandardScaler
+X = StandardScaler().fit_transform(pd.read_csv(sys.argv[1]))
+for k in range(2, 21):
+    print(silhouette_score(X, KMeans(k).fit_predict(X)), GaussianMixture(k).fit(X).bic(X))
+""",
+    "segment": """
+import sys, numpy as np
+from PIL import Image
+from sklearn.cluster import KMeans
+rgb = np.asarray(Image.open(sys.argv[1]).convert("RGB"))
+model = KMeans(8).fit(rgb.reshape(-1, 3))
+colours = model.cluster_centers_.astype(np.uint8)[model.labels_]
+Image.fromarray(colours.reshape(rgb.shape)).save(sys.argv[2])
+""",
 }
+_PHOTO = "photos/kodim23.png"
 
 
 class Setting(NamedTuple):
@@ -47,12 +67,16 @@ class Setting(NamedTuple):
     scratch: Path
 
     def estimator(self, name: str, *arguments: Any, **options: Any) -> Any:
+        if name == "GraphClustering" and not self.is_covey:
+            name, options = "SpectralClustering", options | {"affinity": "nearest_neighbors"}
         module = "covey" if self.is_covey else f"sklearn.{_SKLEARN_HOMES.get(name, 'cluster')}"
         model = getattr(import_module(module), name)(*arguments, **options)
         return model.set_params(random_state=0) if hasattr(model, "random_state") else model
 
-    def rows(self, name: str) -> Array:
-        return _rows(name, self.folder)
+    def rows(self, name: str) -> Any:
+        """An array, or a data frame if the name ends in "frame"."""
+        X = _rows(name.removesuffix(" frame"), self.folder)
+        return pd.DataFrame(X).add_prefix("x") if name.endswith(" frame") else X
 
 
 Call = Callable[[Setting], Callable[[], Any]]
@@ -91,11 +115,18 @@ def _fit(method: str, name: str, rows: str, options: dict[str, Any], setting: Se
     return lambda: getattr(setting.estimator(name, **options), method)(X)
 
 
+def _by_nearest_row(X: Array, labels: Array) -> Any:
+    """The peer of a `predict` that scikit-learn lacks."""
+    return import_module("sklearn.neighbors").KNeighborsClassifier(1).fit(X, labels)
+
+
 def _use(
     method: str, name: str, rows: str, count: int, options: dict[str, Any], setting: Setting
 ) -> Any:
     X = setting.rows(rows)
     model = setting.estimator(name, **options).fit(X[:5000])
+    if not hasattr(model, method):
+        model = _by_nearest_row(X[:5000], model.labels_)
     if method == "sample":
         return partial(model.sample, count)
     X = model.transform(X[:count]) if method == "inverse_transform" else X[:count]
@@ -154,25 +185,53 @@ def _sweep(name: str, rows: str, setting: Setting) -> Any:
         return partial(getattr(import_module("covey.choose"), name), X, ks[-1])
     if name == "kmeans_sweep":
         return partial(_judged_kmeans, setting, X, ks)
+    if name == "ward_sweep":
+        return lambda: setting.estimator("AgglomerativeClustering", compute_distances=True).fit(X)
     return lambda: [setting.estimator("GaussianMixture", k).fit(X).bic(X) for k in ks]
 
 
-def _loaded(method: str, count: int, setting: Setting) -> Any:
-    """A saved model's labels. A density method's peer is a classifier of the nearest row."""
-    X = setting.rows("blobs 20000x4")
+def _choose_eps(rows: str, setting: Setting) -> Any:
+    """The peer reads eps off the curve of distances to the fifth neighbour, and tries it."""
+    X = setting.rows(rows)
     if setting.is_covey:
-        covey, path = import_module("covey"), setting.scratch / f"{method}{count}.covey"
+        return partial(import_module("covey.choose").choose_eps, X)
+    search = import_module("sklearn.neighbors").NearestNeighbors()
+
+    def run() -> Any:
+        eps = np.quantile(search.fit(X).kneighbors(X)[0][:, -1], 0.9)
+        return setting.estimator("DBSCAN", eps).fit(X)
+
+    return run
+
+
+def _compare(rows: str, setting: Setting) -> Any:
+    X = setting.rows(rows)
+    if setting.is_covey:
+        return partial(import_module("covey").compare, X, k=8)
+    models = [setting.estimator(name) for name in ("KMeans", "DBSCAN", "HDBSCAN")]
+    models += [setting.estimator(name, 8) for name in ("GaussianMixture", "GraphClustering")]
+    score = import_module("sklearn.metrics").silhouette_score
+    return lambda: [len(set(y := m.fit_predict(X))) > 1 and score(X, y) for m in models]
+
+
+def _loaded(method: str, rows: str, count: int, setting: Setting) -> Any:
+    """A saved model's labels. covey scales a frame's columns, and so must its peer."""
+    X = setting.rows(rows)
+    if setting.is_covey:
+        covey, path = import_module("covey"), setting.scratch / f"{method}{rows}{count}.covey"
         covey.cluster(X, method=method).save(path)
         return partial(covey.load(path).predict, X[:count])
-    model = setting.estimator("GaussianMixture" if method == "gmm" else "KMeans", 8).fit(X)
-    if method == "hdbscan":
-        nearest = import_module("sklearn.neighbors").KNeighborsClassifier(1)
-        model = nearest.fit(X, model.labels_)
+    model = setting.estimator("GaussianMixture" if method == "gmm" else "KMeans", 8)
+    if isinstance(X, pd.DataFrame):
+        scaler = import_module("sklearn.preprocessing").StandardScaler()
+        model = import_module("sklearn.pipeline").make_pipeline(scaler, model)
+    model.fit(X)
+    model = _by_nearest_row(X, model.labels_) if method == "hdbscan" else model
     return partial(model.predict, X[:count])
 
 
 def _segment(setting: Setting) -> Any:
-    rgb = np.asarray(Image.open(setting.folder / "photos/kodim23.png").convert("RGB"))
+    rgb = np.asarray(Image.open(setting.folder / _PHOTO).convert("RGB"))
     if setting.is_covey:
         return partial(import_module("covey").segment, rgb, 8)
     return lambda: setting.estimator("KMeans", 8).fit_predict(rgb.reshape(-1, 3))
@@ -182,7 +241,7 @@ def _images(setting: Setting) -> Any:
     X = setting.rows("mnist 5000x784")
     if setting.is_covey:
         return partial(import_module("covey").cluster_images, X.reshape(-1, 28, 28), 10)
-    return lambda: setting.estimator("SpectralClustering", 10, affinity="nearest_neighbors").fit(X)
+    return lambda: setting.estimator("GraphClustering", 10).fit(X)
 
 
 def _command(name: str, rows: str, setting: Setting) -> Any:
@@ -193,17 +252,26 @@ def _command(name: str, rows: str, setting: Setting) -> Any:
     model.unlink(missing_ok=True)
     if setting.is_covey:
         import_module("covey").cluster(source, k=8, method="kmeans").save(model)
-        own = [model, source] if name == "predict" else [source, "-k", "8", "--method", "kmeans"]
-        command = ["-m", "covey", name, *own, "-o", output]
-    else:
-        model.write_bytes(pickle.dumps(setting.estimator("KMeans", 8).fit(X)))
-        command = ["-c", _SCRIPTS[name], source, output, model]
+        own = {
+            "cluster": [source, "-k", "8", "--method", "kmeans", "-o", output],
+            "predict": [model, source, "-o", output],
+            "choose-k": [source],
+        }
+        return partial(_run, output, "-m", "covey", name, *own[name])
+    model.write_bytes(pickle.dumps(setting.estimator("KMeans", 8).fit(X)))
+    return partial(_run, output, "-c", _SCRIPTS[name], source, output, model)
 
-    def run() -> None:
-        subprocess.run([sys.executable, *command], check=True, capture_output=True)
-        os.remove(output)
 
-    return run
+def _segment_command(setting: Setting) -> Any:
+    photo, output = setting.folder / _PHOTO, setting.scratch / "segments.png"
+    if setting.is_covey:
+        return partial(_run, output, "-m", "covey", "segment", photo, "-k", "8", "-o", output)
+    return partial(_run, output, "-c", _SCRIPTS["segment"], photo, output)
+
+
+def _run(output: Path, *arguments: Any) -> None:
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    output.unlink(missing_ok=True)
 
 
 def _estimator_calls() -> Iterator[tuple[str, Call]]:
@@ -212,6 +280,8 @@ def _estimator_calls() -> Iterator[tuple[str, Call]]:
     yield from _fits("KMeans", "text 30000x384", n_clusters=200)
     yield from _uses("KMeans", "predict transform score", "blobs 300000x20", n_clusters=8)
     yield from _uses("KMeans", "predict transform", "text 30000x384", n_clusters=200)
+    yield from _fits("KMeans", "blobs 2000x10 frame", n_clusters=8)
+    yield from _uses("KMeans", "predict", "blobs 300000x20 frame", n_clusters=8)
     yield from _fits("MiniBatchKMeans", *small, "blobs 300000x20", "text 30000x384", n_clusters=8)
     yield from _uses("MiniBatchKMeans", "partial_fit", "blobs 1000x20", n_clusters=8)
     large = "blobs 300000x20", "blobs 10000x128", "pixels 300000x3", "mnist 20000x20"
@@ -229,12 +299,22 @@ def _estimator_calls() -> Iterator[tuple[str, Call]]:
     yield from _fits("DBSCAN", *small, "lidar 100000x3", "cloud 50000x4", "text 10000x384")
     yield from _fits("HDBSCAN", *small, "lidar 20000x3", "cloud 10000x10", "text 2000x384")
     yield from _fits("AgglomerativeClustering", *small, "lidar 10000x3", "text 3000x384")
-    yield from _fits("SpectralClustering", "iris 150x4", "cloud 2000x4", n_clusters=3)
+    for name in ("DBSCAN", "HDBSCAN", "AgglomerativeClustering"):
+        yield from _uses(name, "predict", "blobs 50000x4")
+    yield from _uses("HDBSCAN", "predict", "text 2000x384")
+    shapes = "iris 150x4", "cloud 500x2", "cloud 2000x4"
+    yield from _fits("SpectralClustering", *shapes, n_clusters=3)
+    yield from _fits("GraphClustering", "text 5000x384", n_clusters=20)
+    yield from _uses("GraphClustering", "predict", "text 3000x384", n_clusters=20)
 
 
 def _other_calls() -> Iterator[tuple[str, Call]]:
     for rows in ("iris 150x4", "blobs 10000x10", "text 10000x384"):
         yield f"silhouette_score {rows}", partial(_metric, "silhouette_score", rows)
+    yield (
+        "silhouette_samples blobs 2000x10",
+        partial(_metric, "silhouette_samples", "blobs 2000x10"),
+    )
     for name in ("calinski_harabasz_score", "davies_bouldin_score"):
         for rows in ("iris 150x4", "blobs 300000x20"):
             yield f"{name} {rows}", partial(_metric, name, rows)
@@ -243,14 +323,20 @@ def _other_calls() -> Iterator[tuple[str, Call]]:
             yield f"{name} {count}", partial(_agreement, name, count)
     for name in ("kmeans_sweep", "mixture_sweep"):
         yield f"{name} blobs 10000x10", partial(_sweep, name, "blobs 10000x10")
+    yield "ward_sweep blobs 5000x10", partial(_sweep, "ward_sweep", "blobs 5000x10")
+    yield "choose_eps blobs 20000x4", partial(_choose_eps, "blobs 20000x4")
+    yield "compare blobs 2000x10", partial(_compare, "blobs 2000x10")
     for rows in ("iris 150x4", "blobs 300000x20", "cloud 20000x10", "text 10000x384"):
         yield f"cluster {rows}", partial(_cluster, rows, None)
-    for method in ("kmeans", "gmm", "hdbscan"):
+    for method, kind in (("kmeans", ""), ("kmeans", " frame"), ("gmm", ""), ("hdbscan", "")):
         for count in (1, 20_000):
-            yield f"load({method}).predict {count}", partial(_loaded, method, count)
+            call = partial(_loaded, method, f"blobs 20000x4{kind}", count)
+            yield f"load({method}).predict {count}{kind}", call
     yield "segment", _segment
     yield "cluster_images", _images
-    for name in _SCRIPTS:
+    yield "covey segment", _segment_command
+    yield "covey choose-k blobs 2000x10", partial(_command, "choose-k", "blobs 2000x10")
+    for name in ("cluster", "predict"):
         for rows in ("blobs 2000x10", "blobs 300000x10"):
             yield f"covey {name} {rows}", partial(_command, name, rows)
 
