@@ -71,7 +71,9 @@ class Setting(NamedTuple):
             name, options = "SpectralClustering", options | {"affinity": "nearest_neighbors"}
         module = "covey" if self.is_covey else f"sklearn.{_SKLEARN_HOMES.get(name, 'cluster')}"
         model = getattr(import_module(module), name)(*arguments, **options)
-        return model.set_params(random_state=0) if hasattr(model, "random_state") else model
+        if hasattr(model, "random_state"):
+            model.random_state = 0  # `set_params` takes as long as a small fit
+        return model
 
     def rows(self, name: str) -> Any:
         """An array, or a data frame if the name ends in "frame"."""

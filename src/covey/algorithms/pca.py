@@ -72,7 +72,7 @@ def _by_scatter(blocks: Blocks, keep: int | Choice) -> tuple[Floats, Floats, flo
     """For tall data: the eigenvectors of the columns x columns scatter matrix."""
     rows, columns = blocks.shape
     varying = blocks.varying
-    hurry = blocks.fits_float32 and rows * columns**2 > _FLOAT32_WORK
+    hurry = rows * columns**2 > _FLOAT32_WORK and blocks.suits_float32(keep == columns)
     for precision in (np.float32, np.float64) if hurry else (np.float64,):
         scatter = blocks.scatter(precision)
         total = float(scatter.trace())

@@ -19,6 +19,7 @@ from covey.algorithms.hierarchy.tree import cut, most_clusters
 from covey.algorithms.hierarchy.ward import connected_ward_linkage, ward_linkage
 from covey.estimators.common import input_array
 from covey.estimators.parameters import Count, Rule, Values, check_parameters
+from covey.estimators.remembered import remembered
 from covey.neighbours.metrics import canonical_metric
 from covey.neighbours.pairs import coordinate_pairs, pairs_of
 from covey.rows.checks import finite_ranges, readable
@@ -147,7 +148,11 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         if callable(metric) and self.connectivity is None:
             distances = np.asarray(metric(np.vstack([known, values])))[len(known) :, : len(known)]
             return self.labels_[distances.argmin(axis=1)]
-        return self.labels_[coordinate_pairs(known, metric).nearest(values)]
+        return self.labels_[self._pairs(metric).nearest(values)]
+
+    @remembered("_known")
+    def _pairs(self, metric: Any) -> Any:
+        return coordinate_pairs(self._known, metric)
 
     def _metric(self) -> Any:
         return canonical_metric(self.metric, {})[0]

@@ -14,7 +14,7 @@ from covey.rows.checks import refuse_masked
 from covey.rows.gpu import gpu_for
 from covey.rows.homes import home_of, on_host, refuse_remote
 
-_FEW_FRAME_ROWS = 10_000  # a larger frame may be sparse, and its checks hardly count
+_FEW_FRAME_ROWS = 100  # it is quicker to convert so many than to ask if they are sparse
 
 
 def is_plain(X: Any) -> TypeGuard[Array]:
@@ -23,18 +23,28 @@ def is_plain(X: Any) -> TypeGuard[Array]:
 
 
 def _plain_input(estimator: Any, X: Any, fitting: bool) -> Array | None:
-    """A plain array, or a small frame of numbers, if it has the columns that the estimator has."""
-    names = getattr(estimator, "feature_names_in_", None)
-    if names is not None:
-        is_small = _is_frame(X) and hasattr(X, "to_numpy") and X.shape[0] <= _FEW_FRAME_ROWS
-        if fitting or not is_small or list(X.columns) != list(names):
-            return None
-        X = X.to_numpy()
+    """A plain array or frame as an array, if the estimator is given its columns or has them."""
+    names, known = _plain_names(X), getattr(estimator, "feature_names_in_", None)
+    if not (fitting and names) and names != (None if known is None else list(known)):
+        return None
+    X = X.to_numpy() if names else X
     if not is_plain(X) or (fitting and len(X) == 1):
         return None
     if fitting:
         estimator.n_features_in_ = X.shape[1]
+    if fitting and names:
+        estimator.feature_names_in_ = np.array(names, object)
     return X if getattr(estimator, "n_features_in_", None) == X.shape[1] else None
+
+
+def _plain_names(X: Any) -> list[str] | None:
+    """A pandas frame's column names, if they are distinct texts and it may be made dense."""
+    if not (_is_frame(X) and hasattr(type(X), "to_numpy") and hasattr(type(X), "iloc")):
+        return None
+    if len(X) > _FEW_FRAME_ROWS and not all(isinstance(kind, np.dtype) for kind in X.dtypes):
+        return None
+    names = X.columns.tolist()
+    return names if {*map(type, names)} == {str} and len({*names}) == len(names) else None
 
 
 def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **checks: Any) -> Array:

@@ -58,9 +58,11 @@ class Model(Record, tag="model", kw_only=True):
 
     def labels(self, values: Array) -> Labels:
         """The labels of `predict`, which centres give sooner without a confidence."""
-        if isinstance(self.predictor, Centres) and self.noise and not self.unit_length:
-            if self.imputer is None or not np.isnan(values).any():
-                return self._mapped(self.predictor.nearest(self.project(values)))
+        is_direct = self.noise and not (
+            self.unit_length or (self.imputer and np.isnan(values).any())
+        )
+        if is_direct and isinstance(self.predictor, Centres):
+            return self._mapped(self.predictor.nearest(self.project(values)))
         return self.predict(values)[0]
 
     def predict_complete(self, values: Array, device: str | None = None) -> tuple[Labels, Floats]:

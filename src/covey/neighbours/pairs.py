@@ -10,10 +10,11 @@ from scipy.spatial.distance import cdist
 
 from covey._memory import require_memory
 from covey._types import Array, Floats
+from covey.neighbours.known import KnownRows
 from covey.neighbours.metrics import METRICS, Metric, embedded, widened
 from covey.neighbours.precomputed import ComputedMatrix, MatrixNeighbours, row_blocks
 from covey.neighbours.protocol import Neighbours
-from covey.neighbours.search import CoordinateNeighbours, nearest_known
+from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.checks import finite_ranges, matrix_of, readable
 from covey.rows.units import Units
 
@@ -150,6 +151,7 @@ class KernelPairs(CoordinatePairs):
         self.rows = embedded(values, metric)
         self._metric, self._is_manhattan = Metric(metric, self.rows.units), metric == "manhattan"
         self._points = np.ascontiguousarray(self.rows.values, np.float64)
+        self._known = KnownRows(values, metric)
 
     def subset(self, rows: Array) -> "KernelPairs":
         return KernelPairs(self.values[rows], self._metric.name)
@@ -158,7 +160,7 @@ class KernelPairs(CoordinatePairs):
         return CoordinateNeighbours(self.values, self._metric.name)
 
     def nearest(self, new: Array) -> Array:
-        return nearest_known(self.values, new, self._metric.name, np.inf)[0]
+        return self._known.nearest(new, np.inf)[0]
 
     def between(self, rows: Array, others: Array) -> Floats:
         reduced = "cityblock" if self._is_manhattan else "sqeuclidean"

@@ -22,6 +22,7 @@ Precision = type[np.float32] | type[np.float64]
 
 _BLOCK_VALUES = 1 << 19
 _LEAST_BLOCK = 512
+_THIN_AXIS = 1e-4  # a variance in a small sample, as a share of the greatest column's
 
 
 def map_blocks(count: int, size: int, work: Callable[[slice], T]) -> Iterator[T]:
@@ -55,10 +56,25 @@ class CentredBlocks:
         self._rows = rows
         self.shape = rows.count, rows.columns
         self.varying = rows.high > rows.low
-        spread = _core.box_sizes(rows.low, rows.high)[0]
-        self.fits_float32 = np.can_cast(rows.values.dtype, np.float32) and 1e-12 < spread < 1e12
         self.mean = rows.mean() if mean is None else mean
         self._block_rows = max(_BLOCK_VALUES // rows.columns, 8)
+
+    def suits_float32(self, all_axes: bool) -> bool:
+        """Whether float32 holds the rows, and may be able to resolve all their axes if asked."""
+        rows, columns = self._rows, np.flatnonzero(self.varying)
+        spread = _core.box_sizes(rows.low, rows.high)[0]
+        fits = np.can_cast(rows.values.dtype, np.float32) and 1e-12 < spread < 1e12
+        if not (fits and all_axes):
+            return fits
+        step = max(rows.count // (2 * len(columns) + 100), 1)
+        sample = (rows.values[::step] - self.mean.astype(np.float32)).take(columns, axis=1)
+        scatter = sample.T @ sample
+        scatter.flat[:: len(scatter) + 1] -= _THIN_AXIS * scatter.max()
+        try:
+            np.linalg.cholesky(scatter)
+        except np.linalg.LinAlgError:
+            return False
+        return True
 
     def _centred(self, block: slice, precision: Precision, columns: Array | None = None) -> Array:
         columns = np.arange(self._rows.columns) if columns is None else columns
@@ -70,7 +86,7 @@ class CentredBlocks:
         """The scatter matrix of the varying columns, or of their projection on some axes."""
         columns = np.flatnonzero(self.varying)
         # Long enough that forming a block's matrix outweighs adding it to the total.
-        size = max(self._block_rows, min(4 * len(columns), 2048))
+        size = max(self._block_rows, min(8 * len(columns), 4096))
 
         def work(block: slice) -> Array:
             centred = self._centred(block, precision, columns)

@@ -137,7 +137,9 @@ class ChunkedBlocks:
     def __init__(self, rows: ChunkedRows, mean: Floats) -> None:
         self._rows, self.mean = rows, mean
         self.shape, self.varying = (rows.count, rows.columns), rows.high > rows.low
-        self.fits_float32 = False
+
+    def suits_float32(self, all_axes: bool) -> bool:
+        return False
 
     def scatter(self, precision: Precision, axes: Floats | None = None) -> Floats:
         return self._rows.gather(_of_blocks, _added, self.mean, "scatter", precision, axes)

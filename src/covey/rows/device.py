@@ -271,7 +271,9 @@ class DeviceBlocks:
     def __init__(self, rows: DeviceRows, mean: Floats) -> None:
         self._rows, self.mean = rows, mean
         self.shape, self.varying = (rows.count, rows.columns), rows.high > rows.low
-        self.fits_float32 = False
+
+    def suits_float32(self, all_axes: bool) -> bool:
+        return False
 
     def _centred(self, width: int = 1) -> Iterator[tuple[slice, Any]]:
         mean = self._rows.sent(self.mean)

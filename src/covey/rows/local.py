@@ -29,6 +29,7 @@ class LocalRows:
     """An array's rows, read in place.
 
     `points` are any centres that come from elsewhere, so that the working units can cover them.
+    Rows that are only to be compared with those are not worth copying into a quicker order.
     Rows that are part of more are given the `extent` of all, and a `budget` of bytes for caches.
     """
 
@@ -71,7 +72,11 @@ class LocalRows:
             self._spare_bytes = max(
                 self._spare_bytes - self.values.nbytes, min(budget, MEMORY_FLOOR) / 2
             )
-        elif not values.flags.c_contiguous and values.nbytes < self._spare_bytes / 2:
+        elif (
+            points is None
+            and not values.flags.c_contiguous
+            and values.nbytes < self._spare_bytes / 2
+        ):
             self.values = np.ascontiguousarray(values)
             self._spare_bytes -= values.nbytes
         self.total_weight = float(self.count if self.weights is None else self.weights.sum())

@@ -131,7 +131,8 @@ class Blocks(Protocol):
     shape: tuple[int, int]
     mean: Floats
     varying: Mask
-    fits_float32: bool
+
+    def suits_float32(self, all_axes: bool) -> bool: ...
 
     def scatter(self, precision: Any, axes: Floats | None = None) -> Floats: ...
 
