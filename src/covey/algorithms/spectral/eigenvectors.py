@@ -10,7 +10,7 @@ from scipy.linalg.blas import dtrsv
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, factorized
 
 from covey._types import Array, Floats
-from covey.algorithms.spectral.graph import Graph
+from covey.algorithms.spectral.graph import Graph, dense
 
 _LEAST_DEGREE = np.float32(1e-6)
 _DENSE_NODES = 500
@@ -34,12 +34,13 @@ class Spectrum:
         self.roots = np.sqrt(degrees)
         lengths = np.sqrt(degrees / np.bincount(islands, degrees)[islands]).astype(graph.dtype)
         self._known = sparse.csc_array((lengths, (np.arange(self._size), islands)))
+        self._solved: tuple[Floats, Floats] = np.empty(0), np.empty(0)
 
     def rough(self, count: int) -> tuple[Floats, Floats]:
         """Vectors that are quickly found. Those with close eigenvalues may be mixed."""
         wanted = self._beyond_islands(count)
         if self._size <= max(_DENSE_NODES, 3 * wanted):
-            return self._with_islands(*self._direct(), wanted)
+            return self._with_islands(*self._direct(wanted), wanted)
         normalised, known, across = self._normalised(), self._known, self._known.T.tocsr()
 
         def times(vector: Array) -> Array:
@@ -55,7 +56,7 @@ class Spectrum:
         wanted = self._beyond_islands(count)
         width = wanted + _SPARE_VECTORS
         if self._size <= _DIRECT_NODES * width:
-            return self._with_islands(*self._direct(), wanted)
+            return self._with_islands(*self._direct(wanted), wanted)
         if self._size > max(_DENSE_NODES, _FACTORISED_NODES * width):
             values, vectors, is_slow = self._by_blocks(wanted, gives_up=True)
             if not is_slow:
@@ -80,10 +81,16 @@ class Spectrum:
         scale = sparse.diags_array(1 / self.roots)
         return scale @ self.graph @ scale
 
-    def _direct(self) -> tuple[Floats, Floats]:
-        normalised, known = self._normalised(), self._known.toarray()
-        dense = normalised.toarray() if sparse.issparse(normalised) else normalised
-        return np.linalg.eigh(dense - 3 * known @ known.T)
+    def _direct(self, wanted: int) -> tuple[Floats, Floats]:
+        """At least so many. More cost little, and often serve the next request."""
+        if len(self._solved[0]) < wanted:
+            known, size = self._known.toarray(), self._size
+            matrix = dense(self.graph) / self.roots / self.roots[:, None] - (3 * known) @ known.T
+            if (count := 2 * wanted + _SPARE_VECTORS) < size / 4:
+                self._solved = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
+            if len(self._solved[0]) < count:  # LAPACK may fall short among equal eigenvalues
+                self._solved = np.linalg.eigh(matrix)
+        return self._solved
 
     def _by_blocks(self, wanted: int, gives_up: bool) -> tuple[Floats, Floats, bool]:
         """Block Lanczos with thick restarts, and whether it gave up because it would be slow."""

@@ -11,6 +11,7 @@ from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.spectral.eigenvectors import Spectrum
 from covey.algorithms.spectral.graph import (
     Graph,
+    dense,
     faults_of,
     islands_of,
     leaks_of,
@@ -103,7 +104,7 @@ def fit_spectral(
     every[kept] = labels
     votes = votes_of(part, labels)
     agreement[kept] = votes[np.arange(len(kept)), labels] / np.maximum(votes.sum(axis=1), 1e-30)
-    links = (members_of(labels).T.astype(np.float64) @ votes).toarray()
+    links = dense(members_of(labels).T.astype(np.float64) @ votes)
     return SpectralFit(every, agreement, float(leaks_of(links).mean()))
 
 

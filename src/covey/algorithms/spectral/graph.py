@@ -10,6 +10,12 @@ from covey._types import Array, Floats
 
 Graph = Any  # a CSR array, or a dense one
 
+_DENSE_CELLS = 20_000  # a smaller table takes longer to make sparse than to use
+
+
+def dense(table: Graph) -> Array:
+    return table.toarray() if sparse.issparse(table) else table
+
 
 def islands_of(graph: Graph) -> Array:
     """The number of each node's connected component."""
@@ -26,9 +32,11 @@ def islands_of(graph: Graph) -> Array:
     return islands
 
 
-def members_of(labels: Array) -> sparse.csr_array:
+def members_of(labels: Array) -> Graph:
     """Nodes by clusters, with a 1 where a node belongs."""
-    count = len(labels)
+    count, k = len(labels), int(labels.max()) + 1
+    if count * k <= _DENSE_CELLS:
+        return np.eye(k, dtype=np.float32).take(labels, axis=0)
     return sparse.csr_array((np.ones(count, np.float32), labels, np.arange(count + 1)))
 
 
@@ -38,16 +46,15 @@ def means_of(points: Array, labels: Array) -> Floats:
     return sums / np.bincount(labels)[:, None]
 
 
-def votes_of(graph: Graph, labels: Array) -> sparse.csr_array:
+def votes_of(graph: Graph, labels: Array) -> Graph:
     """Nodes by clusters: the weight of the edges from each to each."""
-    if sparse.issparse(graph):
-        return graph @ members_of(labels)
-    return sparse.csr_array((members_of(labels).T @ graph).T)
+    members = members_of(labels)
+    return graph @ members if sparse.issparse(graph) else (members.T @ graph).T
 
 
 def links_of(graph: Graph, labels: Array) -> Floats:
     """Clusters by clusters: the weight of the edges from each to each."""
-    return (members_of(labels).T.astype(np.float64) @ votes_of(graph, labels)).toarray()
+    return dense(members_of(labels).T.astype(np.float64) @ votes_of(graph, labels))
 
 
 def leaks_of(links: Floats) -> Floats:

@@ -13,6 +13,8 @@ from covey._types import Array, Floats, Labels, Mask
 from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.lloyd import to_sphere
 from covey.algorithms.spectral.graph import (
+    Graph,
+    dense,
     faults_of,
     leaks_of,
     links_of,
@@ -49,15 +51,16 @@ def best_cut(
     # A grain is what no cut divided. Moving whole grains gets past what single nodes cannot.
     links, sizes = members_of(grains).T @ votes_of(graph, grains), np.bincount(grains)
     firsts = np.unique(grains, return_index=True)[1]
-    cuts = [_voted(graph, _shifted(links, cut[firsts], sizes, least)[grains]) for cut in found]
+    starts = {cut[firsts].tobytes(): cut[firsts] for cut in found}.values()
+    cuts = [_voted(graph, _shifted(links, cut, sizes, least)[grains]) for cut in starts]
     return min(cuts, key=lambda cut: faults_of(graph, cut, k, least)), clumps
 
 
-def _shifted(links: sparse.csr_array, labels: Labels, sizes: Array, least: float) -> Labels:
+def _shifted(links: Graph, labels: Labels, sizes: Array, least: float) -> Labels:
     """Moves grains to other clusters, the best move first, while that lowers the cut."""
     volumes, loops, every = links.sum(axis=1), links.diagonal(), np.arange(len(labels))
     for _ in range(_MOST_SHIFTS):
-        ties = votes_of(links, labels).toarray().astype(np.float64)
+        ties = dense(votes_of(links, labels)).astype(np.float64)
         inner, totals = np.bincount(labels, ties[every, labels]), np.bincount(labels, volumes)
         kept = inner / np.maximum(totals, 1e-30)
         left = inner[labels] - 2 * ties[every, labels] + loops
@@ -102,10 +105,17 @@ def _voted(graph: sparse.csr_array, labels: Labels) -> Labels:
     labels = np.unique(labels, return_inverse=True)[1].astype(np.int32)
     for _ in range(_VOTES):
         votes = votes_of(graph, labels) + 1e-3 * members_of(labels)
-        strongest = np.maximum.reduceat(votes.data, votes.indptr[:-1])
-        winners = np.where(votes.data == strongest.repeat(np.diff(votes.indptr)), votes.indices, -1)
-        chosen = np.maximum.reduceat(winners, votes.indptr[:-1]).astype(np.int32)
+        chosen = _winners(votes).astype(np.int32)
         if np.array_equal(chosen, labels) or not np.bincount(chosen, None, votes.shape[1]).all():
             break
         labels = chosen
     return labels
+
+
+def _winners(votes: Graph) -> Array:
+    """The column of each row's greatest entry; of equals, the last."""
+    if not sparse.issparse(votes):
+        return votes.shape[1] - 1 - votes[:, ::-1].argmax(axis=1)
+    strongest = np.maximum.reduceat(votes.data, votes.indptr[:-1])
+    winners = np.where(votes.data == strongest.repeat(np.diff(votes.indptr)), votes.indices, -1)
+    return np.maximum.reduceat(winners, votes.indptr[:-1])
