@@ -137,3 +137,27 @@ def test_same_bits_on_any_thread_count(rng, shape):
 def test_no_centred_copy_is_made(shape):
     setup = f"X = rng.random({shape}); covey.PCA"
     assert extra_bytes(setup, "covey.PCA(3).fit_transform(X)") < 320e6 / 3
+
+
+def test_all_the_components_of_wide_rows(rng):
+    X = rng.standard_normal((30, 200))
+    model = PCA().fit(X)
+    np.testing.assert_allclose(model.components_ @ model.components_.T, np.eye(30), atol=1e-12)
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-12)
+    assert model.explained_variance_[-1] == 0
+
+
+@pytest.mark.parametrize("last", [0.5, 1e-4])
+def test_all_the_components_of_large_float32_data(rng, monkeypatch, last):
+    monkeypatch.setattr(pca, "_FLOAT32_WORK", 0)
+    deviations = np.geomspace(1, last, 20)
+    X = with_deviations(rng, 3000, 20, deviations)[0].astype(np.float32)
+    np.testing.assert_allclose(PCA().fit(X).explained_variance_, deviations**2, rtol=1e-4)
+
+
+def test_the_likelihood_of_rows_that_lie_almost_in_the_components(rng):
+    X, axes = with_deviations(rng, 200, 3, [1, 0.5, 1e-6])
+    model = PCA(2).fit(X)
+    variances = np.append(model.explained_variance_, model.noise_variance_)
+    terms = np.square(X @ axes.T) / variances + np.log(2 * np.pi * variances)
+    np.testing.assert_allclose(model.score_samples(X), -terms.sum(axis=1) / 2, atol=1e-6)

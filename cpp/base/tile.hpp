@@ -69,6 +69,12 @@ class Tile {
                             });
     }
     matrix.with_values([&](auto* values) {
+      if (matrix.row_step == 1 && columns_ > 4) {  // stored column by column, as data frames are
+        for (Index c = 0; c < columns_; ++c, values += matrix.column_step) {
+          for (int at = 0; at < count; ++at) to[c * kRows + at] = values[row_at(at)];
+        }
+        return;
+      }
       with_width(columns_, [&](auto width) {
         const Index row_step = matrix.row_step, column_step = matrix.column_step;
         for (int at = lane; at < count; ++at) {

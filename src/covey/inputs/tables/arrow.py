@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from covey.inputs.tables.arrow_types import with_plain_type
@@ -60,8 +61,9 @@ def of_frame(frame: Any, options: ReadOptions) -> Table:
     # pandas allows repeated names and columns of mixed types, which Arrow does not.
     columns = []
     for _, series in frame.items():
+        is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf"
         try:
-            columns.append(pa.Array.from_pandas(series))
+            columns.append(pa.Array.from_pandas(series.values if is_plain else series))
         except (pa.ArrowException, TypeError, OverflowError):
             columns.append(pa.Array.from_pandas(series.astype(object).map(str, na_action="ignore")))
     return of_arrow(pa.table(columns, list(map(str, frame.columns))), "the table", options)

@@ -27,14 +27,19 @@ from covey.inputs.tables.table import Table
 
 T = TypeVar("T")
 
-_SERIAL_ROWS = 4096
+_SERIAL_ROWS, _SERIAL_LIGHT_ROWS = 4096, 100_000
 _SAMPLE_CELLS = 2000
 _FIRST_CELLS = 50
 
 
-def in_parallel(rows: int, work: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
-    """Maps `work` over columns, on threads if they have enough rows to pay for them."""
-    if rows <= _SERIAL_ROWS:
+def in_parallel(
+    rows: int, work: Callable[..., T], *columns: Sequence[Any], is_light: bool = False
+) -> list[T]:
+    """Maps `work` over columns, on threads if they have enough rows to pay for them.
+
+    Work on numbers is light beside work on text.
+    """
+    if rows <= (_SERIAL_LIGHT_ROWS if is_light else _SERIAL_ROWS):
         return list(map(work, *columns))
     with ThreadPoolExecutor(_core.thread_count()) as pool:
         return list(pool.map(work, *columns))
@@ -94,7 +99,11 @@ def read_numbers(table: Table, positions: Sequence[int]) -> dict[int, Column]:
             return _TextColumn(table, position)
         return Column(table.names[position], "number", _without_missing(table, position, values))
 
-    signs, found = cache(lambda: _signs_of(table)), in_parallel(len(table), read, positions)
+    has_text = not all(holds_numbers(table.columns[position]) for position in positions)
+    signs, found = (
+        cache(lambda: _signs_of(table)),
+        in_parallel(len(table), read, positions, is_light=not has_text),
+    )
     columns = (c.numbers(signs) if isinstance(c, _TextColumn) else c for c in found)
     return dict(zip(positions, columns, strict=True))
 

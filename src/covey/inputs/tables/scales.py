@@ -255,9 +255,12 @@ def read_for_scales(
             sentinels = [*scale.sentinels, *beyond]
         else:
             sentinels = list(SENTINELS)
-        return replace(column, values=np.where(np.isin(values, sentinels), np.nan, values))
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        if not (present := [sentinel for sentinel in sentinels if low <= sentinel <= high]):
+            return column
+        return replace(column, values=np.where(np.isin(values, present), np.nan, values))
 
-    return in_parallel(len(table), read, scales, positions)
+    return in_parallel(len(table), read, scales, positions, is_light=not any(levels.values()))
 
 
 def transform_columns(scales: Sequence[Scale], columns: Sequence[Column]) -> Floats:
@@ -269,7 +272,9 @@ def transform_columns(scales: Sequence[Scale], columns: Sequence[Column]) -> Flo
         shares = at_total([columns[at] for at in totals], max(totals.values()))
         for at, column in zip(totals, shares, strict=True):
             columns[at] = column
-    parts = in_parallel(count, lambda scale, column: scale.transform(column), scales, columns)
+    parts = in_parallel(
+        count, lambda scale, column: scale.transform(column), scales, columns, is_light=True
+    )
     rows = np.empty((count, sum(scale.width for scale in scales)))
     for begin in range(0, count, _BLOCK_ROWS):  # in blocks that stay in the cache
         block = slice(begin, begin + _BLOCK_ROWS)
