@@ -42,7 +42,7 @@ def _fit(name: str, *arguments: Any, **options: Any) -> Callable[[Array], Any]:
 
 
 JOBS: dict[str, tuple[Load, Callable[[Array], Any]]] = {
-    "km-pixels": (_rows("pixels 8000000x3"), _fit("KMeans", 16, random_state=0)),
+    "km-pixels": (_rows("pixels 7000000x3"), _fit("KMeans", 16, random_state=0)),
     "km-blobs": (_rows("blobs 2000000x20"), _fit("KMeans", 8, random_state=0)),
     "km-text": (_rows("text 100000x384"), _fit("KMeans", 200, random_state=0)),
     "gmm-pixels": (_rows("pixels 2000000x3"), _fit("GaussianMixture", 8, random_state=0)),
