@@ -1,21 +1,46 @@
 #include "base/duplicates.hpp"
 
-#include <bit>
+#include <atomic>
 
-#include "base/pool.hpp"
+#include "base/grouping.hpp"
 
 namespace covey {
 namespace {
 
-struct Slot {
-  RowId hash, kind;
+// A row's `key` is its hash until its kind is known, and then that.
+struct Entry {
+  RowId key, row;
 };
-constexpr Slot kFree{0, ~RowId(0)};
 
-}  // namespace
+struct Kind {
+  RowId first;
+  double weight;
+};
 
-std::vector<RowId> find_distinct(const Matrix& matrix, Index most, RowId* kinds) {
-  // Until a row's turn comes, `kinds` holds its hash.
+constexpr RowId kNone = ~RowId(0);
+
+struct Slot {
+  RowId hash = 0, kind = kNone;
+};
+
+// The slot that matches, or else a free one.
+template <class Matches>
+COVEY_INLINE Slot& find_slot(std::vector<Slot>& slots, RowId hash, Matches matches) {
+  const std::size_t mask = slots.size() - 1;
+  std::size_t at = hash & mask;
+  while (slots[at].kind != kNone && !matches(slots[at])) at = (at + 1) & mask;
+  return slots[at];
+}
+
+std::vector<Slot> doubled(const std::vector<Slot>& slots) {
+  std::vector<Slot> larger(2 * slots.size());
+  for (const Slot slot : slots) {
+    if (slot.kind != kNone) find_slot(larger, slot.hash, [](Slot) { return false; }) = slot;
+  }
+  return larger;
+}
+
+void hash_rows(const Matrix& matrix, RowId* hashes) {
   parallel_blocks(matrix.rows, 4.0 * matrix.columns + 4, [&](Index begin, Index end) {
     Buffer<double> x(matrix.columns);
     with_width(matrix.columns, [&](auto width) {
@@ -26,53 +51,69 @@ std::vector<RowId> find_distinct(const Matrix& matrix, Index most, RowId* kinds)
           hash ^= std::bit_cast<std::uint64_t>(x[c] + 0.0);  // the addition makes -0 into 0
           hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
         }
-        kinds[row] = RowId(((hash ^ hash >> 29) * 0xbf58476d1ce4e5b9) >> 32);
+        hashes[row] = RowId(((hash ^ hash >> 29) * 0xbf58476d1ce4e5b9) >> 32);
       }
     });
   });
+}
 
-  Buffer<Slot> slots(1024, kFree);
-  Index mask = slots.size() - 1;
-  auto grow = [&] {
-    Buffer<Slot> larger(slots.size() * (slots.size() < (1 << 18) ? 4 : 2), kFree);
-    mask = larger.size() - 1;
-    for (Index i = 0; i < slots.size(); ++i) {
-      if (slots[i].kind == kFree.kind) continue;
-      Index at = slots[i].hash & mask;
-      while (larger[at].kind != kFree.kind) at = (at + 1) & mask;
-      larger[at] = slots[i];
-    }
-    slots = std::move(larger);
-  };
-
-  std::vector<RowId> firsts;
+// The kinds among some rows, by a hash table.
+std::vector<Kind> find_kinds(const Matrix& matrix, std::span<Entry> entries) {
+  const Index count = entries.size();
+  // Sparse while it is small, as a probe that goes on costs a wrong guess of a branch.
+  std::vector<Slot> slots(std::bit_ceil(std::size_t(lesser<Index>(4 * count, 16384))));
+  std::vector<Kind> kinds;
   Buffer<double> x(matrix.columns), y(matrix.columns);
   with_width(matrix.columns, [&](auto width) {
-    for (Index row = 0; row < matrix.rows && Index(firsts.size()) <= most; ++row) {
-      if (row % 16384 == 0) check_interrupt();
-      if (row + 16 < matrix.rows) {
-        __builtin_prefetch(&slots[kinds[row + 16] & mask]);
-        const Slot soon = slots[kinds[row + 8] & mask];
-        if (soon.kind != kFree.kind) matrix.prefetch(firsts[soon.kind]);
-      }
+    for (Index i = 0; i < count; ++i) {
+      if (i % 16384 == 0) check_interrupt();
+      if (i + 24 < count) matrix.prefetch(entries[i + 24].row);
+      const RowId hash = entries[i].key, row = entries[i].row;
       auto holds_row = [&](Slot slot) {
-        if (slot.hash != kinds[row]) return false;
+        if (slot.hash != hash) return false;
         matrix.read(row, x.data(), width);
-        matrix.read(firsts[slot.kind], y.data(), width);
+        matrix.read(kinds[slot.kind].first, y.data(), width);
         return std::equal(x.data(), x.data() + Index(width), y.data());
       };
-      Index at = kinds[row] & mask;
-      while (slots[at].kind != kFree.kind && !holds_row(slots[at])) at = (at + 1) & mask;
-      if (slots[at].kind == kFree.kind) {
-        slots[at] = {kinds[row], RowId(firsts.size())};
-        firsts.push_back(RowId(row));
-      }
-      kinds[row] = slots[at].kind;
-      if (2 * Index(firsts.size()) > slots.size()) grow();
+      Slot& slot = find_slot(slots, hash, holds_row);
+      if (slot.kind == kNone) slot = {hash, RowId(kinds.size())}, kinds.push_back({row, 0});
+      kinds[entries[i].key = slot.kind].weight += matrix.weight(row);
+      if (3 * kinds.size() > slots.size()) slots = doubled(slots);
     }
   });
-  if (Index(firsts.size()) > most) firsts.clear();
-  return firsts;
+  return kinds;
+}
+
+}  // namespace
+
+Distinct find_distinct(const Matrix& matrix, Index most, RowId* kinds) {
+  // Equal rows have equal hashes, so each range of hashes is searched by itself.
+  const Index rows = matrix.rows, ranges = std::clamp<Index>(rows / 1024, 1, 256);
+  hash_rows(matrix, kinds);
+  const Groups<Entry> groups(rows, ranges, 4, [=](Index row, auto put) {
+    put(kinds[row] * ranges >> 32, Entry{kinds[row], RowId(row)});
+  });
+  std::vector<std::vector<Kind>> found(ranges);
+  std::atomic<Index> total = 0;
+  const Buffer<bool> is_first = filled(rows, false);
+  parallel_for(ranges, rows * (matrix.columns + 20.0), [&](Index range) {
+    if (total > most) return;
+    found[range] = find_kinds(matrix, groups[range]);
+    total += found[range].size();
+    for (const Kind& kind : found[range]) is_first[kind.first] = true;
+  });
+  if (total > most) return {};
+
+  Distinct distinct{where<RowId>(rows, [marks = is_first.data()](Index row) { return marks[row]; }),
+                    Buffer<double>(total)};
+  parallel_each(total, 4, [&](Index kind) { kinds[distinct.firsts[kind]] = RowId(kind); });
+  parallel_for(ranges, rows * 10.0, [&](Index range) {
+    std::vector<RowId> numbers;
+    for (const Kind& kind : found[range])
+      distinct.weights[numbers.emplace_back(kinds[kind.first])] = kind.weight;
+    for (const Entry entry : groups[range]) kinds[entry.row] = numbers[entry.key];
+  });
+  return distinct;
 }
 
 }  // namespace covey

@@ -1,14 +1,18 @@
-// Finds which rows are equal.
+// Finds equal rows.
 #pragma once
 
-#include <vector>
-
+#include "base/buffer.hpp"
 #include "base/matrix.hpp"
 
 namespace covey {
 
-// Numbers the distinct rows in order of first appearance, and writes each row's number to `kinds`.
-// Returns the first row of each kind, or nothing as soon as there are more than `most`.
-std::vector<RowId> find_distinct(const Matrix& matrix, Index most, RowId* kinds);
+// For each kind of row, in the order of their first rows: that row, and the kind's total weight.
+struct Distinct {
+  Buffer<RowId> firsts;
+  Buffer<double> weights;
+};
+
+// Writes each row's kind. Gives up, and returns none, if there are more than `most` kinds.
+Distinct find_distinct(const Matrix& matrix, Index most, RowId* kinds);
 
 }  // namespace covey

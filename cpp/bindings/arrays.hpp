@@ -8,8 +8,8 @@
 
 #include <stdexcept>
 
-#include "base/buffer.hpp"
 #include "base/matrix.hpp"
+#include "base/pool.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -25,13 +25,18 @@ template <class T>
 using Out = nb::ndarray<nb::numpy, T>;
 
 template <class T, class... Sizes>
-Out<T> new_array(Sizes... shape) {
-  auto buffer = std::make_unique<Buffer<T>>(std::max<Index>((Index(shape) * ...), 1));
+Out<T> array_of(Buffer<T> values, Sizes... shape) {
+  auto buffer = std::make_unique<Buffer<T>>(values ? std::move(values) : Buffer<T>(1));
   T* data = buffer->data();
   nb::capsule owner(buffer.get(),
                     [](void* held) noexcept { delete static_cast<Buffer<T>*>(held); });
   buffer.release();
   return Out<T>(data, {std::size_t(shape)...}, owner);
+}
+
+template <class T, class... Sizes>
+Out<T> new_array(Sizes... shape) {
+  return array_of(Buffer<T>((Index(shape) * ...)), shape...);
 }
 
 template <class T, class... Sizes>
@@ -47,8 +52,11 @@ inline void require(bool condition, const char* message) {
 
 template <class Array>
 void require_below(const Array& ids, Index size) {
-  require(std::all_of(ids.data(), ids.data() + ids.size(), [=](RowId id) { return id < size; }),
-          "an index is out of range");
+  parallel_blocks(ids.size(), 1 << 15, 0.3, [&](Index begin, Index end) {
+    RowId most = 0;
+    for (Index i = begin; i < end; ++i) most = greater(most, RowId(ids.data()[i]));
+    require(most < size, "an index is out of range");
+  });
 }
 
 // The array's data, once its shape is known to be right.
@@ -66,6 +74,7 @@ auto without_gil(Work work) {
 }
 
 void bind_rows(nb::module_& module);
+void bind_labels(nb::module_& module);
 void bind_kmeans(nb::module_& module);
 void bind_mixture(nb::module_& module);
 void bind_choose(nb::module_& module);

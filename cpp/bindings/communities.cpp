@@ -34,6 +34,19 @@ void bind_communities(nb::module_& module) {
     return moved;
   });
 
+  module.def("aggregate_graph", [](In<std::int64_t> starts, Nodes neighbours, In<float> weights,
+                                   In<double> degrees, Nodes labels) {
+    const Graph graph = graph_of(starts, neighbours, weights, degrees);
+    const std::int32_t* const of = for_each_node(labels, graph);
+    require(graph.nodes > 0, "the graph is empty");
+    const Index count = *std::max_element(of, of + graph.nodes) + 1;
+    Links links = without_gil([&] { return aggregate(graph, of, count); });
+    const Index edges = links.weights.size();
+    return std::tuple(array_of(std::move(links.starts), count + 1),
+                      array_of(std::move(links.neighbours), edges),
+                      array_of(std::move(links.weights), edges));
+  });
+
   module.def("refine_communities",
              [](In<std::int64_t> starts, Nodes neighbours, In<float> weights, In<double> degrees,
                 double penalty, Nodes order, Nodes communities) {

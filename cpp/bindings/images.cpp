@@ -20,11 +20,11 @@ void bind_images(nb::module_& module) {
   module.def(
       "count_colours",
       [](Colours rgb, Alpha alpha) {
-        const ColourHistogram histogram =
+        auto [colours, counts, cell_starts] =
             without_gil([&] { return count_colours(pixels_of(rgb, alpha)); });
-        return std::tuple(copy_array(histogram.colours.data(), histogram.counts.size(), 3),
-                          copy_array(histogram.counts.data(), histogram.counts.size()),
-                          copy_array(histogram.cell_starts.data(), histogram.cell_starts.size()));
+        const Index size = counts.size(), cells = cell_starts.size();
+        return std::tuple(array_of(std::move(colours), size, 3), array_of(std::move(counts), size),
+                          array_of(std::move(cell_starts), cells));
       },
       "rgb"_a, "alpha"_a.none());
 

@@ -23,6 +23,7 @@ COVEY_DEFINE_MODULE(COVEY_MODULE, module) {
   module.def("work_alone", &covey::work_alone);
   module.def("tally_jobs", &covey::tally_jobs);
   covey::bind_rows(module);
+  covey::bind_labels(module);
   covey::bind_kmeans(module);
   covey::bind_mixture(module);
   covey::bind_choose(module);

@@ -1,3 +1,4 @@
+#include "base/grouping.hpp"
 #include "bindings/arrays.hpp"
 #include "neighbours/condense.hpp"
 #include "neighbours/queries.hpp"
@@ -24,8 +25,17 @@ void bind_neighbours(nb::module_& module) {
             without_gil([&] { new (self) Space(screen, guide); });
           },
           nb::keep_alive<1, 2>())
-      .def("order",
-           [](const Space& self) { return copy_array(self.tree.order(), self.tree.size()); })
+      .def("order_and_places",
+           [](const Space& self) {
+             const Index size = self.tree.size();
+             auto order = new_array<RowId>(size), places = new_array<RowId>(size);
+             without_gil([&] {
+               parallel_each(size, 6, [&](Index place) {
+                 places.data()[order.data()[place] = self.tree.order()[place]] = RowId(place);
+               });
+             });
+             return std::tuple(order, places);
+           })
       .def(
           "weigh_neighbourhoods",
           [](const Space& self, double limit, Weights weights, double enough) {

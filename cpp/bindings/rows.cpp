@@ -96,12 +96,15 @@ void bind_rows(nb::module_& module) {
       .def("centre", &fill_centred<double>, "first"_a, "columns"_a, "origin"_a, "out"_a.noconvert(),
            Released())
       .def("distinct",
-           [](const Matrix& self, Index most) -> std::optional<std::tuple<Out<RowId>, Out<RowId>>> {
+           [](const Matrix& self,
+              Index most) -> std::optional<std::tuple<Out<RowId>, Out<RowId>, Out<double>>> {
              auto kinds = new_array<RowId>(self.rows);
-             const std::vector<RowId> firsts =
+             auto [firsts, weights] =
                  without_gil([&] { return find_distinct(self, most, kinds.data()); });
-             if (firsts.empty()) return std::nullopt;
-             return std::tuple(copy_array(firsts.data(), firsts.size()), kinds);
+             const Index count = firsts.size();
+             if (count == 0) return std::nullopt;
+             return std::tuple(array_of(std::move(firsts), count), kinds,
+                               array_of(std::move(weights), count));
            })
       .def("row_lengths",
            [](const Matrix& self) {
@@ -161,17 +164,6 @@ void bind_rows(nb::module_& module) {
       largest = greater(largest, greater(highs[c], -lows[c]));
     }
     return std::tuple(side, largest);
-  });
-
-  module.def("looked_up", [](In<Label> table, In<RowId> places) {
-    require_below(places, table.size());
-    auto out = new_array<Label>(places.size());
-    without_gil([&] {
-      parallel_blocks(places.size(), 1 << 18, 2, [&](Index begin, Index end) {
-        for (Index i = begin; i < end; ++i) out.data()[i] = table.data()[places.data()[i]];
-      });
-    });
-    return out;
   });
 
   nb::class_<Screen>(module, "Screen")

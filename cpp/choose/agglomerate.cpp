@@ -111,7 +111,7 @@ Index agglomerate(const Matrix& matrix, const double* grains, const RowId* edges
     }
     merges[2 * count] = a, merges[2 * count + 1] = b;
     costs[count++] = groups.price(a, b);
-    groups.adopt(forest.join(a, b));
+    groups.adopt(forest.join(a, b).first);
   }
   return count;
 }

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <vector>
 
-#include "base/pool.hpp"
+#include "base/grouping.hpp"
 
 namespace covey {
 namespace {
@@ -12,6 +12,17 @@ namespace {
 constexpr Index kNodesPerCheck = 1 << 14;
 // Of a node's degree. Rounding must not move a node back and forth for ever.
 constexpr double kLeastGain = 1e-9;
+
+// Nodes are visited in random order, so their links are fetched ahead: where they lie, then them.
+COVEY_INLINE void prefetch(const Graph& graph, std::int32_t later, std::int32_t soon) {
+  __builtin_prefetch(graph.starts + later);
+  __builtin_prefetch(graph.degrees + later);
+  for (const Index ahead : {0, 16, 32}) {
+    const Index edge = lesser<Index>(graph.starts[soon] + ahead, graph.starts[soon + 1]);
+    __builtin_prefetch(graph.neighbours + edge);
+    __builtin_prefetch(graph.weights + edge);
+  }
+}
 
 // Nodes in labelled groups, with each group's total degree.
 class Partition {
@@ -21,18 +32,21 @@ class Partition {
         penalty_(penalty),
         labels_(labels),
         totals_(graph.nodes, 0),
-        links_(graph.nodes, 0) {
+        links_(graph.nodes, 0),
+        linked_(graph.nodes + 1) {
     for (Index node = 0; node < graph.nodes; ++node) totals_[labels[node]] += graph.degrees[node];
   }
 
   // Moves the node to the best group among those of its allowed neighbours. True if it moved.
   template <class Allowed>
   bool move(std::int32_t node, Allowed allowed) {
-    for (auto edge = graph_.starts[node]; edge < graph_.starts[node + 1]; ++edge) {
-      const std::int32_t other = graph_.neighbours[edge];
-      if (other == node || !allowed(other)) continue;
-      if (links_[labels_[other]] == 0) linked_.push_back(labels_[other]);
-      links_[labels_[other]] += graph_.weights[edge];
+    // Without branches, which would be guessed wrong half the time.
+    Index count = 0;
+    for (auto edge = graph_.starts[node], end = graph_.starts[node + 1]; edge < end; ++edge) {
+      const std::int32_t other = graph_.neighbours[edge], group = linked_[count] = labels_[other];
+      const float weight = graph_.weights[edge] * ((other != node) & allowed(other));
+      count += (links_[group] == 0) & (weight > 0);
+      links_[group] += weight;
     }
     const double degree = graph_.degrees[node];
     const auto gain = [&](std::int32_t group) {
@@ -41,16 +55,15 @@ class Partition {
     const std::int32_t own = labels_[node];
     totals_[own] -= degree;
     double best = gain(own) + kLeastGain * degree;
-    for (const std::int32_t group : linked_) {
-      if (gain(group) > best) {
-        best = gain(group);
-        labels_[node] = group;
-      }
+    std::int32_t chosen = own;
+    for (const std::int32_t group : std::span(linked_.data(), count)) {
+      const double offered = gain(group);
+      chosen = offered > best ? group : chosen;
+      best = greater(best, offered);
       links_[group] = 0;
     }
-    linked_.clear();
-    totals_[labels_[node]] += degree;
-    return labels_[node] != own;
+    totals_[labels_[node] = chosen] += degree;
+    return chosen != own;
   }
 
  private:
@@ -58,7 +71,7 @@ class Partition {
   const double penalty_;
   std::int32_t* labels_;
   Buffer<double> totals_, links_;
-  std::vector<std::int32_t> linked_;
+  Buffer<std::int32_t> linked_;
 };
 
 }  // namespace
@@ -71,12 +84,13 @@ void move_nodes(const Graph& graph, double penalty, const std::int32_t* order,
   for (Index visit = 0; !queue.empty(); ++visit) {
     if (visit % kNodesPerCheck == 0) check_interrupt();
     const std::int32_t node = queue.front();
+    if (queue.size() > 8) prefetch(graph, queue[8], queue[4]);
     queue.pop_front();
     is_queued[node] = 0;
     if (!partition.move(node, [](std::int32_t) { return true; })) continue;
     for (auto edge = graph.starts[node]; edge < graph.starts[node + 1]; ++edge) {
       const std::int32_t other = graph.neighbours[edge];
-      if (is_queued[other] || communities[other] == communities[node]) continue;
+      if (is_queued[other] | (communities[other] == communities[node])) continue;
       is_queued[other] = 1;
       queue.push_back(other);
     }
@@ -91,11 +105,49 @@ void refine_communities(const Graph& graph, double penalty, const std::int32_t* 
   for (Index visit = 0; visit < graph.nodes; ++visit) {
     if (visit % kNodesPerCheck == 0) check_interrupt();
     const std::int32_t node = order[visit];
+    if (visit + 8 < graph.nodes) prefetch(graph, order[visit + 8], order[visit + 4]);
     const auto is_fellow = [&](std::int32_t other) {
       return communities[other] == communities[node];
     };
     if (!is_joined[node] && partition.move(node, is_fellow)) is_joined[pieces[node]] = 1;
   }
+}
+
+Links aggregate(const Graph& graph, const std::int32_t* labels, Index count) {
+  struct Link {
+    std::int32_t label;
+    float weight;
+  };
+  const Groups<std::int32_t> members(
+      graph.nodes, count, 4, [=](Index node, auto put) { put(labels[node], std::int32_t(node)); });
+  const Index block = divide_up(count, 128), edges = graph.starts[graph.nodes];
+  std::vector<std::vector<Link>> found(divide_up(count, block));
+  Links links{Buffer<std::int64_t>(count + 1, 0), {}, {}};
+  parallel_blocks(count, block, 8.0 * edges / count, [&](Index begin, Index end) {
+    Buffer<float> sums(count, 0);
+    Buffer<std::int32_t> linked(count + 1);
+    for (Index label = begin; label < end; ++label) {
+      Index size = 0;
+      for (const std::int32_t node : members[label]) {
+        for (Index edge = graph.starts[node]; edge < graph.starts[node + 1]; ++edge) {
+          const std::int32_t other = linked[size] = labels[graph.neighbours[edge]];
+          size += (sums[other] == 0) & (graph.weights[edge] > 0);
+          sums[other] += graph.weights[edge];
+        }
+      }
+      links.starts[label + 1] = size;
+      while (size-- > 0)
+        found[begin / block].push_back({linked[size], std::exchange(sums[linked[size]], 0)});
+    }
+  });
+  std::partial_sum(links.starts.data(), links.starts.data() + count + 1, links.starts.data());
+  links.neighbours = Buffer<std::int32_t>(links.starts[count]);
+  links.weights = Buffer<float>(links.starts[count]);
+  parallel_for(found.size(), 2.0 * links.starts[count], [&](Index part) {
+    for (Index at = links.starts[part * block]; const Link link : found[part])
+      links.neighbours[at] = link.label, links.weights[at++] = link.weight;
+  });
+  return links;
 }
 
 }  // namespace covey

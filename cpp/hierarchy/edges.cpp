@@ -145,7 +145,7 @@ Index write_linkage(Index size, std::span<const RowId> edges, const double* heig
     double* const row = out + 4 * count;
     row[0] = lesser(numbers[a], numbers[b]), row[1] = greater(numbers[a], numbers[b]);
     row[2] = heights[edge], row[3] = sizes[a] + sizes[b];
-    const RowId root = forest.join(a, b);
+    const RowId root = forest.join(a, b).first;
     numbers[root] = double(size + count++), sizes[root] = row[3];
   }
   return count;

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "base/pool.hpp"
+#include "base/grouping.hpp"
 
 namespace covey {
 namespace {
@@ -33,8 +33,6 @@ class ColourTable {
     return values_[starts_[cell_of(rgb)] + place_in_cell(rgb)];
   }
 
-  const Label* cell(Index cell) const { return starts_[cell] ? &values_[starts_[cell]] : nullptr; }
-
  private:
   Buffer<Label> starts_{kCells, 0}, values_{(kCells + 1) * kCellColours};
   Index used_ = 0;
@@ -53,42 +51,46 @@ COVEY_INLINE double cube_root(double x) {
 }  // namespace
 
 ColourHistogram count_colours(Pixels pixels) {
-  const Index parts = std::clamp<Index>(pixels.count >> 19, 1, std::min(thread_count(), 4));
-  std::vector<ColourTable> tables(parts);
-  parallel_for(parts, 8.0 * pixels.count, [&](Index part) {
-    ColourTable& table = tables[part];
-    const Index end = pixels.count * (part + 1) / parts;
-    for (Index i = pixels.count * part / parts; i < end; ++i) {
-      if (!pixels.alpha || pixels.alpha[i]) ++table[pixels.rgb + 3 * i];
+  // A bar is the cells of like red and green. Each is counted by itself, in the nearest cache.
+  constexpr Index kBarCells = 32, kBars = kCells / kBarCells,
+                  kBarColours = kBarCells * kCellColours;
+  const Groups<std::uint16_t> bars(pixels.count, kBars, 4, [=](Index i, auto put) {
+    const std::uint8_t* rgb = pixels.rgb + 3 * i;
+    const std::size_t colour = cell_of(rgb) * kCellColours + place_in_cell(rgb);
+    if (!pixels.alpha || pixels.alpha[i]) put(colour / kBarColours, colour % kBarColours);
+  });
+  struct Tally {
+    Label place, count;
+  };
+  std::vector<std::vector<Tally>> found(kBars);
+  parallel_for(kBars, 4.0 * pixels.count, [&](Index bar) {
+    if (bars[bar].empty()) return;
+    Buffer<Label> counts(kBarColours, 0);
+    for (const std::uint16_t place : bars[bar]) ++counts[place];
+    for (Label first = 0; first < kBarColours; first += kLanes<float>) {
+      Floats negated;
+      for (int lane = 0; lane < kLanes<float>; ++lane) negated[lane] = float(-counts[first + lane]);
+      for_each_bit(sign_bits(negated),
+                   [&](int bit) { found[bar].push_back({first + bit, counts[first + bit]}); });
     }
   });
 
-  ColourHistogram histogram;
-  for (Index cell = 0; cell < kCells; ++cell) {
-    Label totals[kCellColours];
-    bool is_used = false;
-    for (const ColourTable& table : tables) {
-      const Label* counts = table.cell(cell);
-      if (!counts) continue;
-      for (Index i = 0; i < kCellColours; ++i) totals[i] = (is_used ? totals[i] : 0) + counts[i];
-      is_used = true;
+  std::vector<Index> starts{0};
+  for (const auto& tallies : found) starts.push_back(starts.back() + tallies.size());
+  ColourHistogram histogram{
+      Buffer<std::uint8_t>(3 * starts.back()), Buffer<double>(starts.back()), {}};
+  std::uint8_t* const colours = histogram.colours.data();
+  parallel_for(kBars, 8.0 * starts.back(), [&](Index bar) {
+    for (Index at = starts[bar]; const auto [place, count] : found[bar]) {
+      colours[3 * at] = (bar >> 5) << 3 | (place >> 6 & 7);
+      colours[3 * at + 1] = (bar & 31) << 3 | (place >> 3 & 7);
+      colours[3 * at + 2] = (place >> 9) << 3 | (place & 7);
+      histogram.counts[at++] = count;
     }
-    if (!is_used) continue;
-    std::uint16_t places[kCellColours];
-    Index found = 0;
-    for (Index i = 0; i < kCellColours; ++i) places[found] = i, found += totals[i] != 0;
-    const Index first = histogram.counts.size();
-    histogram.cell_starts.push_back(first);
-    histogram.counts.resize(first + found);
-    histogram.colours.resize(3 * (first + found));
-    for (Index i = 0; i < found; ++i) {
-      std::uint8_t* rgb = &histogram.colours[3 * (first + i)];
-      rgb[0] = (cell >> 10) << 3 | places[i] >> 6;
-      rgb[1] = (cell >> 5 & 31) << 3 | (places[i] >> 3 & 7);
-      rgb[2] = (cell & 31) << 3 | (places[i] & 7);
-      histogram.counts[first + i] = totals[places[i]];
-    }
-  }
+  });
+  histogram.cell_starts = where<std::int64_t>(starts.back(), [=](Index at) {
+    return at == 0 || cell_of(colours + 3 * at) != cell_of(colours + 3 * at - 3);
+  });
   return histogram;
 }
 
@@ -96,7 +98,7 @@ void paint(Pixels pixels, const std::uint8_t* colours, const Label* values, Inde
            Label absent, Label* out) {
   ColourTable table;
   for (Index i = 0; i < count; ++i) table[colours + 3 * i] = values[i];
-  parallel_blocks(pixels.count, 1 << 19, 4, [&](Index begin, Index end) {
+  parallel_blocks(pixels.count, 1 << 15, 4, [&](Index begin, Index end) {
     const auto [rgb, alpha, _] = pixels;
     for (Index i = begin; i < end; ++i)
       out[i] = !alpha || alpha[i] ? table.at(rgb + 3 * i) : absent;

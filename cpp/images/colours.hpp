@@ -1,8 +1,6 @@
 // Passes over a picture's pixels, and over its distinct colours. A colour is three bytes.
 #pragma once
 
-#include <vector>
-
 #include "base/buffer.hpp"
 
 namespace covey {
@@ -14,10 +12,10 @@ struct Pixels {
 };
 
 struct ColourHistogram {
-  std::vector<std::uint8_t> colours;
-  std::vector<double> counts;
+  Buffer<std::uint8_t> colours;
+  Buffer<double> counts;
   // Colours come grouped by cell, a cube of 8 levels a side. Each cell's first colour:
-  std::vector<std::int64_t> cell_starts;
+  Buffer<std::int64_t> cell_starts;
 };
 
 ColourHistogram count_colours(Pixels pixels);

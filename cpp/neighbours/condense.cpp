@@ -1,79 +1,161 @@
+// Edges are taken one at a time, shortest first. That makes a binary tree of clusters, and those in
+// it that last for no range of lengths are then taken out, as equal edges are cut together.
 #include "neighbours/condense.hpp"
 
-#include "base/pool.hpp"
-#include "neighbours/forest.hpp"
+#include <tuple>
+
+#include "base/grouping.hpp"
+#include "base/shared.hpp"
 
 namespace covey {
+namespace {
 
-Condensed condense(Index points, const RowId* ends, const double* lengths, Index least_size,
-                   Label* clusters, double* exits) {
-  constexpr Label kNone = -1;
-  struct Group {
-    RowId size;
-    Label cluster;
-    RowId next;  // members that are in no cluster yet form a ring
-  };
-  Buffer<Group> groups(points);
-  for (Index point = 0; point < points; ++point) groups[point] = {1, kNone, RowId(point)};
-  Forest forest(points);
-  Condensed tree;
-  least_size = std::min(least_size, points);
-  auto new_cluster = [&] {
-    tree.parents.push_back(kNone);
-    tree.births.push_back(kInfinity<double>);
-    return Label(tree.parents.size() - 1);
-  };
+constexpr Label kNone = -1;
 
-  struct Part {
-    RowId root;  // as it was before this length
-    Group group;
-    RowId joined;
-  };
-  std::vector<Part> parts;
-  for (Index begin = 0, end; begin < points - 1; begin = end) {
-    if (begin % 65536 == 0) check_interrupt();
-    const double length = lengths[begin];
-    parts.clear();
-    for (end = begin; end < points - 1 && (end == begin || lengths[end] == length); ++end) {
-      if (end + 16 < points - 1)
-        forest.prefetch(ends[2 * end + 32]), forest.prefetch(ends[2 * end + 33]);
-      for (const RowId point : {ends[2 * end], ends[2 * end + 1]}) {
-        const RowId root = forest.root(point);
-        if (groups[root].size > 0) parts.push_back({root, groups[root], 0});
-        groups[root].size = 0;
-      }
-    }
-    for (Index edge = begin; edge < end; ++edge) forest.join(ends[2 * edge], ends[2 * edge + 1]);
-    for (Part& part : parts) part.joined = forest.root(part.root);
-    if (end - begin > 1)
-      std::sort(parts.begin(), parts.end(),
-                [](const Part& a, const Part& b) { return a.joined < b.joined; });
+struct Edge {
+  double length;
+  RowId a, b;
+};
 
-    for (auto first = parts.begin(), last = first; first != parts.end(); first = last) {
-      Index size = 0, large = 0;
-      Label cluster = kNone;
-      for (; last != parts.end() && last->joined == first->joined; ++last) {
-        size += last->group.size;
-        if (last->group.cluster != kNone) ++large, cluster = last->group.cluster;
-      }
-      if (large > 1 || (large == 0 && size >= least_size)) cluster = new_cluster();
-      for (auto part = first; part != last; ++part) {
-        if (cluster == kNone) {
-          std::swap(groups[first->root].next, groups[part->root].next);
-        } else if (part->group.cluster == kNone) {
-          for (RowId left = part->group.size, point = part->root; left > 0;
-               --left, point = groups[point].next) {
-            clusters[point] = cluster, exits[point] = length;
-          }
-        } else if (large > 1) {
-          tree.parents[part->group.cluster] = cluster;
-          tree.births[part->group.cluster] = length;
+// A set of points that grows until it first belongs to a cluster. Its root is its least point.
+struct Group {
+  RowId parent;
+  Label size;  // or, once it is in a cluster, ~cluster
+};
+
+struct Cluster {
+  double start;  // the length at which it forms
+  RowId least;   // of the points that formed it or its descendants
+  Label top;     // an ancestor or itself
+  Label parent = kNone;
+};
+
+class BinaryTree {
+ public:
+  BinaryTree(Index points, Index least_size, double* exits)
+      : groups(points), least_size_(std::min(least_size, points)), exits_(exits) {
+    parallel_each(points, 2, [&](Index point) { groups[point] = {RowId(point), 1}; });
+  }
+
+  void add(std::span<const Edge> edges) {
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      if (i % 65536 == 0) check_interrupt();
+      if (i + 32 < edges.size()) {
+        for (const RowId end : {edges[i + 32].a, edges[i + 32].b}) __builtin_prefetch(&groups[end]);
+        for (const RowId end : {edges[i + 16].a, edges[i + 16].b}) {
+          __builtin_prefetch(&groups[groups[end].parent]);
+          __builtin_prefetch(&exits_[groups[end].parent]);
         }
       }
-      groups[first->joined].size = RowId(size);
-      groups[first->joined].cluster = cluster;
+      join(root(edges[i].a), root(edges[i].b), edges[i].length);
     }
   }
+
+  // Any number of threads may ask at once.
+  RowId root(RowId at) {
+    for (;;) {
+      const RowId parent = load_shared(groups[at].parent),
+                  above = load_shared(groups[parent].parent);
+      if (parent == above) return parent;
+      store_shared(groups[at].parent, above);
+      at = above;
+    }
+  }
+
+  Buffer<Group> groups;
+  std::vector<Cluster> clusters;
+
+ private:
+  Label cluster_of(RowId group) {
+    Label at = ~groups[group].size;
+    while (clusters[at].top != at) at = clusters[at].top = clusters[clusters[at].top].top;
+    return at;
+  }
+
+  Label new_cluster(double length, RowId least) {
+    clusters.push_back({length, least, Label(clusters.size())});
+    return clusters.back().top;
+  }
+
+  void enter(RowId group, Label cluster, double length) {
+    groups[group].size = ~cluster, exits_[group] = length;
+    if (clusters[cluster].start == length)
+      clusters[cluster].least = lesser(clusters[cluster].least, group);
+  }
+
+  void join(RowId a, RowId b, double length) {
+    const RowId low = lesser(a, b), high = greater(a, b);
+    const bool a_is_in = groups[a].size < 0, b_is_in = groups[b].size < 0;
+    if (!a_is_in && !b_is_in) {
+      groups[high].parent = low;
+      if ((groups[low].size += groups[high].size) >= least_size_)
+        enter(low, new_cluster(length, low), length);
+    } else if (a_is_in != b_is_in) {
+      enter(a_is_in ? b : a, cluster_of(a_is_in ? a : b), length);
+    } else {
+      const Label left = cluster_of(a), right = cluster_of(b);
+      const Label both = new_cluster(length, lesser(clusters[left].least, clusters[right].least));
+      for (const Label child : {left, right}) clusters[child].parent = clusters[child].top = both;
+    }
+  }
+
+  const Index least_size_;
+  double* const exits_;
+};
+
+// Keeps the clusters that last, and gives each one of the binary tree its number among those.
+// Their order does not depend on which of several equal edges came first.
+Condensed lasting(std::vector<Cluster>& clusters, std::vector<Label>& numbers) {
+  const Label count = Label(clusters.size());
+  std::vector<Label> order, children(count), child(count, kNone);
+  for (Label at = count; at-- > 0;) {
+    Cluster& cluster = clusters[at];
+    const bool lasts = cluster.parent == kNone || cluster.start < clusters[cluster.parent].start;
+    cluster.top = lasts ? at : clusters[cluster.parent].top;
+    if (lasts) order.push_back(at);
+  }
+  std::ranges::reverse(order);
+  auto parent_of = [&](Label at) { return clusters[clusters[at].parent].top; };
+  const auto below_root = [&] { return std::span(order).first(order.size() - 1); };
+  for (const Label at : below_root()) {
+    const Label parent = parent_of(at);
+    if (children[parent]++ == 0 || clusters[at].least < clusters[parent].least)
+      clusters[parent].least = clusters[at].least, child[parent] = at;
+  }
+  std::ranges::sort(order, {},
+                    [&](Label at) { return std::tuple(clusters[at].start, clusters[at].least); });
+
+  // One with a single child is that child, grown.
+  Label kept = 0;
+  for (const Label at : order) numbers[at] = children[at] == 1 ? numbers[child[at]] : kept++;
+  Condensed tree{std::vector(kept, kNone), std::vector(kept, kInfinity<double>)};
+  for (const Label at : below_root()) {
+    if (children[parent_of(at)] == 1) continue;
+    tree.parents[numbers[at]] = numbers[parent_of(at)];
+    tree.births[numbers[at]] = clusters[parent_of(at)].start;
+  }
+  for (Label at = 0; at < count; ++at) numbers[at] = numbers[clusters[at].top];
+  return tree;
+}
+
+}  // namespace
+
+Condensed condense(Index points, const RowId* ends, const double* lengths, Index least_size,
+                   Label* homes, double* exits) {
+  const Buffer<Edge> edges = sorted(
+      points - 1, [=](Index i) { return Edge{std::abs(lengths[i]), ends[2 * i], ends[2 * i + 1]}; },
+      [](const Edge& edge) { return std::bit_cast<std::uint64_t>(edge.length); });
+  BinaryTree binary(points, least_size, exits);
+  binary.add({edges.data(), std::size_t(edges.size())});
+  std::vector<Label> numbers(binary.clusters.size());
+  Condensed tree = lasting(binary.clusters, numbers);
+  parallel_each(points, 20, [&](Index point) {
+    const RowId root = binary.root(RowId(point));
+    if (root != point) exits[point] = exits[root];
+    const Label entered = ~binary.groups[root].size, parent = binary.clusters[entered].parent;
+    const bool is_late = parent != kNone && binary.clusters[parent].start == exits[root];
+    homes[point] = numbers[is_late ? parent : entered];
+  });
   return tree;
 }
 

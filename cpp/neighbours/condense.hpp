@@ -13,9 +13,9 @@ struct Condensed {
   std::vector<double> births;  // the length below which a cluster is apart from its siblings
 };
 
-// The edges are sorted by length; equal ones are cut together. Writes the last cluster that each
+// Edges of equal length are cut together. Writes the last cluster that each
 // point belongs to, and the length below which it leaves that.
 Condensed condense(Index points, const RowId* ends, const double* lengths, Index least_size,
-                   Label* clusters, double* exits);
+                   Label* homes, double* exits);
 
 }  // namespace covey

@@ -129,7 +129,7 @@ void connect_members(const Space& space, double limit, const bool* members, Labe
             lanes &= lanes - 1;
             if (!Probe::kExact && probe.distance(lane, place) > limit) continue;
             const double ours = roots[lane], theirs = root;
-            root = forest.join(RowId(ours), root);
+            root = forest.join(RowId(ours), root).first;
             for (int v = 0; v < Probe::Values::kVectors; ++v) {
               const Doubles old = roots.vector(v);
               roots.set_vector(v, (old == ours) | (old == theirs) ? splat(double(root)) : old);
@@ -142,9 +142,8 @@ void connect_members(const Space& space, double limit, const bool* members, Labe
             [&](Node node) { unions.review(node); });
       });
 
-  parallel_blocks(tree.size(), 4, [&](Index begin, Index end) {
-    for (Index place = begin; place < end; ++place)
-      groups[place] = members[place] ? Label(forest.root(place)) : -1;
+  parallel_each(tree.size(), 4, [&](Index place) {
+    groups[place] = members[place] ? Label(forest.root(place)) : -1;
   });
 }
 
@@ -160,7 +159,7 @@ void find_nearest(const Space& space, double limit, const bool* seekers, const b
     matrix.read(tree.order()[b], y.data());
     return x < y;
   };
-  std::fill_n(nearest, tree.size(), -1);
+  parallel_each(tree.size(), 1, [=](Index place) { nearest[place] = -1; });
 
   probe_all(
       space, [=](Index place) { return seekers[place]; },

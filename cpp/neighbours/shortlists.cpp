@@ -4,6 +4,8 @@
 #include <numeric>
 #include <thread>
 
+#include "base/grouping.hpp"
+
 namespace covey {
 namespace {
 
@@ -14,27 +16,12 @@ constexpr Index kGuests = 16;           // are read at a time
 RowId scrambled(Index row, RowId target) { return target ^ (RowId(row) * 0x9e3779b1u >> 1); }
 
 // The rows that name each cell, where every row names `each` cells or -1.
-class RowsByCell {
- public:
-  RowsByCell(const Label* named, Index rows, Index each, Index cells) : starts_(cells + 1) {
-    for (Index i = 0; i < rows * each; ++i) starts_[named[i] + 1] += named[i] >= 0;
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    rows_.resize(starts_.back());
-    std::vector<Index> next(starts_);
-    for (Index row = 0; row < rows; ++row) {
-      for (const Label cell : std::span(named + row * each, each))
-        if (cell >= 0) rows_[next[cell]++] = RowId(row);
-    }
-  }
-
-  std::span<const RowId> operator[](Index cell) const {
-    return std::span(rows_).subspan(starts_[cell], starts_[cell + 1] - starts_[cell]);
-  }
-
- private:
-  std::vector<Index> starts_;
-  std::vector<RowId> rows_;
-};
+Groups<RowId> rows_by_cell(const Label* named, Index rows, Index each, Index cells) {
+  return {rows, cells, 4.0 * each, [=](Index row, auto put) {
+            for (const Label cell : std::span(named + row * each, each))
+              if (cell >= 0) put(cell, RowId(row));
+          }};
+}
 
 struct HostTile {
   // `scratch` has room for four rows.
@@ -71,7 +58,7 @@ Shortlists::Shortlists(const FloatRows& rows, const FloatRows& targets, Index le
     : rows_(rows),
       targets_(targets),
       length_(length),
-      entries_(rows.count() * length, kEmpty),
+      entries_(filled(rows.count() * length, kEmpty)),
       gates_(rows.count()) {}
 
 Label Shortlists::target(Index row, Index rank) const {
@@ -168,18 +155,24 @@ void Shortlists::hold(const std::vector<Meeting>& meetings, bool is_mutual) {
 void Shortlists::search(std::span<const RowId> rows) {
   std::vector<RowId> all(targets_.count());
   std::iota(all.begin(), all.end(), 0);
-  hold({{rows, all}}, false);
+  // A few rows among many targets are shared out by target.
+  const Index step = std::max<Index>({Index(all.size()) / 128, 4 * Index(rows.size()), 1024});
+  std::vector<Meeting> meetings;
+  for (Index first = 0, size = all.size(); first < size; first += step)
+    meetings.push_back({rows, std::span(all).subspan(first, lesser(step, size - first))});
+  hold(meetings, false);
 }
 
 void Shortlists::compare_within(const Label* homes, Index cells) {
-  const RowsByCell hosts(homes, count(), 1, cells);
+  const auto hosts = rows_by_cell(homes, count(), 1, cells);
   std::vector<Meeting> meetings;
   for (Index cell = 0; cell < cells; ++cell) meetings.push_back({hosts[cell], hosts[cell]});
   hold(meetings, false);
 }
 
 void Shortlists::visit(const Label* homes, Index cells, const Label* visits, Index each) {
-  const RowsByCell hosts(homes, count(), 1, cells), guests(visits, count(), each, cells);
+  const auto hosts = rows_by_cell(homes, count(), 1, cells),
+             guests = rows_by_cell(visits, count(), each, cells);
   std::vector<Meeting> meetings;
   for (Index cell = 0; cell < cells; ++cell) meetings.push_back({hosts[cell], guests[cell]});
   hold(meetings, true);
@@ -189,7 +182,7 @@ void Shortlists::suggest(const Label* homes, Index cells, const Label* seen, Ind
                          Index each, Label* out) const {
   // Longer lists would add quadratic work, and few new cells.
   const Index voters = lesser<Index>(length_, 24);
-  const RowsByCell residents(homes, count(), 1, cells);
+  const auto residents = rows_by_cell(homes, count(), 1, cells);
   Buffer<Label> homes_near(count() * voters);  // `cells` stands for none
   parallel_blocks(count(), 5.0 * voters, [&](Index begin, Index end) {
     for (Index row = begin; row < end; ++row) {

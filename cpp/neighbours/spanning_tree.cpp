@@ -2,6 +2,7 @@
 //
 // Which of several equal edges is taken depends on the threads' timing. The groups that are joined
 // at each length do not.
+#include <atomic>
 #include <stdexcept>
 
 #include "neighbours/forest.hpp"
@@ -25,51 +26,52 @@ class Boruvka {
                                                   [](double a, double b) { return lesser(a, b); })),
         forest_(size_),
         groups_(size_),
-        partners_(size_, kNone),
+        partners_(size_),
         lengths_(size_),
         at_least_(size_),
         shortest_(size_),
-        has_listed_(size_, true) {
-    std::copy_n(floors, size_, at_least_.data());
+        has_listed_(size_) {
+    parallel_each(size_, 4, [&](Index place) {
+      partners_[place] = kNone, at_least_[place] = floors[place], has_listed_[place] = true;
+    });
   }
 
   void run(RowId* ends, double* lengths) {
-    for (Index edges = 0; edges < size_ - 1;) {
-      for_each_place(8, [&](Index place) {
+    for (Index groups = size_; groups > 1;) {
+      parallel_each(size_, 8, [&](Index place) {
         groups_[place] = forest_.root(place), shortest_[place] = kInfinity<double>;
       });
-      for_each_place(kept_ + 8, [&](Index place) { reuse_known_edges(place); });
+      parallel_each(size_, kept_ + 8, [&](Index place) { reuse_known_edges(place); });
       search();
-      const Index before = edges;
-      for (Index place = 0; place < size_; ++place) {
-        double& shortest = shortest_[groups_[place]];
-        if (partners_[place] == kNone || lengths_[place] != shortest) continue;
-        shortest = -1;  // one edge per group
-        // Equal edges can close a cycle, and then the last is not needed.
-        if (forest_.root(place) == forest_.root(partners_[place])) continue;
-        forest_.join(RowId(place), partners_[place]);
-        ends[2 * edges] = RowId(place), ends[2 * edges + 1] = partners_[place];
-        lengths[edges++] = lengths_[place];
-      }
-      if (edges == before)
+      std::atomic<Index> joins = 0;
+      parallel_blocks(size_, 8, [&](Index begin, Index end) {
+        Index own = 0;
+        for (Index place = begin; place < end; ++place) own += take_edge(place, ends, lengths);
+        joins += own;
+      });
+      if (joins == 0)
         throw std::invalid_argument("distances between rows are too large for float64");
+      groups -= joins;
     }
   }
 
  private:
-  template <class Body>
-  void for_each_place(double cycles, Body body) {
-    parallel_blocks(size_, cycles, [&](Index begin, Index end) {
-      for (Index place = begin; place < end; ++place) body(place);
-    });
+  // Adds the place's edge to the tree, if it is the one for its group.
+  bool take_edge(Index place, RowId* ends, double* lengths) {
+    if (partners_[place] == kNone) return false;
+    double &shortest = shortest_[groups_[place]], length = lengths_[place];
+    if (length != load_shared(shortest) || !replace_shared(shortest, length, -1.0)) return false;
+    const auto [root, former_root] = forest_.join(RowId(place), partners_[place]);
+    // Equal edges can close a cycle, and then the last is not needed.
+    if (root == former_root) return false;
+    const Index edge = former_root - 1;  // every place but the first stops being a root once
+    ends[2 * edge] = RowId(place), ends[2 * edge + 1] = partners_[place], lengths[edge] = length;
+    return true;
   }
 
   void offer(Index place, RowId partner, double length) {
     partners_[place] = partner, lengths_[place] = length;
-    double& shortest = shortest_[groups_[place]];
-    for (double seen = load_shared(shortest);
-         length < seen && !replace_shared(shortest, seen, length);) {
-    }
+    lower_shared(shortest_[groups_[place]], length);
   }
 
   // The last round's edge, if it still leads out of the group, or a better one to a listed

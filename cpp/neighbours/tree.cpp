@@ -85,7 +85,7 @@ Tree::Tree(const Matrix& matrix, Index leaf_size)
   for (std::vector<Node> level{root()}; !level.empty();) {
     std::vector<Node> large;
     for (Node node : level)
-      (node.end_leaf - node.first_leaf > kBranchLeaves ? large : branches_).push_back(node);
+      (node.end_leaf - node.first_leaf > branch_leaves() ? large : branches_).push_back(node);
     parallel_for(large.size(), size_ * (columns_ + 4.0), [&](Index i) { split(large[i]); });
     level.clear();
     for (Node node : large) level.push_back(node.left()), level.push_back(node.right());

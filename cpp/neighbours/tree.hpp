@@ -46,7 +46,7 @@ class Tree {
   Buffer<T> summarise(OfPlace of_place, Combine combine) const;
 
  private:
-  static constexpr Index kBranchLeaves = 256;
+  Index branch_leaves() const { return greater<Index>(root().end_leaf / 100, 8); }
 
   template <class Visit>
   static void bottom_up(Node node, Index most_leaves, Visit& visit);
@@ -75,7 +75,7 @@ template <class Visit>
 void Tree::for_each_node_bottom_up(double cycles_per_place, Visit visit) const {
   parallel_for(branches_.size(), size_ * cycles_per_place,
                [&](Index i) { bottom_up(branches_[i], 0, visit); });
-  bottom_up(root(), kBranchLeaves, visit);
+  bottom_up(root(), branch_leaves(), visit);
 }
 
 template <class T, class OfPlace, class Combine>

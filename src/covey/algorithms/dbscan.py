@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey._types import NOISE, Array, Floats, Labels, Mask
+from covey._types import NOISE, Floats, Labels, Mask
 from covey.neighbours.protocol import Neighbours
+from covey.rows.parallel import gathered, numbered_in_order
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,7 @@ def fit_dbscan(
     groups = neighbours.groups_within(eps, anchors)
     if seekers.any() and anchors.any():
         nearest = neighbours.nearest(eps, seekers, anchors)
-        groups[seekers] = np.where(nearest >= 0, groups[nearest], NOISE)
+        groups[seekers] = np.where(nearest >= 0, gathered(groups, nearest), NOISE)
     roles = neighbours.by_row((core & (groups != NOISE)).view(np.uint8) + anchors)
-    # Few distinct numbers make the steps over all rows cheap.
-    groups = neighbours.by_row(numbered_in_order(groups))
-    return DBSCANFit(numbered_in_order(groups, roles == 2), roles > 0, roles == 2)
-
-
-def numbered_in_order(groups: Array, leaders: Mask | None = None) -> Labels:
-    """Renumbers groups from 0 in the order of their first row, or first leader. Noise stays."""
-    led = groups if leaders is None else groups[leaders]
-    firsts = np.full(int(groups.max()) + 2, len(groups), np.int32)
-    # Only a row that differs from the one before can be a first.
-    changes = np.flatnonzero(np.diff(led, prepend=np.int32(NOISE))).astype(np.int32)
-    np.minimum.at(firsts, led[changes], changes)
-    used = np.flatnonzero(firsts[:-1] < len(groups))
-    numbers = np.full(len(firsts), NOISE, np.int32)
-    numbers[used[np.argsort(firsts[used])]] = np.arange(len(used))
-    return numbers[groups]
+    anchors = roles == 2
+    return DBSCANFit(numbered_in_order(neighbours.by_row(groups), anchors)[0], roles > 0, anchors)

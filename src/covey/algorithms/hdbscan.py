@@ -8,9 +8,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from covey import _core
+from covey._cached import cached_property
 from covey._types import NOISE, Array, Floats, Labels, Mask
-from covey.algorithms.dbscan import numbered_in_order
 from covey.neighbours.protocol import SpanningTree
+from covey.rows.parallel import gathered, numbered_in_order
 
 
 @dataclass(frozen=True)
@@ -37,35 +38,31 @@ class Hierarchy:
     """
 
     def __init__(self, tree: SpanningTree, min_cluster_size: int) -> None:
-        order = np.argsort(tree.lengths)
-        self.parents, self.births, self.homes, self.exits = _core.condense(
-            tree.ends.take(order, axis=0), tree.lengths[order], min_cluster_size
-        )
+        condensed = _core.condense(tree.ends, tree.lengths, min_cluster_size)
+        self.parents, self.births, self.homes, self.exits = condensed
         self.root = len(self.parents) - 1
-        sizes = np.bincount(self.homes, minlength=len(self.parents)).tolist()
+        sizes = _core.weigh_labels(self.homes, len(self.parents)).astype(int).tolist()
         for child, parent in enumerate(self.parents[:-1].tolist()):
             sizes[parent] += sizes[child]
         self.sizes = np.array(sizes)
-        positive = tree.lengths[(tree.lengths > 0) & (tree.lengths < np.inf)]
-        self._unit = positive.min() if len(positive) else 1.0
 
-    def densities(self, distances: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            return self._unit / np.abs(distances)  # a given matrix may hold -0
-
-    def stabilities(self) -> Floats:
-        """Per cluster, the sum over its rows of the range of density for which they are in it."""
-        born, parents = self.densities(self.births), self.parents[:-1]
-        own = np.bincount(self.homes, self.densities(self.exits) - born[self.homes], len(born))
-        below = np.bincount(parents, self.sizes[:-1] * (born[:-1] - born[parents]), len(born))
-        return np.add(own, below, dtype=np.float64)
-
+    @cached_property
     def deaths(self) -> Floats:
         """Per cluster, the least distance at which it still stands; above zero if possible."""
         least = np.full(len(self.parents), np.inf)
-        np.minimum.at(least, self.homes, np.where(self.exits > 0, self.exits, np.inf))
+        exits = self.exits if self.exits.all() else np.where(self.exits > 0, self.exits, np.inf)
+        np.minimum.at(least, self.homes, exits)
         np.minimum.at(least, self.parents[:-1], self.births[:-1])
         return np.where(least < np.inf, least, 0)
+
+    def stabilities(self) -> Floats:
+        """Per cluster, the sum over its rows of the range of density for which they are in it."""
+        unit = min(self.deaths[self.deaths > 0].tolist(), default=1.0)  # so that none overflows
+        with np.errstate(divide="ignore"):
+            born, spans, parents = unit / self.births, unit / self.exits, self.parents[:-1]
+        spans -= gathered(born, self.homes)
+        below = np.bincount(parents, self.sizes[:-1] * (born[:-1] - born[parents]), len(born))
+        return _core.weigh_labels(self.homes, len(born), spans) + below
 
     def topmost(self, marked: Mask) -> Array:
         """For each cluster, its highest marked ancestor or itself, or -1."""
@@ -89,19 +86,17 @@ def fit_hdbscan(tree: SpanningTree, selection: Selection) -> HDBSCANFit:
     if selection.epsilon > 0:
         marked = _no_finer_than(hierarchy, marked, selection)
 
-    chosen, deaths = hierarchy.topmost(marked)[hierarchy.homes], hierarchy.deaths()
-    reaches = np.nextafter(hierarchy.births, 0)
-    # The root holds every row at some distance, so it is taken where it is tightest.
-    reaches[root] = selection.epsilon or deaths[root]
-    chosen[hierarchy.exits > reaches[chosen]] = NOISE
-    labels = numbered_in_order(chosen)
+    tops, deaths = hierarchy.topmost(marked).astype(np.int32), hierarchy.deaths
+    chosen, reaches = gathered(tops, hierarchy.homes), np.nextafter(hierarchy.births, 0)
+    if marked[root]:  # it holds every row at some distance, so it is taken where it is tightest
+        reaches[root] = selection.epsilon or deaths[root]
+        chosen[hierarchy.exits > reaches[root]] = NOISE
+    labels, clusters = numbered_in_order(chosen)
 
-    members = labels != NOISE
-    clusters = np.empty(labels.max() + 1, int)
-    clusters[labels[members]] = chosen[members]
-    probabilities = members.astype(np.float64)
-    fading = members & (hierarchy.exits > deaths[chosen])
-    probabilities[fading] = deaths[chosen[fading]] / hierarchy.exits[fading]
+    probabilities = gathered(deaths, chosen)
+    with np.errstate(all="ignore"):  # a row that lasts to the end has 1, even at no distance
+        np.fmin(np.divide(probabilities, hierarchy.exits, out=probabilities), 1, out=probabilities)
+    probabilities *= labels != NOISE
     return HDBSCANFit(labels, probabilities, reaches[clusters])
 
 
@@ -147,4 +142,4 @@ def cut(tree: SpanningTree, distance: float, min_cluster_size: int) -> Labels:
     graph = sparse.coo_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(count, count))
     groups = csgraph.connected_components(graph, directed=False)[1]
     kept = (np.bincount(groups)[groups] >= min_cluster_size) & (tree.core_distances <= distance)
-    return numbered_in_order(np.where(kept, groups, NOISE))
+    return numbered_in_order(np.where(kept, groups, NOISE))[0]

@@ -55,7 +55,5 @@ def find_far_groups(rows: LocalRows, sample: Floats, rng: np.random.Generator) -
 
 def _distances(rows: LocalRows, centres: Floats) -> Floats:
     """From each row to the nearest centre."""
-    labels, step = rows.nearest(centres), max(2**16 // rows.columns, 1)
-    blocks = (slice(first, first + step) for first in range(0, rows.count, step))
-    offsets = (rows.take(block) - centres[labels[block]] for block in blocks)
-    return np.sqrt(np.concatenate([np.einsum("ij,ij->i", part, part) for part in offsets]))
+    squares = rows.matrix.squares_to(0, centres, rows.nearest(centres))
+    return np.sqrt(squares, out=squares)

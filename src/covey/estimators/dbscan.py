@@ -6,11 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey import _core
 from covey._types import NOISE, Labels, Mask
 from covey.algorithms.dbscan import fit_dbscan
 from covey.estimators.density import Algorithm, DensityEstimator
 from covey.estimators.parameters import Count, NonNegative, Positive, check_parameters
 from covey.rows.checks import checked_weights
+from covey.rows.parallel import gathered
 
 
 class DBSCAN(DensityEstimator):
@@ -80,11 +82,11 @@ class DBSCAN(DensityEstimator):
         weights = checked_weights(sample_weight, values.shape[0], allow_negative=True)
         fit = fit_dbscan(self._neighbours(values), float(self.eps), int(self.min_samples), weights)
         self.labels_ = fit.labels
-        self.core_sample_indices_ = core = np.flatnonzero(fit.core)
+        self.core_sample_indices_ = core = _core.nonzero(fit.core)
         self.components_ = (
-            values.take(core, axis=0) if isinstance(values, np.ndarray) else values[core]
+            gathered(values, core) if isinstance(values, np.ndarray) else values[core]
         )
-        self._anchors = fit.anchors[core]
+        self._anchors = gathered(fit.anchors, core)
         return self
 
     def fit_predict(

@@ -45,7 +45,7 @@ class Communities:
     ) -> None:
         distinct = rows.matrix.distinct(rows.count)
         assert distinct is not None
-        self._firsts, self._kinds = distinct
+        self._firsts, self._kinds, _ = distinct
         self._values, self._rows, self._seed, self._device = values, rows, seed, device
         self._count, self._is_wide = len(self._firsts), rows.columns > WIDE
         self._answers: dict[int | None, list[tuple[Model, Labels]]] = {}

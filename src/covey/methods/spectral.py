@@ -32,7 +32,7 @@ class Spectral(Method):
     def fit(self, problem: Problem, params: FitParams) -> Fit:
         rows, distinct = problem.rows, problem.rows.matrix.distinct(problem.rows.count)
         assert distinct is not None
-        firsts, kinds = distinct
+        firsts, kinds, _ = distinct
         points, facts, usual = problem.values[firsts], {}, None
         labels: Labels = np.arange(len(points), dtype=np.int32)
         confidence: Floats = np.ones(len(points))

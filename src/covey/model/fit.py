@@ -8,14 +8,16 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from covey import _core
 from covey._types import NOISE, Array, Floats, Labels
 from covey.model.model import Model
 from covey.model.predictors import Anchors
 from covey.options import FitParams
+from covey.rows.checks import matrix_of, readable
+from covey.rows.parallel import gathered
 
 Verdict = Literal["separated", "overlapping", "none"]
 
-_BLOCK_ROWS = 1 << 20
 _LEAST_DRAWN = 20  # of each cluster, so that a sample leaves none out
 _MOST_CLUSTERS = 200
 
@@ -80,7 +82,7 @@ class Fit:
         numbers = numbers_by_size(self.centres, sizes)
         return replace(
             self,
-            labels=numbers[self.labels],
+            labels=gathered(numbers, self.labels),
             centres=self.centres[size_order(self.centres, sizes)[: np.count_nonzero(sizes)]],
             model=msgspec.structs.replace(self.model, label_map=numbers[self.model.label_map]),
         )
@@ -99,11 +101,8 @@ def check_alternative(alternative: int, answers: int) -> None:
 
 
 def cluster_sizes(labels: Labels, k: int, weights: Array | None = None) -> Array:
-    sizes = np.zeros(k + 1)
-    for first in range(0, len(labels), _BLOCK_ROWS):  # as bincount makes a wide copy
-        block = slice(first, first + _BLOCK_ROWS)
-        sizes += np.bincount(labels[block] + 1, None if weights is None else weights[block], k + 1)
-    return np.ceil(sizes[1:]).astype(np.int64)  # so that a light cluster is not empty
+    sizes = _core.weigh_labels(labels, k + 1, weights)[:k]
+    return np.ceil(sizes).astype(np.int64)  # so that a light cluster is not empty
 
 
 def weighted_shares(labels: Labels, k: int, weights: Floats) -> Floats:
@@ -123,13 +122,9 @@ def numbers_by_size(centres: Floats, sizes: Array) -> Labels:
 
 def cluster_means(values: Array, labels: Array, weights: Floats | None = None) -> Floats:
     """The mean of each label from 0 up; the first row where a label has none."""
-    bins, origin = labels + 1, values[0].astype(np.float64)
-    fractions = (1 if weights is None else weights) / np.bincount(bins, weights).take(bins)
-    offsets = [
-        np.bincount(bins, (column - start) * fractions)[1:]
-        for column, start in zip(values.T, origin, strict=True)
-    ]
-    return origin + np.column_stack(offsets)
+    origin, totals = values[0].astype(float), _core.weigh_labels(labels, labels.max() + 2, weights)
+    matrix = matrix_of(readable(values), None if weights is None else weights.astype(float))
+    return origin + _core.sum_by_label(matrix, labels, origin, np.where(totals, totals, 1))[:-1]
 
 
 def sample_of_clusters(labels: Array, most: int) -> Array:

@@ -9,6 +9,7 @@ from covey.neighbours.protocol import SpanningTree
 from covey.rows.blocks import CentredBlocks
 from covey.rows.duplicates import merge_duplicates
 from covey.rows.local import LocalRows
+from covey.rows.parallel import gathered
 from covey.rows.sketch import Sketch
 
 # Up to this many columns the tree measures rows itself. Beyond, a screen is quicker.
@@ -30,12 +31,10 @@ class CoordinateNeighbours:
         merged = merge_duplicates(rows.values, None, shrink=1)
         points = LocalRows(merged.values) if merged else rows
         self._space = Arrangement(points, metric).space(points)
-        order = self._space.order()
-        self._copies = merged.weights[order] if merged else None
-        self._row_of_point = merged.firsts[order] if merged else order
-        point_of_kind = np.empty(len(order), np.uint32)
-        point_of_kind[order] = np.arange(len(order), dtype=np.uint32)
-        self._point_of_row = point_of_kind[merged.kinds] if merged else point_of_kind
+        order, places = self._space.order_and_places()
+        self._copies = gathered(merged.weights, order) if merged else None
+        self._row_of_point = gathered(merged.firsts, order) if merged else order
+        self._point_of_row = gathered(places, merged.kinds) if merged else places
 
     def point_weights(self, weights: Floats | None) -> Floats | None:
         if weights is None:
@@ -43,7 +42,7 @@ class CoordinateNeighbours:
         return np.bincount(self._point_of_row, weights).astype(np.float64, copy=False)
 
     def by_row(self, by_point: Array) -> Array:
-        return by_point[self._point_of_row]
+        return gathered(by_point, self._point_of_row)
 
     def weights_within(self, radius: float, weights: Floats | None, enough: float) -> Floats:
         return self._space.weigh_neighbourhoods(self._metric.limit(radius), weights, enough)
@@ -68,7 +67,7 @@ class CoordinateNeighbours:
     def k_nearest(self, k: int) -> Array:
         """Each row's k nearest, from itself outwards. Equal rows go by the first one."""
         points = self._space.find_k_nearest(k, self._copies, k, True)[1]
-        return self.by_row(self._row_of_point[points]).astype(np.intp)
+        return self.by_row(gathered(self._row_of_point, points)).astype(np.intp)
 
     def spanning_tree(self, min_samples: int, alpha: float) -> SpanningTree:
         metric = self._metric
@@ -82,9 +81,9 @@ class CoordinateNeighbours:
         if alpha != 1:
             at_floor = reduced == floors[ends].max(axis=1)
             lengths = np.maximum(np.where(at_floor, 0, lengths / alpha), cores[ends].max(axis=1))
-        ends, cores = self._row_of_point[ends], cores.take(self._point_of_row)
+        ends, cores = gathered(self._row_of_point, ends), self.by_row(cores)
         if self._copies is not None:
-            firsts = self._row_of_point[self._point_of_row]
+            firsts = self.by_row(self._row_of_point)
             repeats = np.flatnonzero(firsts != np.arange(self.count)).astype(np.uint32)
             ends = np.vstack([ends, np.column_stack([repeats, firsts[repeats]])])
             lengths = np.append(lengths, cores[repeats])

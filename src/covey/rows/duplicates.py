@@ -7,6 +7,7 @@ import numpy as np
 
 from covey._types import Array, Floats
 from covey.rows.checks import matrix_of
+from covey.rows.parallel import gathered
 
 FEWEST_ROWS = 2000
 
@@ -25,11 +26,11 @@ def merge_duplicates(values: Array, weights: Floats | None, shrink: float) -> Me
         return None
     # If rows come in fours, a sample of 8 * sqrt(count) of them has about 96 equal pairs. A heap
     # that shows under four is so small that comparing all its pairs costs no more than a pass.
-    drawn = np.random.default_rng(0).integers(count, size=8 * math.isqrt(count))
-    sample = values[np.unique(drawn)]
+    drawn = np.sort(np.random.default_rng(0).integers(count, size=8 * math.isqrt(count)))
+    sample = gathered(values, drawn[np.append(True, drawn[1:] > drawn[:-1])])
     if matrix_of(sample).distinct(int(len(sample) - max(12 * (shrink - 1), 4))) is None:
         return None
-    if (found := matrix_of(values).distinct(int(count / shrink))) is None:
+    if (found := matrix_of(values, weights).distinct(int(count / shrink))) is None:
         return None
-    firsts, kinds = found
-    return Merged(values[firsts], np.bincount(kinds, weights).astype(np.float64), firsts, kinds)
+    firsts, kinds, totals = found
+    return Merged(gathered(values, firsts), totals, firsts, kinds)

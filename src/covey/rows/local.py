@@ -10,6 +10,7 @@ from covey.rows.blocks import CentredBlocks
 from covey.rows.checks import checked_weights, finite_ranges, matrix_of, no_direction, readable
 from covey.rows.duplicates import merge_duplicates
 from covey.rows.homes import is_mapped
+from covey.rows.parallel import gathered
 from covey.rows.protocols import Gaussians, Moments, Sample, Seeder, Totals
 from covey.rows.sampling import canonical_order, coreset, distinct_rows, inverted, weighted_sample
 from covey.rows.sketch import Sketch, best_sketch, leading_axes
@@ -160,7 +161,7 @@ class LocalRows:
         return rows
 
     def expanded(self, labels: Labels) -> Labels:
-        return labels if self._kinds is None else _core.looked_up(labels, self._kinds)
+        return labels if self._kinds is None else gathered(labels, self._kinds)
 
     def holding(self, points: Floats, weights: Floats) -> "LocalRows":
         return LocalRows(points, weights)

@@ -34,7 +34,7 @@ class Leaves(NamedTuple):
         """The distinct rows, in an order of their own, so that the rows' order breaks no tie."""
         found = rows.matrix.distinct(rows.count)
         assert found is not None
-        firsts, kinds = found
+        firsts, kinds, _ = found
         order = canonical_order(
             rows if len(firsts) == rows.count else LocalRows(rows.values[firsts])
         )
