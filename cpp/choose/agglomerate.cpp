@@ -10,9 +10,9 @@
 namespace covey {
 namespace {
 
-class Groups {
+class Gaussians {
  public:
-  Groups(const Matrix& matrix, const double* grains)
+  Gaussians(const Matrix& matrix, const double* grains)
       : d_(matrix.columns),
         step_(3 + d_ + d_ * d_),
         records_((matrix.rows + 1) * step_, 0),
@@ -86,7 +86,7 @@ struct Offer {
 
 Index agglomerate(const Matrix& matrix, const double* grains, const RowId* edges, Index edge_count,
                   RowId* merges, double* costs) {
-  Groups groups(matrix, grains);
+  Gaussians groups(matrix, grains);
   Forest forest(matrix.rows);
   std::priority_queue<Offer> offers;
   std::unordered_map<std::uint64_t, RowId> offered_sizes(4 * edge_count);

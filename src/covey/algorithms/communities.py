@@ -38,12 +38,9 @@ class Graph:
 
     def aggregated(self, labels: Labels) -> "Graph":
         """The graph with one node for each label."""
-        links, members = self.links, membership(labels)
-        # The product adds up the entries that now share a column.
-        to_labels = sparse.csr_array(
-            (links.data, labels[links.indices], links.indptr), members.shape
-        )
-        return Graph(members.T.tocsr() @ to_labels)
+        starts, neighbours, weights = _core.aggregate_graph(*self._arrays, labels)
+        starts = starts.astype(self.links.indptr.dtype)  # or the neighbours would be widened too
+        return Graph(sparse.csr_array((weights, neighbours, starts), (len(starts) - 1,) * 2))
 
     def leaks(self, labels: Labels) -> Floats:
         """For each label, the share of its nodes' weight that goes to other labels."""
@@ -121,7 +118,14 @@ def leiden(graph: Graph, resolution: float, rng: np.random.Generator) -> Labels:
         if pieces.max() + 1 == graph.count:
             return pieces[nodes]
         graph, nodes = graph.aggregated(pieces), pieces[nodes]
-        labels = labels[np.unique(pieces, return_index=True)[1]]
+        labels = _by_piece(labels, pieces)
+
+
+def _by_piece(labels: Labels, pieces: Labels) -> Labels:
+    """The label that each piece's nodes share."""
+    shared = np.empty(pieces.max() + 1, np.int32)
+    shared[pieces] = labels
+    return shared
 
 
 def membership(labels: Array) -> sparse.csr_array:

@@ -4,14 +4,21 @@ import numpy as np
 
 from covey._blas import one_blas_thread
 from covey._cached import cached_property
-from covey._types import Array, Floats, Labels
-from covey.algorithms.communities import membership, renumbered
+from covey._types import NOISE, Array, Floats, Labels
+from covey.algorithms.communities import renumbered
 from covey.algorithms.kmeans import fit_kmeans
 from covey.choose.sample import FEWEST_ROWS
 from covey.methods.graph_layers import Layers
 from covey.methods.graph_model import fit_pieces
 from covey.methods.graph_null import beats_clouds
-from covey.model.fit import Fit, Verdict, best_by_k, check_alternative, sample_of_clusters
+from covey.model.fit import (
+    Fit,
+    Verdict,
+    best_by_k,
+    check_alternative,
+    cluster_means,
+    sample_of_clusters,
+)
 from covey.model.model import Model
 from covey.model.predictors import Centres
 from covey.model.projection import Projection, principal_components, unit_length
@@ -89,10 +96,11 @@ class Communities:
         if self._count > 1:
             layers = self._layers
             facts = {"neighbours": layers.neighbours, "is_approximate": not layers.is_exact}
+        centres = cluster_means(self._values, labels)
         is_chosen = k is None and not alternative and self.has_groups
         return Fit(
             labels,
-            self._means(labels, np.arange(len(labels)), model.predictor.k),
+            np.pad(centres, [(0, model.predictor.k - len(centres)), (0, 0)]),
             model,
             dict(facts),
             confidence,
@@ -116,7 +124,7 @@ class Communities:
         return self._layers_of(nodes, self._device)
 
     def _layers_of(self, nodes: Array, device: str | None = None) -> Layers:
-        origin = nodes.mean(axis=0, dtype=np.float64) if self._is_wide else None
+        origin = cluster_means(nodes, np.zeros(len(nodes), np.int32))[0] if self._is_wide else None
         return Layers(nodes, origin, self._seed, device)
 
     @cached_property
@@ -138,13 +146,11 @@ class Communities:
         step = _BLOCK_VALUES // max(self._rows.columns, _COMPONENTS[1]) + 1
         return [slice(first, first + step) for first in range(0, count, step)]
 
-    def _means(self, labels: Labels, rows: Array, k: int) -> Floats:
-        """The mean of these rows for each label, in one pass and with no copy of them all."""
-        shares, means = 1 / np.bincount(labels)[labels], np.zeros((k, self._rows.columns))
-        for block in self._blocks(len(rows)):
-            members = membership(labels[block]).T.multiply(shares[block])
-            means[: members.shape[0]] += members @ self._values[rows[block]]
-        return means
+    def _means(self, labels: Labels) -> Floats:
+        """The mean for each label of the distinct rows."""
+        of_row = np.full(self._rows.count, NOISE, np.int32)
+        of_row[self._firsts] = labels
+        return cluster_means(self._values, of_row)
 
     def _partitions(self, k: int | None) -> list[Labels]:
         """The distinct rows' labels in each answer."""
@@ -159,7 +165,7 @@ class Communities:
 
     def _joined(self, labels: Labels) -> list[Labels]:
         """Communities of the clusters' means, if any: no resolution joins what no link does."""
-        means = self._means(labels, self._firsts, labels.max() + 1)
+        means = self._means(labels)
         layers = self._layers_of(means)
         joined = [layers.labels(layer)[labels] for layer in layers.chosen[:1]]
         return [coarser for coarser in joined if 0 < coarser.max() < labels.max() / 2]
@@ -180,7 +186,7 @@ class Communities:
         graph, grains = self._layers.ladder.graph, self._layers.ladder.grains
         if graph.count < _GRAINS_PER_CLUSTER * k:
             graph, grains = self._layers.graph, np.arange(self._count, dtype=np.int32)
-        means = self._projection.transform(self._means(grains, self._firsts, graph.count))
+        means = self._projection.transform(self._means(grains))
         # A trace of each point stays, so that no two become one.
         points = graph.smoothed(means, _SMOOTHINGS) + 1e-4 * means
         rows = LocalRows(unit_length(points) if self._is_wide else points, np.bincount(grains))
