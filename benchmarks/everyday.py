@@ -21,6 +21,7 @@ from covey._types import Array
 
 _SKLEARN_HOMES = {"GaussianMixture": "mixture", "PCA": "decomposition"}
 _SILHOUETTE_ROWS = 5000  # of the peer's sample, where covey gives a verdict
+_USUAL_KS = range(2, 16)
 _SCRIPTS = {
     "cluster": """
 import sys, pandas as pd
@@ -169,16 +170,17 @@ def _agreement(name: str, count: int, setting: Setting) -> Any:
     return lambda: (counts := table())[matched(counts, maximize=True)].sum() / count
 
 
-def _judged_kmeans(setting: Setting, X: Array, ks: range) -> float:
+def _judged_kmeans(setting: Setting, X: Array, ks: range) -> tuple[float, int]:
+    """The best silhouette, and its k."""
     score = partial(import_module("sklearn.metrics").silhouette_score, sample_size=_SILHOUETTE_ROWS)
-    return max(score(X, setting.estimator("KMeans", k).fit_predict(X)) for k in ks)
+    return max((score(X, setting.estimator("KMeans", k).fit_predict(X)), k) for k in ks)
 
 
 def _cluster(rows: str, k: int | None, setting: Setting) -> Any:
     X = setting.rows(rows)
     if setting.is_covey:
         return partial(import_module("covey").cluster, X, k=k or "auto")
-    return partial(_judged_kmeans, setting, X, range(2, 16))
+    return partial(_judged_kmeans, setting, X, _USUAL_KS)
 
 
 def _sweep(name: str, rows: str, setting: Setting) -> Any:
@@ -209,11 +211,16 @@ def _choose_eps(rows: str, setting: Setting) -> Any:
 def _compare(rows: str, setting: Setting) -> Any:
     X = setting.rows(rows)
     if setting.is_covey:
-        return partial(import_module("covey").compare, X, k=8)
-    models = [setting.estimator(name) for name in ("KMeans", "DBSCAN", "HDBSCAN")]
-    models += [setting.estimator(name, 8) for name in ("GaussianMixture", "GraphClustering")]
-    score = import_module("sklearn.metrics").silhouette_score
-    return lambda: [len(set(y := m.fit_predict(X))) > 1 and score(X, y) for m in models]
+        return partial(import_module("covey").compare, X)
+
+    def run() -> None:
+        k = _judged_kmeans(setting, X, _USUAL_KS)[1]
+        setting.estimator("GaussianMixture", k).fit_predict(X)
+        setting.estimator("AgglomerativeClustering", k).fit(X)
+        setting.estimator("DBSCAN").fit(X)
+        setting.estimator("HDBSCAN").fit(X)
+
+    return run
 
 
 def _loaded(method: str, rows: str, count: int, setting: Setting) -> Any:

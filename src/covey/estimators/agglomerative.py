@@ -152,6 +152,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
 
     @remembered("_known")
     def _pairs(self, metric: Any) -> Any:
+        assert self._known is not None
         return coordinate_pairs(self._known, metric)
 
     def _metric(self) -> Any:

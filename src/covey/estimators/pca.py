@@ -116,7 +116,7 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The rows that have these scores."""
-        fitted, scores = self._axes(None), placed(self, X)
+        fitted, scores = self._axes(), placed(self, X)
         if home_of(scores) not in ("dask", "device") and not is_plain(scores):
             scores = check_array(
                 on_host(scores), dtype=[np.float64, np.float32], ensure_min_features=0
@@ -137,7 +137,7 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log-likelihood under probabilistic PCA."""
         spectrum, values = self._spectrum(), input_array(self, placed(self, X), fitting=False)
-        return spectrum.log_densities(values, self._axes(values.shape[1]).mean)
+        return spectrum.log_densities(values, self._axes_for(values).mean)
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean of `score_samples`."""
@@ -172,7 +172,7 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return values, rows
 
     def _transform(self, values: Any) -> Array:
-        fitted = self._axes(column_count(values))
+        fitted = self._axes_for(values)
         return per_row(
             values, fitted.scores, result_type(values), len(fitted.axes), device=self._gpu(values)
         )
@@ -195,14 +195,20 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return most if asked is None else int(asked)
 
     @remembered(*_ATTRIBUTES, "whiten", "singular_values_")
-    def _axes(self, columns: int | None) -> PrincipalAxes:
+    def _axes(self) -> PrincipalAxes:
         """Checked copies of the attributes, which may have been set by hand."""
         check_is_fitted(self, ["components_", "mean_"])
-        axes = checked_array(self.components_, "components_", (None, columns))
+        axes = checked_array(self.components_, "components_", (None, None))
         mean = checked_array(np.ravel(on_host(self.mean_)), "mean_", axes.shape[1:])
         is_known = self.whiten or len(getattr(self, "explained_variance_", ())) == len(axes)
         deviations = self._deviations(len(axes)) if is_known else np.zeros(len(axes))
         return PrincipalAxes(mean, axes, deviations, bool(self.whiten))
+
+    def _axes_for(self, values: Any) -> PrincipalAxes:
+        fitted = self._axes()
+        if (columns := column_count(values)) != len(fitted.mean):
+            raise ValueError(f"components_ has {len(fitted.mean)} columns, but X has {columns}")
+        return fitted
 
     def _variances(self, count: int) -> Floats:
         variances = np.array(on_host(self.explained_variance_), np.float64)
@@ -219,7 +225,7 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     @remembered(*_ATTRIBUTES, "noise_variance_")
     def _spectrum(self) -> Spectrum:
-        axes = self._axes(None).axes
+        axes = self._axes().axes
         return Spectrum.of(axes, self._variances(len(axes)), float(self.noise_variance_))
 
 

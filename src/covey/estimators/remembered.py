@@ -48,7 +48,7 @@ def _stamp(name: str, value: Any) -> Any:
     if name.startswith("_"):  # these are replaced, and never written into
         return id(value), value
     if isinstance(value, _IMMUTABLE):
-        return value
+        return (value,)
     if type(value) is np.ndarray and value.dtype.kind in "iuf" and value.nbytes <= _MOST_BYTES:
         return [value.shape, value.dtype, np.ascontiguousarray(value).data]
     return object()
