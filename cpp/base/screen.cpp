@@ -6,6 +6,85 @@
 #include "base/pool.hpp"
 
 namespace covey {
+namespace {
+
+template <class T>
+COVEY_INLINE Four<T> load_four(const T* from) {
+  Four<T> values;
+  std::memcpy(&values, from, sizeof values);
+  return values;
+}
+
+// Four columns of a vector's worth of rows, where read(lane) gives those of one row.
+template <class Read>
+COVEY_INLINE void read_columns(Read read, Floats (&columns)[4]) {
+#if defined(COVEY_X86) && COVEY_VECTOR_BYTES > 16
+  // Each quarter or half of the vectors holds four rows, and all are transposed at once.
+  Floats rows[4];
+  COVEY_UNROLL
+  for (int r = 0; r < 4; ++r) {
+#if COVEY_VECTOR_BYTES == 64
+    rows[r] = _mm512_insertf32x4(_mm512_castps128_ps512(read(r)), read(r + 4), 1);
+    rows[r] = _mm512_insertf32x4(_mm512_insertf32x4(rows[r], read(r + 8), 2), read(r + 12), 3);
+#else
+    rows[r] = _mm256_set_m128(read(r + 4), read(r));
+#endif
+  }
+  const Floats low01 = COVEY_X86(unpacklo_ps)(rows[0], rows[1]),
+               high01 = COVEY_X86(unpackhi_ps)(rows[0], rows[1]);
+  const Floats low23 = COVEY_X86(unpacklo_ps)(rows[2], rows[3]),
+               high23 = COVEY_X86(unpackhi_ps)(rows[2], rows[3]);
+  columns[0] = COVEY_X86(shuffle_ps)(low01, low23, 0x44);
+  columns[1] = COVEY_X86(shuffle_ps)(low01, low23, 0xee);
+  columns[2] = COVEY_X86(shuffle_ps)(high01, high23, 0x44);
+  columns[3] = COVEY_X86(shuffle_ps)(high01, high23, 0xee);
+#else
+  for (int lane = 0; lane < kLanes<float>; lane += 4) {
+    Four<float> square[4] = {read(lane), read(lane + 1), read(lane + 2), read(lane + 3)};
+    transpose<float>(square);
+    for (int c = 0; c < 4; ++c)
+      std::memcpy(reinterpret_cast<float*>(&columns[c]) + lane, &square[c], sizeof square[c]);
+  }
+#endif
+}
+
+// Fills a tile from rows that lie `step` apart in `values`, while fetching the `ahead` rows listed
+// after them. narrow(four, c) makes floats of a row's values, and place(column, c) has a last say.
+template <class T, class Narrow, class Place>
+COVEY_INLINE void fill_tile(Tile<float>& tile, const T* values, Index step, const RowId* ids,
+                            int ahead, Narrow narrow, Place place) {
+  constexpr int kWide = kLanes<float>;
+  constexpr Index kLine = 64 / sizeof(T);
+  const Index columns = tile.columns();
+  // The processor itself fetches short rows that follow one another.
+  if (ahead && step <= 2 * kLine && ids[kScreenRows] - ids[0] == kScreenRows) ahead = 0;
+  for (int first = 0; first < kScreenRows; first += kWide) {
+    const T *rows[kWide], *soon[kWide];
+    const bool fetches = first < ahead;
+    for (int lane = 0; lane < kWide; ++lane) rows[lane] = values + ids[first + lane] * step;
+    for (int lane = 0; fetches && lane < kWide; ++lane) {
+      soon[lane] = values + ids[kScreenRows + lesser(first + lane, ahead - 1)] * step;
+      __builtin_prefetch(soon[lane] + columns - 1, 0, 2);
+    }
+    float* const to = tile.column(0) + first;
+    for (Index next = 0; next < columns; next += 4) {
+      if (fetches && next % kLine == 0) {
+        COVEY_UNROLL
+        for (int lane = 0; lane < kWide; ++lane) __builtin_prefetch(soon[lane] + next, 0, 2);
+      }
+      const Index c = lesser(next, columns - 4);
+      Floats four[4];
+      read_columns(
+          [&](int lane) COVEY_INLINE_LAMBDA { return narrow(load_four(rows[lane] + c), c); }, four);
+      COVEY_UNROLL
+      for (int i = 0; i < 4; ++i) store(to + (c + i) * kScreenRows, place(four[i], c + i));
+    }
+  }
+}
+
+constexpr auto kAsItIs = [](auto values, Index) COVEY_INLINE_LAMBDA { return values; };
+
+}  // namespace
 
 std::vector<Label> all_of(Index count) {
   std::vector<Label> all(count);
@@ -273,35 +352,23 @@ void ScreenTile::load_narrow(const RowId* ids) {
   });
 }
 
-// Floats go into the tile as they are, and are then placed a whole column at a time.
-void ScreenTile::load_floats(const RowId* ids, int ahead) {
+// Doubles are placed before they lose their last bits; floats, a whole column at a time.
+void ScreenTile::load_plain(const RowId* ids, int ahead) {
   const Matrix& matrix = screen_.matrix_;
-  const float *const values = static_cast<const float*>(matrix.data), scale = float(screen_.scale_);
-  const Index columns = matrix.columns, row_step = matrix.row_step;
-  Floats norms[kTileVectors] = {};
-  for (Index first = 0, count; first < columns; first += count) {
-    count = columns - first <= kStretch + 16 ? columns - first : kStretch;
-    for (int lane = 0; lane < kScreenRows; lane += 4) {
-      const float* four[4];
-      COVEY_UNROLL
-      for (int r = 0; r < 4; ++r) {
-        if (lane + r < ahead) matrix.prefetch(ids[kScreenRows + lane + r], first, count);
-        four[r] = values + ids[lane + r] * row_step + first;
-      }
-      tile_.set_four(lane, four, first, count);
-    }
-    for (Index c = first; c < first + count; ++c) {
-      const float origin = screen_.float_origin_[c];
-      float* const column = tile_.column(c);
-      COVEY_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) {
-        const Floats x = (load(column + v * kLanes<float>) - origin) * scale;
-        store(column + v * kLanes<float>, x);
-        norms[v] = mul_add(x, x, norms[v]);
-      }
-    }
+  if (matrix.type == Matrix::Type::kFloat64) {
+    auto narrow = [origin = screen_.origin_.data(), scale = screen_.scale_](
+                      Four<double> four, Index c) COVEY_INLINE_LAMBDA {
+      return __builtin_convertvector((four - load_four(origin + c)) * scale, Four<float>);
+    };
+    fill_tile(tile_, static_cast<const double*>(matrix.data), matrix.row_step, ids, ahead, narrow,
+              kAsItIs);
+  } else {
+    auto place = [origin = screen_.float_origin_.data(), scale = float(screen_.scale_)](
+                     Floats column, Index c)
+                     COVEY_INLINE_LAMBDA { return (column - origin[c]) * scale; };
+    fill_tile(tile_, static_cast<const float*>(matrix.data), matrix.row_step, ids, ahead, kAsItIs,
+              place);
   }
-  std::memcpy(norms_, norms, sizeof norms);
 }
 
 void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
@@ -315,24 +382,14 @@ void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
     ids = padded;
   }
   if (sketched) {
-    const float* sketches = screen_.sketches_.data();
-    for (int lane = 0; lane < kScreenRows; lane += 4) {
-      const float* four[4];
-      for (int r = 0; r < 4; ++r) {
-        four[r] = sketches + ids[lane + r] * columns;
-        if (lane + r >= ahead) continue;
-        for (Index c = 0; c < columns; c += 16)
-          __builtin_prefetch(sketches + ids[kScreenRows + lane + r] * columns + c);
-      }
-      tile_.set_four(lane, four);
-    }
+    fill_tile(tile_, screen_.sketches_.data(), columns, ids, ahead, kAsItIs, kAsItIs);
     std::copy_n(tile_.column(columns - 1), kScreenRows, norms_);
     if (screen_.words_) std::copy_n(tile_.column(columns - 2), kScreenRows, slacks_);
     return;
   }
-  if (columns > kNarrow && matrix.is_plain() && matrix.type == Matrix::Type::kFloat32)
-    return load_floats(ids, ahead);
-  if (columns > kNarrow) {
+  if (columns >= 4 && matrix.is_plain()) {
+    load_plain(ids, ahead);
+  } else if (columns > kNarrow) {
     // A stretch of columns at a time, so that the part of the tile being filled stays in cache.
     for (Index first = 0, count; first < columns; first += count) {
       count = columns - first <= kStretch + 16 ? columns - first : kStretch;

@@ -193,7 +193,7 @@ class ScreenTile {
   void load_rows(const RowId* ids, Index available, bool sketched);
   Index prepared_columns();
   void load_narrow(const RowId* ids);
-  void load_floats(const RowId* ids, int ahead);
+  void load_plain(const RowId* ids, int ahead);
 
   const Screen& screen_;
   Tile<float> tile_;

@@ -75,83 +75,125 @@ void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double*
 }
 
 void cheapest_merges(const Matrix& points, Label* partners, double* costs) {
-  const Index columns = points.columns;
-  parallel_blocks(points.rows, points.rows * (columns * 0.3 + 3), [&](Index begin, Index end) {
-    Tile<double> tile(columns);
-    Buffer<double> other(columns);
-    for_each_tile<double>(begin, end, [&](Index first, int size) {
-      tile.gather_run(points, first, size);
-      alignas(64) double weights[kTileRows<double>] = {};
-      alignas(64) std::int64_t own[kTileRows<double>] = {};
+  const Index count = points.rows, columns = points.columns;
+  Buffer<double> values(count * columns);
+  double reach = 0x1p-370;
+  for (Index j = 0; j < count; ++j) {
+    points.read(j, &values[j * columns]);
+    for (Index c = 0; c < columns; ++c)
+      reach = greater(reach, std::abs(values[j * columns + c] - values[c]));
+  }
+  const Screen screen(Matrix::of(values.data(), count, columns), values.data(),
+                      std::ldexp(1.0, 29 - std::ilogb(reach)));
+  ScreenPoints screened(screen, count);
+  screened.set(values.data(), all_of(count));
+  std::fill_n(partners, count, 0);
+  std::fill_n(costs, count, kInfinity<double>);
+
+  parallel_blocks(count, count * (columns / 16.0 + 2), [&](Index begin, Index end) {
+    ScreenTile tile(screen);
+    for_each_tile<float>(begin, end, [&](Index first, int size) {
+      tile.load_points(screened, first, size);
+      // Each lane's weight, and its least cost so far over that, in the screen's units.
+      double weights[kScreenRows] = {}, least[kScreenRows] = {};
       for (int lane = 0; lane < size; ++lane)
-        weights[lane] = points.weight(first + lane), own[lane] = first + lane;
-      TwoLeast<double> found;
-      for (Index j = 0; j < points.rows; ++j) {
-        Doubles sums[kTileVectors];
-        points.read(j, other.data());
-        tile.squared_distances(other.data(), sums);
-        for (int v = 0; v < kTileVectors; ++v) {
-          const Doubles weight = load(weights + v * kLanes<double>);
-          const Doubles cost = sums[v] * (weight * points.weight(j) / (weight + points.weight(j)));
-          sums[v] =
-              load(own + v * kLanes<double>) == std::int64_t(j) ? splat(kInfinity<double>) : cost;
+        weights[lane] = points.weight(first + lane), least[lane] = kInfinity<double>;
+      tile.bounds(screened, [&](Index j, const Floats(&sums)[kTileVectors]) {
+        const double weight = points.weight(j);
+        float bounds[kScreenRows], gaps[kScreenRows];
+        std::memcpy(bounds, sums, sizeof bounds);
+        for (int lane = 0; lane < kScreenRows; ++lane) {
+          const double bound = (bounds[lane] + tile.offset(lane)) * weight;
+          gaps[lane] = bound <= least[lane] * (weights[lane] + weight) ? -1 : 1;
         }
-        found.add(j, sums);
-      }
-      for (int lane = 0; lane < size; ++lane)
-        partners[first + lane] = Label(found.point[lane]), costs[first + lane] = found.least[lane];
+        std::uint64_t lanes = 0;
+        for (int at = 0; at < kScreenRows; at += kLanes<float>)
+          lanes |= sign_bits(load(gaps + at)) << at;
+        for_each_bit(lanes & ((std::uint64_t(1) << size) - 1), [&](int lane) {
+          const Index i = first + lane;
+          const double square =
+              squared_distance(&values[i * columns], &values[j * columns], columns);
+          // The same bits either way round, so that two points can be each other's cheapest.
+          const double cost = square * (weights[lane] * weight / (weights[lane] + weight));
+          if (i == j || !(cost < costs[i])) return;
+          partners[i] = Label(j), costs[i] = cost;
+          least[lane] = cost / weights[lane] * screen.scale() * screen.scale();
+        });
+      });
     });
   });
 }
 
 void move_single_rows(const Matrix& matrix, double* centres, Index clusters, int most_sweeps) {
+  constexpr int kRows = kTileRows<double>;
   const Index columns = matrix.columns;
-  // Centres are held column by column, so that lanes run across them.
-  Buffer<double> means(columns * clusters), weights(clusters, 0), squares(clusters), x(columns);
-  std::vector<Index> labels(matrix.rows), sizes(clusters, 0);
-  auto measure = [&](Index row) {
-    matrix.read(row, x.data());
-    squares.fill(0);
-    double* __restrict to = squares.data();
-    for (Index c = 0; c < columns; ++c) {
-      const double value = x[c], *mean = &means[c * clusters];
-      for (Index j = 0; j < clusters; ++j) to[j] += (value - mean[j]) * (value - mean[j]);
+  Buffer<double> weights(clusters, 0), x(columns);
+  std::vector<Index> labels(matrix.rows), sizes(clusters, 0), tempted;
+  std::vector<Tile<double>> tiles;
+  for_each_tile<double>(0, matrix.rows, [&](Index first, int size) {
+    tiles.emplace_back(columns).gather_run(matrix, first, size);
+    TwoLeast<double> found;
+    for (Index j = 0; j < clusters; ++j) {
+      Doubles squares[kTileVectors];
+      tiles.back().squared_distances(centres + j * columns, squares);
+      found.add(j, squares);
     }
-  };
+    std::copy_n(found.point, size, &labels[first]);
+  });
   auto shift = [&](Index j, double weight) {
     weights[j] += weight;
     sizes[j] += weight > 0 ? 1 : -1;
-    for (Index c = 0; c < columns; ++c) {
-      double& mean = means[c * clusters + j];
-      mean = weights[j] == weight ? x[c] : mean + (x[c] - mean) * (weight / weights[j]);
-    }
+    const double share = weight / weights[j];
+    double* const mean = centres + j * columns;
+    for (Index c = 0; c < columns; ++c)
+      mean[c] = share == 1 ? x[c] : mean[c] + (x[c] - mean[c]) * share;
   };
-  for (Index i = 0; i < clusters * columns; ++i)
-    means[i % columns * clusters + i / columns] = centres[i];
-  for (Index row = 0; row < matrix.rows; ++row) {
-    measure(row);
-    labels[row] = std::min_element(squares.data(), squares.data() + clusters) - squares.data();
-  }
   for (Index row = 0; row < matrix.rows; ++row) {
     matrix.read(row, x.data());
     shift(labels[row], matrix.weight(row));
   }
 
+  // Lists the rows that would gain by a move, were they the only one to make it.
+  auto list_tempted = [&](Index first, int size) {
+    alignas(64) double own_weights[kRows] = {}, saved[kRows] = {}, added[kRows], squares[kRows];
+    alignas(64) Index own[kRows] = {};
+    for (int lane = 0; lane < size; ++lane)
+      own_weights[lane] = matrix.weight(first + lane), own[lane] = labels[first + lane];
+    std::fill_n(added, kRows, kInfinity<double>);
+    for (Index j = 0; j < clusters; ++j) {
+      Doubles sums[kTileVectors];
+      tiles[first / kRows].squared_distances(centres + j * columns, sums);
+      std::memcpy(squares, sums, sizeof sums);
+      for (int lane = 0; lane < kRows; ++lane) {
+        const bool is_own = own[lane] == j;
+        const double after = weights[j] + (is_own ? -own_weights[lane] : own_weights[lane]);
+        const double change = squares[lane] * weights[j] / after;
+        saved[lane] = is_own ? change : saved[lane];
+        added[lane] = is_own ? added[lane] : lesser(change, added[lane]);
+      }
+    }
+    for (int lane = 0; lane < size; ++lane) {
+      if (added[lane] < saved[lane]) tempted.push_back(first + lane);
+    }
+  };
   for (bool moved = true; moved && most_sweeps-- > 0;) {
     check_interrupt();
     moved = false;
-    for (Index row = 0; row < matrix.rows; ++row) {
+    tempted.clear();
+    for_each_tile<double>(0, matrix.rows, list_tempted);
+    for (Index row : tempted) {
       const Index from = labels[row];
       const double weight = matrix.weight(row), rest = weights[from] - weight;
       if (sizes[from] < 2 || rest < 1e-9 * weight) continue;
-      measure(row);
-      double least = squares[from] * (weights[from] / rest) * (1 - 1e-9);
+      matrix.read(row, x.data());
+      auto square_to = [&](Index j) {
+        return squared_distance<double>(x.data(), centres + j * columns, columns);
+      };
+      double least = square_to(from) * (weights[from] / rest) * (1 - 1e-9);
       Index to = from;
       for (Index j = 0; j < clusters; ++j) {
-        if (squares[j] * weights[j] < least * (weights[j] + weight) && j != from) {
-          least = squares[j] * weights[j] / (weights[j] + weight);
-          to = j;
-        }
+        const double added = square_to(j) * weights[j] / (weights[j] + weight);
+        if (added < least && j != from) least = added, to = j;
       }
       if (to == from) continue;
       shift(from, -weight);
@@ -160,8 +202,6 @@ void move_single_rows(const Matrix& matrix, double* centres, Index clusters, int
       moved = true;
     }
   }
-  for (Index i = 0; i < clusters * columns; ++i)
-    centres[i] = means[i % columns * clusters + i / columns];
 }
 
 }  // namespace covey

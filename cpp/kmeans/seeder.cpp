@@ -43,17 +43,23 @@ std::vector<RowId> Seeder::draw(const double* fractions, Index count) const {
   const double total = running_.back(), highest = std::nextafter(total, 0.0);
   std::vector<RowId> drawn(total > 0 ? count : 0);
   parallel_blocks(drawn.size(), 4.0 * kStretch, [&](Index begin, Index end) {
+    // A walk goes on from the last where it can, as witnesses lie close and in order.
+    Index stretch = 0, place = 0;
+    double reached = 0, last_target = kInfinity<double>;
+    RowId row = 0;
     for (Index i = begin; i < end; ++i) {
       const double target = std::clamp(fractions[i] * total, 0.0, highest);
-      const auto before = std::upper_bound(running_.begin(), running_.end(), target) - 1;
-      const Index first = (before - running_.begin()) * kStretch;
-      const Index last = std::min(first + kStretch, matrix().rows);
-      double left = target - *before;
-      for (Index place = first; place < last && left >= 0; ++place) {
-        const double own = potential(row_at(place));
-        if (own > 0) drawn[i] = row_at(place);
-        left -= own;
+      if (target < last_target || target >= running_[stretch + 1]) {
+        stretch = std::upper_bound(running_.begin(), running_.end(), target) - running_.begin() - 1;
+        place = stretch * kStretch, reached = 0;
       }
+      const Index last = std::min((stretch + 1) * kStretch, matrix().rows);
+      for (; place < last && reached <= target - running_[stretch]; ++place) {
+        const double own = potential(row_at(place));
+        row = own > 0 ? row_at(place) : row;
+        reached += own;
+      }
+      drawn[i] = row, last_target = target;
     }
   });
   return drawn;

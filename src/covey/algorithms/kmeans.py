@@ -23,13 +23,12 @@ _WORTH_MERGING = 5  # copies of the average row
 _MOST_FAILURES = 3
 _TRIAL_STEPS = 30
 # Before swaps are planned, Lloyd runs until a step gains less than this share of one cluster's
-# inertia. A swap that gains less than this share of the whole is kept, but counts as a failure.
-_ROUGHLY_SETTLED = 0.02
-_WORTHWHILE = 2e-4
+# inertia. A swap is kept but counts as a failure if it gains less than the second share.
+_ROUGHLY_SETTLED, _WORTHWHILE = 0.02, 0.06
 # Single-row moves matter only where one row can pull a centre, and they run on one thread.
 _POLISH_ROWS = 2000
 _POLISH_WORK = 2**23
-_POLISH_SWEEPS = 50
+_POLISH_SWEEPS = 80
 
 
 @dataclass(frozen=True)
@@ -154,8 +153,9 @@ class _Run:
         # Some steps are kept back, so that the swaps cannot use them all.
         kept_back = self._max_iter // 4
         self._settle_roughly(kept_back)
-        if clusters > 1 and self.state.totals.weights.all():
+        if clusters > 1 and self._steps_left > kept_back and self.state.totals.weights.all():
             planner = SwapPlanner(self.lloyd.partition, (clusters, self._rows.columns), rng)
+            worthwhile = _WORTHWHILE / min(clusters, 300)
             failures, studied = 0, None
             while failures < _MOST_FAILURES and self._steps_left > kept_back:
                 if studied is not self.state:
@@ -166,9 +166,9 @@ class _Run:
                 before = self.state.inertia
                 if self._try(planner.centres_after(swaps)):
                     self._settle_roughly(kept_back)
-                failures = 0 if self.state.inertia < before * (1 - _WORTHWHILE) else failures + 1
+                failures = 0 if self.state.inertia < before * (1 - worthwhile) else failures + 1
+        self._polish()
         self.descend(tol)
-        self._polish(tol)
 
     def _settle_roughly(self, kept_back: int) -> None:
         share = _ROUGHLY_SETTLED / min(len(self.state.centres), 100)
@@ -191,7 +191,7 @@ class _Run:
         self._accept(trial)
         return True
 
-    def _polish(self, tol: float) -> None:
+    def _polish(self) -> None:
         rows = self._rows
         if rows.count > _POLISH_ROWS or rows.count * self.state.centres.size > _POLISH_WORK:
             return
@@ -199,8 +199,8 @@ class _Run:
             return
         points, weights = rows.distinct()
         matrix = _core.Matrix(points, weights)
-        moved = _core.move_single_rows(matrix, self.state.centres, _POLISH_SWEEPS)
+        sweeps = min(_POLISH_SWEEPS, self._steps_left)
+        moved = _core.move_single_rows(matrix, self.state.centres, sweeps)
         trial = self.lloyd.start(moved)
         if trial.inertia < self.state.inertia * (1 - 1e-9):
             self._accept(trial)
-            self.descend(tol)

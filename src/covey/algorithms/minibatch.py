@@ -117,10 +117,12 @@ def shuffled_batches(
     count: int, size: int, passes: int, rng: np.random.Generator
 ) -> Iterator[Array]:
     """Every row once a pass, in a new order each time, so that sorted rows do no harm."""
+    order, batches = np.arange(count, dtype=np.uint32), -(-count // size)
     for _ in range(passes):
-        order = np.arange(count, dtype=np.uint32)
-        rng.shuffle(order)
-        yield from map(np.sort, np.array_split(order, -(-count // size)))
+        if batches > 1:
+            rng.shuffle(order)
+        for batch in range(batches):
+            yield np.sort(order[count * batch // batches : count * (batch + 1) // batches])
 
 
 class Plateau:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey import _core
+from covey._cached import cached_property
 from covey._types import Floats, Mask
 from covey.rows.protocols import Partition, Totals
 
@@ -16,6 +17,9 @@ _HOPELESS, _HOPELESS_WITHIN = 3.0, 1.2
 _SHORTLIST = 4
 # A row is remote if it lies this many principal deviations beyond its cluster's radius.
 _REMOTE = 3.0
+# A cluster is studied again once its scatter has changed by this share, and as if it were new once
+# its mean has moved by this share of its radius.
+_CHANGED, _MOVED = 0.02, 0.25
 
 
 class Swap(NamedTuple):
@@ -29,33 +33,47 @@ class SwapPlanner:
 
     def __init__(self, partition: Partition, shape: tuple[int, int], rng: np.random.Generator):
         clusters, columns = shape
-        self._partition = partition
+        self._partition, self._rng = partition, rng
         self._power_steps = 0 if columns == 1 else 2 if columns <= 4 else 3
-        self._noise = _unit(rng.standard_normal(shape))
-        self._axes = self._noise.copy()
+        self._axes = np.zeros(shape)
         self._gains = np.zeros(clusters)
         self._halves = np.zeros((clusters, 2, columns))  # from the mean to each half's mean
-        self._studied = np.full(clusters, np.inf)  # the scatter at that time
+        self._studied_scatters = np.full(clusters, np.inf)
+        self._studied_means = np.full(shape, np.inf)
         self._tried: set[Swap] = set()
+
+    @cached_property
+    def _noise(self) -> Floats:
+        return _unit(self._rng.random(self._axes.shape) - 0.5)
 
     def study(self, totals: Totals) -> None:
         """Take stock of the partition, which must currently have these totals."""
-        self._totals = totals
         self._partners, self._costs = _core.cheapest_merges(
             _core.Matrix(totals.means, totals.weights)
         )
-        changed = np.abs(totals.scatters - self._studied) > 0.02 * totals.scatters
+        # No cut gains more than the whole scatter, so clusters that stand well apart need no look.
+        is_promising = _HOPELESS * totals.scatters > self._costs.min()
+        self._gains[~is_promising], self._studied_scatters[~is_promising] = 0, np.inf
+        self._study_cuts(totals, is_promising)
+
+    def _study_cuts(self, totals: Totals, wanted: Mask) -> None:
+        self._totals = totals
+        changes = np.abs(totals.scatters - self._studied_scatters)
+        changed = wanted & (changes > _CHANGED * totals.scatters)
         if not changed.any():
             return
-        self._studied[changed] = totals.scatters[changed]
-        # The noise gives power iteration some of the new principal axis, whatever the old one was.
-        self._axes[changed] = _unit(self._axes[changed] + 0.5 * self._noise[changed])
         variances = totals.scatters / totals.weights
         radii = np.sqrt(variances)
-        for _ in range(self._power_steps):
-            pulls = self._partition.profile(changed, totals.means, self._axes, radii)[0]
-            turned = changed & pulls.any(axis=1)
+        new = changed & (_lengths(totals.means - self._studied_means) >= _MOVED * radii)
+        self._studied_scatters[changed] = totals.scatters[changed]
+        self._studied_means[new] = totals.means[new]
+        # The noise gives power iteration some of the new principal axis, whatever the old one was.
+        self._axes[changed] = _unit(self._axes[changed] + 0.5 * self._noise[changed])
+        for steps_left in range(self._power_steps, 0, -1):
+            chosen = new if steps_left > 1 else changed
+            pulls = self._partition.profile(chosen, totals.means, self._axes, radii)[0]
             variances = np.einsum("kd,kd->k", pulls, self._axes) / totals.weights
+            turned = chosen & pulls.any(axis=1)
             self._axes[turned] = _unit(pulls[turned])
         deviations = np.sqrt(np.abs(variances))
         # The last axis but one understates the spread; the whole scatter overstates it.
@@ -65,9 +83,9 @@ class SwapPlanner:
         # A few distant rows hardly turn the principal axis, so look towards the farthest too.
         points, squares = self._partition.farthest_rows(changed)
         remote = np.sqrt(squares) > radii + _REMOTE * deviations
-        remote &= (points != totals.means).any(axis=1)
-        if remote.any():
-            towards = _unit(np.where(remote[:, None], points - totals.means, 1))
+        if remote.any() and (remote := remote & (points != totals.means).any(axis=1)).any():
+            towards = np.zeros_like(points)
+            towards[remote] = _unit(points[remote] - totals.means[remote])
             self._consider(remote, towards, np.sqrt(squares))
 
     def _consider(self, chosen: Mask, axes: Floats, spans: Floats) -> None:
@@ -81,12 +99,13 @@ class SwapPlanner:
 
     def next_swaps(self) -> list[Swap]:
         """All the untried swaps that are sure to pay, or else the likeliest one, if any may."""
+        partners = self._partners.tolist()
         merges = [
-            (a, int(self._partners[a]))
-            for a in np.argsort(self._costs, kind="stable").tolist()
-            if self._partners[self._partners[a]] != a or a < self._partners[a]
+            (a, partners[a])
+            for a in self._costs.argsort(kind="stable").tolist()
+            if partners[partners[a]] != a or a < partners[a]
         ]
-        splits = np.argsort(-self._gains, kind="stable").tolist()
+        splits = (-self._gains).argsort(kind="stable").tolist()
         swaps = self._sure_swaps(merges, splits) or self._likeliest_swap(merges, splits)
         self._tried.update(swaps)
         return swaps
@@ -104,9 +123,10 @@ class SwapPlanner:
                 centres[[split, free]] = means[split] + halves
         return centres
 
-    def centres_with_one_more(self) -> Floats:
-        """The centres after the best cut alone."""
-        means, split = self._totals.means, self._gains.argmax()
+    def centres_with_one_more(self, totals: Totals) -> Floats:
+        """The centres after the best cut alone. The partition must currently have these totals."""
+        self._study_cuts(totals, totals.weights > 0)
+        means, split = totals.means, self._gains.argmax()
         return np.vstack([np.delete(means, split, axis=0), means[split] + self._halves[split]])
 
     def _sure_swaps(self, merges: list[tuple[int, int]], splits: list[int]) -> list[Swap]:
@@ -115,8 +135,7 @@ class SwapPlanner:
         for keep, free in merges:
             if keep in used or free in used:
                 continue
-            splits = [j for j in splits if j not in used] if swaps else splits
-            split = next((j for j in splits if j not in (keep, free)), None)
+            split = next((j for j in splits if j not in used and j not in (keep, free)), None)
             if split is None or self._gains[split] <= self._costs[keep] * (1 + 1e-6):
                 break
             swaps.append(Swap(keep, free, split))
@@ -124,28 +143,34 @@ class SwapPlanner:
         return [] if self._tried.issuperset(swaps) else swaps
 
     def _likeliest_swap(self, merges: list[tuple[int, int]], splits: list[int]) -> list[Swap]:
+        costs, gains = self._costs.tolist(), self._gains.tolist()
         options = [
             Swap(keep, free, split)
             for keep, free in merges[:_SHORTLIST]
             for split in splits[:_SHORTLIST]
-            if self._costs[keep]
-            < (_HOPELESS_WITHIN if split in (keep, free) else _HOPELESS) * self._gains[split]
+            if costs[keep]
+            < (_HOPELESS_WITHIN if split in (keep, free) else _HOPELESS) * gains[split]
         ]
         options = [swap for swap in options if swap not in self._tried]
-        options.sort(key=lambda swap: self._costs[swap.keep] - self._gains[swap.split])
+        options.sort(key=lambda swap: costs[swap.keep] - gains[swap.split])
         return options[:1]
 
 
 def _unit(vectors: Floats) -> Floats:
     vectors = vectors / np.abs(vectors).max(axis=1, keepdims=True)
-    return vectors / np.sqrt(np.einsum("kd,kd->k", vectors, vectors))[:, None]
+    vectors /= _lengths(vectors)[:, None]
+    return vectors
+
+
+def _lengths(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("kd,kd->k", vectors, vectors))
 
 
 def _best_cuts(histograms: Floats) -> tuple[Floats, Floats]:
     """The inertia saved by each histogram's best cut, and the mean position on either side."""
-    left = np.cumsum(histograms, axis=1)[:, :-1]
-    right = np.cumsum(histograms[:, ::-1], axis=1)[:, -2::-1]
-    sides = np.stack([left, right], axis=2)
+    sides = np.empty((len(histograms), histograms.shape[1] - 1, 2, 2))
+    histograms[:, :-1].cumsum(axis=1, out=sides[:, :, 0])
+    histograms[:, :0:-1].cumsum(axis=1, out=sides[:, ::-1, 1])
     weights = sides[..., 0]
     means = sides[..., 1] / np.where(weights > 0, weights, 1)
     pair_weights = weights[..., 0] * weights[..., 1] / (weights[..., 0] + weights[..., 1])

@@ -74,8 +74,8 @@ def kmeans_sweep(X: ArrayLike, max_k: int = 25, *, seed: int = 0) -> KMeansSweep
     while len(inertias) < max_k + _STEPS_AFTER_ELBOW and fit.inertia > 0:
         partition = rows.partition(len(inertias))
         planner = SwapPlanner(partition, fit.centres.shape, rng)
-        planner.study(partition.assign(fit.centres))
-        fit = fit_kmeans(rows, len(inertias) + 1, rng, start=planner.centres_with_one_more)
+        start = planner.centres_with_one_more(partition.assign(fit.centres))
+        fit = fit_kmeans(rows, len(inertias) + 1, rng, start=start.copy)
         inertias.append(fit.inertia)
         if len(inertias) <= max_k:
             several = len(np.unique(fit.labels[few])) > 1

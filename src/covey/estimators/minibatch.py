@@ -112,10 +112,16 @@ class MiniBatchKMeans(CentresEstimator):
         )
 
         def some(places: Any) -> tuple[Any, Floats | None]:
-            return values[chosen := usable[places]], None if weights is None else weights[chosen]
+            chosen = usable.take(places)
+            # `take` is three times quicker than indexing, but copies all of a strided array first.
+            is_whole = isinstance(values, np.ndarray) and values.flags.c_contiguous
+            batch = values.take(chosen, axis=0) if is_whole else values[chosen]
+            return batch, None if weights is None else weights[chosen]
 
         size = min(max(self.init_size or 3 * self.batch_size, 3 * self.n_clusters), len(usable))
-        first = np.sort(rng.choice(len(usable), size, False)) if size < len(usable) else slice(None)
+        first = (
+            np.sort(rng.choice(len(usable), size, False)) if size < len(usable) else np.arange(size)
+        )
         # These rows have ranges of their own, so that rows of no weight do not sway the seeding.
         sample = some(first)
         averages, small_shift = self._start(sample[0], rows_of(*sample), len(usable), rng)
