@@ -10,8 +10,9 @@ from scipy.special import logsumexp, softmax
 from sklearn import mixture
 from threadpoolctl import threadpool_limits
 
-from covey import GaussianMixture
+from covey import GaussianMixture, _core
 from covey.algorithms.mixture.model import Mixture
+from covey.algorithms.mixture.summary import partition_mixture
 from covey.rows.local import LocalRows
 
 pytestmark = pytest.mark.kernels
@@ -63,6 +64,49 @@ def test_one_pass(table, k, kind, weighted):
         moments = rows.moments(model.gaussians, model.weights)
         for found, wanted in zip(moments, expected, strict=True):
             np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
+
+
+def covariance_stack(rng, count, columns):
+    roots = rng.standard_normal((count, columns, columns + 3)) * rng.lognormal(0, 5, (columns, 1))
+    return roots @ roots.transpose(0, 2, 1)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 5, 6, 12, 13, 24, 25, 75])
+def test_whiteners_invert_the_cholesky_factors(rng, columns):
+    covariances = covariance_stack(rng, 3, columns)
+    model = Mixture("full", np.full(3, 1 / 3), np.zeros((3, columns)), covariances)
+    products = model.gaussians.whiteners @ np.linalg.cholesky(covariances)
+    np.testing.assert_allclose(products, np.stack([np.eye(columns)] * 3), atol=1e-9)
+    assert model.is_proper
+    covariances[1, -1, -1] = 0
+    assert not model.is_proper
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("columns", [1, 5, 30])
+def test_a_change_is_measured_in_standard_deviations(rng, count, columns):
+    covariances, weights = covariance_stack(rng, count, columns), rng.dirichlet(np.ones(3))
+    roots, moves = np.linalg.cholesky(covariances), rng.standard_normal((3, columns))
+    old = Mixture("full", weights, np.zeros((3, columns)), covariances)
+    new = weights, (roots @ moves[:, :, None])[:, :, 0], 3 * covariances
+    change = _core.measure_change(new, old.parameters, weights, old.gaussians.whiteners)
+    assert change @ change == pytest.approx(weights @ np.square(moves).mean(axis=1) + 2)
+
+
+@pytest.mark.parametrize("columns", [2, 11])
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_a_partitions_mixture(rng, kind, columns):
+    X, labels = 1e6 + rng.standard_normal((900, columns)), rng.integers(4, size=900)
+    weights = rng.random(900)
+    model = partition_mixture(X, weights, labels, 4, kind, np.zeros(columns))
+    np.testing.assert_allclose(model.weights, np.bincount(labels, weights) / weights.sum())
+    for j, (mean, found) in enumerate(zip(model.means, model.covariances, strict=True)):
+        rows, own = X[labels == j], weights[labels == j]
+        wanted = np.cov(rows.T, aweights=own, bias=True)
+        np.testing.assert_allclose(mean, np.average(rows, axis=0, weights=own), rtol=1e-13)
+        np.testing.assert_allclose(
+            found, wanted if kind == "full" else wanted.diagonal(), atol=1e-8
+        )
 
 
 @pytest.mark.filterwarnings("ignore:Best performing")

@@ -10,9 +10,10 @@ from covey._blas import one_blas_thread
 from covey._types import Array, Floats
 from covey.algorithms.hierarchy.ward import ward_linkage
 from covey.algorithms.kmeans import fit_kmeans
-from covey.algorithms.mixture.fit import Given, fit_mixture
+from covey.algorithms.mixture.em import EM
 from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
-from covey.algorithms.mixture.starts import best_cut, named_start
+from covey.algorithms.mixture.search import Search
+from covey.algorithms.mixture.starts import named_start, with_one_more
 from covey.algorithms.mixture.summary import Summary
 from covey.algorithms.swaps import SwapPlanner
 from covey.metrics import silhouette_score
@@ -23,6 +24,7 @@ SWEEP_ROWS = 50_000
 SILHOUETTE_ROWS = 4000
 WARD_ROWS = 10_000
 _STEPS_AFTER_ELBOW = 3
+_SWEEP_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -110,33 +112,17 @@ def mixture_sweep(
     bics, icls = [], []
     with one_blas_thread():
         summary = Summary(rows, max_k, rng)
-        floor = summary.floor(covariance_type)
+        safeguards = summary.safeguards(covariance_type)
+        em = EM(summary.rows if summary.is_complete else rows.compacted(), safeguards)
+        # A climb may end once its gains are slight beside BIC's price for a component.
+        slight = free_parameters(covariance_type, 1, rows.columns) / 10 / rows.count
         mixture: Mixture | None = None
         for k in range(1, min(max_k, len(summary.points)) + 1):
             partitions = [named_start("kmeans", summary, k, rng)]
-            partitions += [_with_one_more(summary, mixture)] if mixture else []
-            starts = [
-                summary.mixture_of(labels, k, covariance_type, floor) for labels in partitions
-            ]
-            fits = [
-                fit_mixture(
-                    rows,
-                    k,
-                    rng,
-                    kind=covariance_type,
-                    given=Given(s.weights, s.means, s.covariances),
-                    max_iter=60,
-                    tol=0.02,
-                )
-                for s in starts
-            ]
-            fit = max(
-                fits, key=lambda fit: summary.merit(fit.mixture, fit.mixture.weights * rows.count)
-            )
-            mixture = fit.mixture
-            log_likelihood = rows.count * rows.units.log_density(
-                float(fit.scores[-1]), rows.columns
-            )
+            partitions += [with_one_more(summary, mixture)] if mixture else []
+            start = Search(summary, k, covariance_type, safeguards, rng).best_of(partitions)
+            mixture, score, _ = em.climb_briefly(start, _SWEEP_STEPS, slight)
+            log_likelihood = rows.count * rows.units.log_density(score, rows.columns)
             price = free_parameters(covariance_type, k, rows.columns) * math.log(rows.count)
             bics.append(price - 2 * log_likelihood)
             icls.append(bics[-1] - 2 * np.log(rows.likeliest(mixture.gaussians)[1]).sum())
@@ -168,12 +154,3 @@ def _sample(
         raise ValueError(f"max_k must be at least 1, not {max_k}")
     values = as_rows(X)
     return LocalRows(values[LocalRows(values).even_sample(size, rng)])
-
-
-def _with_one_more(summary: Summary, mixture: Mixture) -> Array:
-    labels, count = summary.rows.likeliest(mixture.gaussians)[0], len(mixture.weights)
-    members = [np.flatnonzero(labels == j) for j in range(count)]
-    cuts = [best_cut(summary.standardised[rows], summary.weights[rows]) for rows in members]
-    best = max(range(count), key=lambda j: cuts[j][0])
-    labels[members[best][cuts[best][1]]] = count
-    return labels

@@ -57,7 +57,8 @@ class GaussianMixture(OnDevice, DensityMixin, BaseEstimator):
     covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
     tol : float, default=1e-3
         The fit has converged once the parameters are estimated to be within this many standard
-        deviations of where EM is heading. With 0, `max_iter` steps of textbook EM are taken.
+        deviations of where EM is heading, or once EM from the "auto" start is only fitting noise.
+        With 0, `max_iter` steps of textbook EM are taken.
     reg_covar : "auto" or float, default="auto"
         Added to every variance. "auto" suits it to each column's units and finest groups, and also
         keeps components from collapsing onto a handful of rows.

@@ -98,7 +98,7 @@ class LocalRows:
 
     def take(self, which: slice | Array) -> Floats:
         """Some rows, as the kernels read them."""
-        points = self.values[which].astype(np.float64)
+        points = self.values[which].astype(np.float64, copy=isinstance(which, slice))
         return points if self._row_scales is None else points * self._row_scales[which, None]
 
     def even_sample(self, size: int, rng: np.random.Generator) -> Array:

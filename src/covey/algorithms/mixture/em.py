@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,11 @@ from covey.algorithms.mixture.model import Mixture
 from covey.rows.protocols import Moments, Rows
 
 _FIRST_LEAP_LIMIT = 4.0
+_CYCLE_STEPS = 3
 _SETTLED_CYCLES = 2
+_CYCLES_TO_CATCH_UP = 3
+_ROUGH_TOL = 0.01
+_ROUNDING = 1e-13
 
 
 class State(NamedTuple):
@@ -80,8 +85,8 @@ class EM:
             path = [state]
             for _ in range(2):
                 new = self.step(state)
-                # Only rounding and the floor can do this, and only at the very top.
-                if not new.score > state.score:
+                # At the very top, only rounding and the floor still change the score.
+                if not new.score > state.score + _ROUNDING:
                     return
                 path.append(state := new)
                 yield state
@@ -102,6 +107,23 @@ class EM:
                 and _length(_difference(state.mixture, before, after)) < tol
             )
             calm = calm + 1 if is_calm else 0
+
+    def climb_briefly(
+        self, mixture: Mixture, steps: int, least_gain: float, rival: float = -math.inf
+    ) -> State:
+        """At most `steps` of a climb, which ends once a cycle gains less than `least_gain` a row.
+
+        It also ends once a few more such cycles would not reach the rival's score.
+        """
+        start = state = self.expect(mixture)
+        scores = [start.score]
+        for state in islice(self.climb(start, _ROUGH_TOL), steps):
+            scores.append(state.score)
+            if len(scores) > _CYCLE_STEPS:
+                gain = state.score - scores[-1 - _CYCLE_STEPS]
+                if gain < max(least_gain, (rival - state.score) / _CYCLES_TO_CATCH_UP):
+                    break
+        return state
 
     def _leap(
         self, before: Mixture, middle: Mixture, after: Mixture, length: float

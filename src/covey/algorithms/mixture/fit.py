@@ -10,12 +10,15 @@ from covey._blas import one_blas_thread
 from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.algorithms.mixture.em import EM, Safeguards, State
-from covey.algorithms.mixture.model import CovarianceType, Mixture
+from covey.algorithms.mixture.evident import is_one_cloud
+from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
 from covey.algorithms.mixture.search import Search
 from covey.algorithms.mixture.starts import named_start
-from covey.algorithms.mixture.summary import Summary, fewest_rows
+from covey.algorithms.mixture.summary import Summary
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Rows
+
+_RIDGE_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ def fit_mixture(
     with one_blas_thread():
         starter = _Starter(rows.compacted(), components, kind, floor, rng)
         em = EM(starter.final_rows, starter.safeguards)
+        is_searched = start == "auto" and (given is None or given.means is None)
         fits = []
         for run in range(runs):
             first = em.expect(starter.start(start, given or Given()))
@@ -63,6 +67,8 @@ def fit_mixture(
                 if on_step:
                     on_step(run, len(scores), state)
                 scores.append(state.score)
+                if is_searched and tol and _is_crawling(state.mixture, scores, em.rows.count, tol):
+                    break
             converged = len(scores) <= max_iter
             if converged and len(scores) == 1:  # the start was at the top already
                 scores.append(state.score)
@@ -70,6 +76,19 @@ def fit_mixture(
                     on_step(run, 1, state)
             fits.append(MixtureFit(state.mixture, np.array(scores), converged))
         return fits[0] if runs == 1 else max(fits, key=lambda fit: starter.merit(fit.mixture))
+
+
+def _is_crawling(mixture: Mixture, scores: list[float], count: int, tol: float) -> bool:
+    """Whether EM is on a ridge too flat to matter, along which it would never settle.
+
+    Many parameters, or components in one cloud, can go on fitting noise for hundreds of steps.
+    """
+    if len(scores) <= _RIDGE_STEPS or (gain := scores[-1] - scores[-1 - _RIDGE_STEPS]) >= tol:
+        return False
+    # With few parameters a slow climb does lead somewhere, and is followed to the top.
+    parameters = free_parameters(mixture.kind, *mixture.means.shape)
+    is_noise = gain < tol / 10 * min(parameters**2 / count, 1)
+    return is_noise or is_one_cloud(mixture, scores[-1], count)
 
 
 class _Starter:
@@ -86,7 +105,7 @@ class _Starter:
         if floor is None:
             if self._summary.is_complete:  # where duplicates count once against a collapse
                 self.final_rows = self._summary.rows
-            self.safeguards = Safeguards(self._summary.floor(kind), fewest_rows(kind, rows.columns))
+            self.safeguards = self._summary.safeguards(kind)
         else:
             self.safeguards = Safeguards(np.full(rows.columns, floor))
 
@@ -114,9 +133,8 @@ class _Starter:
         elif self._components == 1:
             mixture = self._mixture_of(np.zeros(len(summary.points), int))
         elif name == "auto":
-            summaries, components = (summary, self._judge), self._components
-            search = Search(summaries, components, self._kind, self.safeguards, self._rng)
-            mixture = search.best_start()
+            search = Search(summary, self._components, self._kind, self.safeguards, self._rng)
+            mixture = search.best_start(lambda: self._judge)
         else:
             mixture = self._mixture_of(named_start(name, summary, self._components, self._rng))
         return replace(mixture, **known)

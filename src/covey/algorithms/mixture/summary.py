@@ -7,11 +7,13 @@ import numpy as np
 from covey import _core
 from covey._cached import cached_property
 from covey._types import Array, Floats
+from covey.algorithms.mixture.em import Safeguards
 from covey.algorithms.mixture.model import CovarianceType, Mixture, diagonals, per_component
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Rows
 
 _LEAST_ROWS = 4000
+_NARROW = 4  # columns in which passes are so cheap that a summary can have more rows
 _MOST_VALUES = 2**23
 _FLOOR_SHARE = 1e-6
 
@@ -20,7 +22,8 @@ class Summary:
     def __init__(
         self, rows: Rows, components: int, rng: np.random.Generator, times: int = 1
     ) -> None:
-        wanted = max(_LEAST_ROWS, 30 * components * rows.columns, 100 * components)
+        least = _LEAST_ROWS * (3 if rows.columns <= _NARROW else 1)
+        wanted = max(least, 30 * components * rows.columns, 100 * components)
         size = max(min(times * wanted, _MOST_VALUES // rows.columns), 2 * components)
         self.points, weights = rows.summary(size, rng)
         self.is_complete = rows.count <= size
@@ -42,6 +45,10 @@ class Summary:
     @cached_property
     def standardised(self) -> Floats:
         return (self.points - self.middle) / np.where(self.deviations > 0, self.deviations, 1)
+
+    @cached_property
+    def standard_rows(self) -> LocalRows:
+        return LocalRows(self.standardised, self.weights)
 
     @cached_property
     def _distinct(self) -> tuple[Floats, Array]:
@@ -79,12 +86,15 @@ class Summary:
         squares = np.square(offsets).sum(axis=0) / np.maximum(departures, 1)
         return np.where(departures <= min(offsets.shape[1], len(offsets) / 2), squares, 0)
 
-    def floor(self, kind: CovarianceType) -> Floats:
+    def _floor(self, kind: CovarianceType) -> Floats:
         """A variance per column that is negligible even beside its tightest groups."""
         scales = np.minimum(self.deviations, 30 * self._short_spans(4, one_in=20))
         least = scales[scales > 0].min() if scales.any() else 1.0
         scales = np.where((scales > 0) & (kind != "spherical"), scales, least)
         return _FLOOR_SHARE * np.square(scales)
+
+    def safeguards(self, kind: CovarianceType) -> Safeguards:
+        return Safeguards(self._floor(kind), fewest_rows(kind, self.points.shape[1]))
 
     def mixture_of(
         self, labels: Array, components: int, kind: CovarianceType, floor: Floats
