@@ -61,12 +61,19 @@ def of_frame(frame: Any, options: ReadOptions) -> Table:
     # pandas allows repeated names and columns of mixed types, which Arrow does not.
     columns = []
     for _, series in frame.items():
-        is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf"
         try:
-            columns.append(pa.Array.from_pandas(series.values if is_plain else series))
+            columns.append(_of_series(series))
         except (pa.ArrowException, TypeError, OverflowError):
             columns.append(pa.Array.from_pandas(series.astype(object).map(str, na_action="ignore")))
     return of_arrow(pa.table(columns, list(map(str, frame.columns))), "the table", options)
+
+
+def _of_series(series: Any) -> pa.Array:
+    is_numeric = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf"
+    # Arrow's own search for NaN is several times slower.
+    if is_numeric and not np.isnan(values := series.to_numpy()).any():
+        return pa.array(values)
+    return pa.Array.from_pandas(series)
 
 
 def of_arrow(table: pa.Table, source: str, options: ReadOptions) -> Table:
