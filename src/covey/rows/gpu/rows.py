@@ -19,7 +19,7 @@ from covey.rows.protocols import Gaussians, Moments, Sample
 from covey.rows.units import Extent
 
 _DISTANCE_TILE = {"ROWS": 32, "POINTS": 32, "STEP": 4}
-# The host's cores pass over fewer values than this before a GPU has answered.
+# A smaller summary stays on the host, where a pass needs no launch or transfer.
 _FEWEST_HELD_VALUES = 1 << 16
 
 
