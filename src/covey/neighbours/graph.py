@@ -22,7 +22,7 @@ from covey.rows.units import exponent
 MOST_EXACT_ROWS = 12_000
 
 _MOST_TREE_COLUMNS = 12  # in which a tree is near-linear
-_MOST_GPU_ROWS = 4_000_000  # past which all pairs on a GPU take longer than the cells
+_MOST_GPU_ROWS = 4_000_000  # an estimate of where all pairs on a GPU cost more than the cells
 _LEAST_CELL_ROWS = 160
 _TRAINING_ROWS, _TRAINING_STEPS = 24, 3  # for each cell
 _CELLS_PER_ROUND, _MOST_ROUNDS = 5, 10

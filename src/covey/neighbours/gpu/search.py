@@ -11,7 +11,7 @@ from covey.neighbours.gpu.screen import GROUPS_MULTIPLE, Screen
 # These two keep scratch memory to about 2 GB.
 _MOST_BOUNDS, _MOST_SQUARES = 1 << 28, 1 << 24
 _SPARE_GROUPS, _WIDENING = 8, 4
-# Measuring more than this for the average row takes longer than the CPU's search.
+# Measuring more than this for the average row would likely take longer than the CPU's search.
 _MOST_PAIRS_PER_ROW = 1 << 16
 
 
