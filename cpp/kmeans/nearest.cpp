@@ -64,6 +64,7 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
   // Rows with no label yet take the centre with the least bound, and come again if that is close.
   const bool is_first = labels_[ids[0] - first_row_] == kNoLabel;
   std::vector<RowId> contested;
+  Buffer<std::uint64_t> starters(points_.count(), 0);  // the lanes that start at each centre
 
   for_each_tile<float>(0, count, [&](Index first, int size) {
     const RowId* const tile_ids = ids + first;
@@ -105,8 +106,7 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
     }
     for (int lane = 0; lane < size; ++lane) limits[lane] = own[lane] * own[lane] * kRoundUp;
 
-    const Index hit_count =
-        is_first ? 0 : tile_.find_within(points_, which, limits, hits.data(), beyond);
+    Index hit_count = is_first ? 0 : tile_.find_within(points_, which, limits, hits.data(), beyond);
     std::uint64_t measured = ~std::uint64_t(0);
     if (!all_centres) {
       measured = 0;
@@ -114,14 +114,28 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
       for_each_bit(measured, [&](int lane) { matrix.prefetch(tile_ids[lane]); });
       for_each_bit(measured, measure_start);
     }
-    for (Index h = 0; h < hit_count; ++h) {
-      const Label j = Label(hits[h].point);
-      for_each_bit(hits[h].lanes, [&](int lane) {
-        if (j == start[lane]) return;
-        const float square = squared_distance(&rows[lane * columns], points_.placed(j), columns);
-        best[lane] = square < least[lane] ? j : best[lane];
+    // Each round takes one lane of each hit, which leaves no branch to guess.
+    auto drop_lanes = [&](auto unwanted) {
+      Index kept = 0;
+      for (Index h = 0; h < hit_count; ++h) {
+        const ScreenTile::Hit hit = hits[h];
+        hits[kept] = {hit.point, hit.lanes & ~unwanted(hit)};
+        kept += hits[kept].lanes != 0;
+      }
+      hit_count = kept;
+    };
+    for (int lane = 0; lane < size; ++lane) starters[start[lane]] |= std::uint64_t(1) << lane;
+    drop_lanes([&](ScreenTile::Hit hit) { return starters[hit.point]; });
+    for (int lane = 0; lane < size; ++lane) starters[start[lane]] = 0;
+    while (hit_count > 0) {
+      drop_lanes([&](ScreenTile::Hit hit) {
+        const int lane = __builtin_ctzll(hit.lanes);
+        const float square =
+            squared_distance(&rows[lane * columns], points_.placed(hit.point), columns);
+        best[lane] ^= (best[lane] ^ Label(hit.point)) & -Label(square < least[lane]);
         second[lane] = lesser(second[lane], greater(least[lane], square));
         least[lane] = lesser(least[lane], square);
+        return std::uint64_t(1) << lane;
       });
     }
 

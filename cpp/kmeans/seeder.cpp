@@ -87,7 +87,7 @@ void Seeder::for_each_nearer(const RowId* ids, Index count, const double* points
     std::uint64_t needed = 0;
     for (Index h = 0; h < hit_count; ++h) needed |= hits[h].lanes;
     if (screen_.is_sketched())
-      for_each_bit(needed, [&](int lane) { rows.prefetch(ids[first + lane]); });
+      for_each_bit(needed, [&](int lane) { rows.prefetch(ids[first + lane], 0, rows.columns); });
     with_width(rows.columns, [&](auto width) {
       for_each_bit(needed,
                    [&](int lane) { rows.read(ids[first + lane], &exact[lane * width], width); });
