@@ -40,7 +40,8 @@ def best_sketch(
     rows, columns = shape
     # Costs are rough cycles per row and pass.
     best, least = Sketch(), 0.8 * (clusters * (columns + 4) / 16 + columns / 2)
-    if columns < 12 or clusters < 32 or passes * rows * least < 1e7 + 1e5 * columns:
+    full_passes = min(passes, 1 + rows / clusters)  # clusters of few rows soon settle
+    if columns < 12 or clusters < 32 or full_passes * rows * least < 1e7 + 1e5 * columns:
         return best
     points = _sampled(sample, columns)
     if len(points) < 2 * _PROBES:
