@@ -14,7 +14,7 @@ namespace covey {
 // Calls body(i) for each i below `count`.
 template <class Body>
 void parallel_each(Index count, double cycles_each, Body body) {
-  const Index block = std::max(block_length(count, cycles_each), count / 512);
+  const Index block = std::max(count / 256, Index(2e4 / cycles_each) + 1);
   parallel_blocks(count, block, cycles_each, [&](Index begin, Index end) {
     const Body own = body;  // a copy, whose captures the loop's stores cannot alias
     for (Index i = begin; i < end; ++i) own(i);
@@ -35,9 +35,9 @@ class Groups {
   // list(i, put) calls put(group, item) for each item that i gives. It is called twice for each i.
   template <class List>
   Groups(Index count, Index groups, double cycles_each, List list) : starts_(groups + 1) {
-    const Index block = std::max({count / 128, 16 * groups, Index(1024)});
+    const Index block = std::max(count / 128, Index((64.0 * groups + 4096) / cycles_each) + 1);
     const Index blocks = divide_up(count, block), step = round_up(groups, 8);
-    Buffer<Index> cursors(blocks * step, 0);
+    Buffer<Index> cursors = filled<Index>(blocks * step, 0);
     auto for_each_item = [&](auto use) {
       parallel_blocks(count, block, cycles_each, [&](Index begin, Index end) {
         Index* __restrict const own = &cursors[begin / block * step];
@@ -47,16 +47,20 @@ class Groups {
       });
     };
     for_each_item([](Index, Item) {});
-    Index total = 0;
-    for (Index group = 0; group < groups; starts_[++group] = total) {
-      for (Index at = group; at < blocks * step; at += step)
-        total += std::exchange(cursors[at], total);
+    // Each block's counts become the places where its items go.
+    for (Index at = 0; at < blocks * step; at += step) {
+      for (Index group = 0; group < groups; ++group) starts_[group + 1] += cursors[at + group];
     }
-    items = Buffer<Item>(total);
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    std::vector<Index> next(starts_);
+    for (Index at = 0; at < blocks * step; at += step) {
+      for (Index group = 0; group < groups; ++group)
+        next[group] += std::exchange(cursors[at + group], next[group]);
+    }
+    items = Buffer<Item>(starts_.back());
     for_each_item([out = items.data()](Index at, Item item) { out[at] = item; });
   }
 
-  Index count() const { return starts_.size() - 1; }
   std::span<Item> operator[](Index group) const {
     return {items.data() + starts_[group], items.data() + starts_[group + 1]};
   }

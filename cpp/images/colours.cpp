@@ -9,34 +9,25 @@ namespace {
 
 constexpr Index kCells = 1 << 15, kCellColours = 1 << 9;
 
-COVEY_INLINE Index cell_of(const std::uint8_t* rgb) {
-  return (rgb[0] >> 3) << 10 | (rgb[1] >> 3) << 5 | rgb[2] >> 3;
+// A colour's cell, and then its place in that.
+COVEY_INLINE RowId code_of(const std::uint8_t* rgb) {
+  const std::uint16_t cell = (rgb[0] >> 3) << 10 | (rgb[1] >> 3) << 5 | rgb[2] >> 3;
+  const std::uint16_t place = (rgb[0] & 7) << 6 | (rgb[1] & 7) << 3 | (rgb[2] & 7);
+  return RowId(cell) << 9 | place;
 }
 
-COVEY_INLINE Index place_in_cell(const std::uint8_t* rgb) {
-  return (rgb[0] & 7) << 6 | (rgb[1] & 7) << 3 | (rgb[2] & 7);
+constexpr Index kRun = 512;
+
+// Calls use(pixel, code) for those of a run that have a colour. The codes are made by vectors.
+template <class Use>
+COVEY_INLINE void for_each_code(Pixels pixels, Index run, Use use) {
+  const Index first = run * kRun, size = lesser(kRun, pixels.count - first);
+  RowId codes[kRun];
+  for (Index i = 0; i < size; ++i) codes[i] = code_of(pixels.rgb + 3 * (first + i));
+  for (Index i = 0; i < size; ++i) {
+    if (!pixels.alpha || pixels.alpha[first + i]) use(first + i, codes[i]);
+  }
 }
-
-// A number for every colour, zero at first. A photo touches few cells, and only those take memory.
-class ColourTable {
- public:
-  COVEY_INLINE Label& operator[](const std::uint8_t* rgb) {
-    Label& start = starts_[cell_of(rgb)];
-    if (start == 0) [[unlikely]] {
-      start = Label(++used_ * kCellColours);
-      std::fill_n(&values_[start], kCellColours, 0);
-    }
-    return values_[start + place_in_cell(rgb)];
-  }
-
-  COVEY_INLINE Label at(const std::uint8_t* rgb) const {
-    return values_[starts_[cell_of(rgb)] + place_in_cell(rgb)];
-  }
-
- private:
-  Buffer<Label> starts_{kCells, 0}, values_{(kCells + 1) * kCellColours};
-  Index used_ = 0;
-};
 
 // For x from 0.008 to about 1: a guess from the bits, then Halley's steps.
 COVEY_INLINE double cube_root(double x) {
@@ -54,11 +45,11 @@ ColourHistogram count_colours(Pixels pixels) {
   // A bar is the cells of like red and green. Each is counted by itself, in the nearest cache.
   constexpr Index kBarCells = 32, kBars = kCells / kBarCells,
                   kBarColours = kBarCells * kCellColours;
-  const Groups<std::uint16_t> bars(pixels.count, kBars, 4, [=](Index i, auto put) {
-    const std::uint8_t* rgb = pixels.rgb + 3 * i;
-    const std::size_t colour = cell_of(rgb) * kCellColours + place_in_cell(rgb);
-    if (!pixels.alpha || pixels.alpha[i]) put(colour / kBarColours, colour % kBarColours);
-  });
+  const Groups<std::uint16_t> bars(
+      divide_up(pixels.count, kRun), kBars, 4 * kRun, [=](Index run, auto put) {
+        for_each_code(pixels, run,
+                      [=](Index, RowId code) { put(code / kBarColours, code % kBarColours); });
+      });
   struct Tally {
     Label place, count;
   };
@@ -89,19 +80,29 @@ ColourHistogram count_colours(Pixels pixels) {
     }
   });
   histogram.cell_starts = where<std::int64_t>(starts.back(), [=](Index at) {
-    return at == 0 || cell_of(colours + 3 * at) != cell_of(colours + 3 * at - 3);
+    return at == 0 || (code_of(colours + 3 * at) ^ code_of(colours + 3 * at - 3)) >= kCellColours;
   });
   return histogram;
 }
 
 void paint(Pixels pixels, const std::uint8_t* colours, const Label* values, Index count,
            Label absent, Label* out) {
-  ColourTable table;
-  for (Index i = 0; i < count; ++i) table[colours + 3 * i] = values[i];
-  parallel_blocks(pixels.count, 1 << 15, 4, [&](Index begin, Index end) {
-    const auto [rgb, alpha, _] = pixels;
-    for (Index i = begin; i < end; ++i)
-      out[i] = !alpha || alpha[i] ? table.at(rgb + 3 * i) : absent;
+  // A photo touches few cells, and only those have room in the table. The first is for the rest.
+  Buffer<RowId> starts(kCells, 0);
+  RowId size = kCellColours;
+  for (Index i = 0; i < count; ++i) {
+    RowId& start = starts[code_of(colours + 3 * i) / kCellColours];
+    if (start == 0) start = std::exchange(size, size + kCellColours);
+  }
+  const Buffer<Label> table = filled<Label>(size, 0);
+  auto entry = [starts = starts.data(), table = table.data()](RowId code) -> Label& {
+    return table[starts[code / kCellColours] + code % kCellColours];
+  };
+  parallel_each(count, 6, [=](Index i) { entry(code_of(colours + 3 * i)) = values[i]; });
+  parallel_each(divide_up(pixels.count, kRun), 4 * kRun, [=](Index run) {
+    if (pixels.alpha)
+      std::fill(out + run * kRun, out + lesser(pixels.count, (run + 1) * kRun), absent);
+    for_each_code(pixels, run, [=](Index pixel, RowId code) { out[pixel] = entry(code); });
   });
 }
 

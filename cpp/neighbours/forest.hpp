@@ -22,6 +22,9 @@ class Forest {
     }
   }
 
+  // A join for a member that is alone, and that no other thread is using, with a lesser one.
+  void attach(RowId member, RowId parent) { parents_[member] = parent; }
+
   // Returns the two sets' roots. The first stays one, and both are the same if the sets were.
   std::pair<RowId, RowId> join(RowId a, RowId b) {
     for (;;) {

@@ -12,6 +12,7 @@ using Lanes = std::uint64_t;
 using Hit = ScreenTile::Hit;
 
 constexpr Lanes kAllLanes = ~Lanes(0);
+constexpr int kDeepest = 48;  // of a tree, with room to spare
 
 template <int Count>
 struct LaneValues {
@@ -56,18 +57,13 @@ class ProbeBase {
   // admit(node) says which lanes care about a node at all, and leave(node) follows its children.
   template <class Admit, class Visit, class Leave>
   void walk(Admit admit, Visit visit, Leave leave) {
-    Node pending[96];
-    Index count = 0;
-    Node node = tree_.root();
-    for (const Index home = home_ / tree_.leaf_size(); !node.is_leaf();) {
-      const bool goes_left = home < node.middle();
-      const Node children[2] = {node.left(), node.right()};
-      pending[count++] = children[goes_left];
-      node = children[!goes_left];
-    }
-    pending[count++] = node;
+    find_home();
+    Node pending[2 * kDeepest];
+    std::copy_n(beside_, depth_, pending);
+    Index count = depth_;
+    pending[count++] = path_[depth_];
     while (count > 0) {
-      node = pending[--count];
+      const Node node = pending[--count];
       if (node.id < 0) {
         leave(Node{~node.id, node.first_leaf, node.end_leaf});
         continue;
@@ -102,7 +98,19 @@ class ProbeBase {
   };
 
   ProbeBase(const Tree& tree, Width width, Values& box_limits)
-      : tree_(tree), width_(width), columns_(Index(width)), box_limits_(box_limits) {}
+      : tree_(tree), width_(width), columns_(Index(width)), box_limits_(box_limits) {
+    path_[0] = tree.root();
+  }
+
+  // Mends the path from the root to the lanes' leaf, which is seldom far from the last one.
+  void find_home() {
+    while (home_ < tree_.begin(path_[depth_]) || home_ >= tree_.end(path_[depth_])) --depth_;
+    for (Node node = path_[depth_]; !node.is_leaf(); path_[++depth_] = node) {
+      const bool goes_left = home_ < tree_.begin(node.right());
+      beside_[depth_] = goes_left ? node.right() : node.left();
+      node = goes_left ? node.left() : node.right();
+    }
+  }
 
   void load_columns(const RowId* places, int count) {
     home_ = places[count / 2];
@@ -142,7 +150,8 @@ class ProbeBase {
   const Width width_;
   Buffer<Values> columns_;
   Values& box_limits_;
-  Index home_ = 0, leaves_visited_ = 0;
+  Index home_ = 0, depth_ = 0, leaves_visited_ = 0;
+  Node path_[kDeepest], beside_[kDeepest];
 };
 
 template <class Width, bool Manhattan>
@@ -196,6 +205,7 @@ class ExactProbe : public ProbeBase<kExactLanes, Width, Manhattan> {
 
   // For a place that `scan` is visiting.
   double distance(int lane, Index place) { return distances_[place - first_][lane]; }
+  const Values& distances(Index place) const { return distances_[place - first_]; }
 
   // Adds weight(place) to the total of each of `lanes` that has it within its limit.
   template <class Weight>

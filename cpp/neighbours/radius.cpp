@@ -46,6 +46,18 @@ class Unions {
     store_shared(marks_[node.id], common);
   }
 
+  // Joins the members of each leaf that is no wider than the limit, which takes no search.
+  void join_small_leaves(double limit, bool manhattan) {
+    tree_.for_each_leaf(4, [&](Node leaf) {
+      if (mark(leaf) != kMixed || tree_.diagonal(leaf, manhattan) > limit) return;
+      RowId first = kEmpty;
+      for (Index place = tree_.begin(leaf), end = tree_.end(leaf); place < end; ++place) {
+        if (members_[place]) forest.attach(RowId(place), first = lesser(first, RowId(place)));
+      }
+      marks_[leaf.id] = first;
+    });
+  }
+
   Forest forest;
 
  private:
@@ -66,8 +78,17 @@ void weigh_neighbourhoods(const Space& space, double limit, const double* weight
   const Buffer<double> node_weights =
       by_nodes ? tree.summarise<double>(weight, std::plus{}) : Buffer<double>();
 
+  // The places of a leaf that is no wider than the limit have each other, which may be enough.
+  tree.for_each_leaf(4, [&](Node leaf) {
+    double total = 0;
+    if (!space.screen && tree.diagonal(leaf, space.manhattan) <= limit) {
+      for (Index place = tree.begin(leaf); place < tree.end(leaf); ++place) total += weight(place);
+    }
+    std::fill(totals + tree.begin(leaf), totals + tree.end(leaf), total);
+  });
+
   probe_all(
-      space, [](Index) { return true; },
+      space, [=](Index place) { return totals[place] <= enough; },
       [&]<class Probe>(Probe& probe, const RowId* places, int count) {
         typename Probe::Values found{};
         for (int lane = 0; lane < count; ++lane) probe.set_limit(lane, beyond);
@@ -102,6 +123,7 @@ void connect_members(const Space& space, double limit, const bool* members, Labe
   const double beyond = just_above(limit);
   Unions unions(tree, members);
   Forest& forest = unions.forest;
+  if (!space.screen) unions.join_small_leaves(limit, space.manhattan);
 
   probe_all(
       space, [=](Index place) { return members[place]; },
@@ -136,10 +158,16 @@ void connect_members(const Space& space, double limit, const bool* members, Labe
             }
           }
         };
-        probe.walk(
-            admit,
-            [&](Node leaf, Lanes lanes) { probe.scan(leaf, lanes, link), unions.review(leaf); },
-            [&](Node node) { unions.review(node); });
+        auto visit = [&](Node leaf, Lanes lanes) {
+          const RowId mark = unions.mark(leaf);
+          if (!Probe::kExact || mark == Unions::kMixed)
+            return probe.scan(leaf, lanes, link), unions.review(leaf);
+          Lanes reached = 0;
+          probe.scan(leaf, lanes,
+                     [&](Index place, Lanes near) { reached |= members[place] ? near : 0; });
+          link(mark, reached);
+        };
+        probe.walk(admit, visit, [&](Node node) { unions.review(node); });
       });
 
   parallel_each(tree.size(), 4, [&](Index place) {

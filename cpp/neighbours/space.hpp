@@ -10,7 +10,7 @@
 
 namespace covey {
 
-constexpr int kExactLanes = std::max(kTileRows<double>, 12);
+constexpr int kExactLanes = kLanes<double> >= 4 ? 24 : 12;
 
 struct Space {
   // For few columns: the tree holds the rows themselves, and measures them exactly.

@@ -139,6 +139,15 @@ void Tree::split_down(Node node) {
   split_down(node.right());
 }
 
+double Tree::diagonal(Node node, bool manhattan) const {
+  double sum = 0;
+  for (Index c = 0; c < columns_; ++c) {
+    const double side = box(node)[columns_ + c] - box(node)[c];
+    sum += manhattan ? side : side * side;
+  }
+  return sum;
+}
+
 void Tree::move(Index place, const double* to) {
   std::copy_n(to, columns_, &points_[place * columns_]);
   for (Node node = root();; node = place < end(node.left()) ? node.left() : node.right()) {

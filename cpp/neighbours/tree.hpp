@@ -41,6 +41,17 @@ class Tree {
   // Gives a place other coordinates, and widens the boxes around it to hold them.
   void move(Index place, const double* to);
 
+  // No two of the node's points have a greater reduced distance, even by rounding.
+  double diagonal(Node node, bool manhattan) const;
+
+  // Calls visit(leaf) for each leaf, on any threads.
+  template <class Visit>
+  void for_each_leaf(double cycles_per_place, Visit visit) const {
+    for_each_node_bottom_up(cycles_per_place, [&](Node node) {
+      if (node.is_leaf()) visit(node);
+    });
+  }
+
   // One value per node: of_place(place), combined over the node's places.
   template <class T, class OfPlace, class Combine>
   Buffer<T> summarise(OfPlace of_place, Combine combine) const;
