@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from covey import _core
 from covey._types import Floats
 from covey.algorithms.mixture.model import Mixture
@@ -152,4 +150,4 @@ def _difference(new: Mixture, old: Mixture, ruler: Mixture) -> Floats:
 
 
 def _length(vector: Floats) -> float:
-    return math.sqrt(np.einsum("i,i->", vector, vector))
+    return math.sqrt(vector.dot(vector))

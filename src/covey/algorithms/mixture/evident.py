@@ -38,13 +38,14 @@ def is_evident(summary: Summary, labels: Array, mixture: Mixture, rng: np.random
         if not (reaches[j] + reaches[:, j]).max() < _APART:
             return False
         groups.append((shares, offsets, white))
+    varying = slice(None) if summary.deviations.all() else summary.deviations > 0
     for shares, offsets, white in groups:
         along = white @ longest_axis(white, shares, rng)
         # Chance alone stretches a few rows in many columns so far.
         by_chance = (1 + math.sqrt(columns / len(shares))) ** 2
         if not is_full and shares @ np.square(along) > 1.5 * by_chance:
             return False
-        if not _is_one_heap(np.vstack([offsets.T[summary.deviations > 0], along]), shares):
+        if not _is_one_heap(np.column_stack([offsets[:, varying], along]), shares):
             return False
     return True
 
@@ -54,17 +55,17 @@ def _whitened(offsets: Floats, whitener: Floats) -> Floats:
 
 
 def _is_one_heap(views: Floats, shares: Floats) -> bool:
-    """Whether rows look Gaussian in each centred view.
+    """Whether rows look Gaussian in each centred column of `views`, which is overwritten.
 
     Kurtosis less twice the squared skewness is 3 for a Gaussian, and at most 1 for two heaps far
     apart, whatever their sizes.
     """
-    variances = np.square(views) @ shares
-    if not variances.all():
-        return False
-    views = views / np.sqrt(variances)[:, None]
     squares = np.square(views)
-    skewness, kurtosis = (squares * views) @ shares, np.square(squares) @ shares
+    if not (variances := shares @ squares).all():
+        return False
+    squares /= variances
+    skewness = shares @ np.multiply(views, squares, out=views) / np.sqrt(variances)
+    kurtosis = shares @ np.square(squares, out=squares)
     return bool((kurtosis - 2 * np.square(skewness)).min() > 2 - 3 / math.sqrt(len(shares)))
 
 

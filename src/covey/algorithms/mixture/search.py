@@ -94,7 +94,8 @@ class Search:
                 return found[:1]
             if len(found) < _UNLIKE_STARTS:
                 continue
-            if all(is_one_cloud(mixture, score, count) for _, score, mixture in found):
+            is_unanimous = found[0].merit - found[-1].merit < _ALIKE
+            if is_unanimous or all(is_one_cloud(one.mixture, one.score, count) for one in found):
                 return found[:1]
             if found[0].merit - found[1].merit < _ALIKE:
                 found = found[:1]
