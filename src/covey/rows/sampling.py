@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey._types import Array, Floats
+from covey.rows.parallel import gathered
 from covey.rows.protocols import Gaussians, Rows, RowsInMemory, Sample
 
 _BLOCK_ROWS = 1 << 20
@@ -56,13 +57,14 @@ def cloud(rows: Rows, origin: Floats, inverse_ranges: Floats) -> Gaussians:
 def coreset(rows: RowsInMemory, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Half the draws go by weight and half by squared distance from the middle, so that a small,
     distant group is not missed (Bachem, Lucic and Krause 2018)."""
+    if (rows.count if rows.weights is None else np.count_nonzero(rows.weights)) <= size:
+        return distinct_rows(rows)
     order = canonical_order(rows)
-    weights = np.ones(rows.count) if rows.weights is None else rows.weights[order]
-    if np.count_nonzero(weights) <= size:
-        return _merged(rows, order, weights)
-    chances = -rows.log_densities(cloud(rows, rows.origin, rows.inverse_ranges))[order]
-    chances += np.einsum("i,i->", chances, weights) / rows.total_weight or 1
-    running = np.cumsum(chances * weights)
+    densities = gathered(rows.log_densities(cloud(rows, rows.origin, rows.inverse_ranges)), order)
+    weights = None if rows.weights is None else gathered(rows.weights, order)
+    total = densities.sum() if weights is None else np.einsum("i,i->", densities, weights)
+    chances = np.subtract(-total / rows.total_weight or 1, densities, out=densities)
+    running = np.cumsum(chances if weights is None else chances * weights)
     draws = (np.arange(size) + rng.random(size)) * (running[-1] / size)
     drawn = np.searchsorted(running, draws, side="left")
     return _merged(rows, order[drawn], running[-1] / size / chances[drawn])

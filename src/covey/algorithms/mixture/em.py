@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from covey import _core
 from covey._types import Floats
 from covey.algorithms.mixture.model import Mixture
@@ -90,7 +92,8 @@ class EM:
                 yield state
             before, middle, after = (point.mixture for point in path)
             first, second = _difference(middle, before, after), _difference(after, middle, after)
-            pace = _length(first) / max(_length(second - first), 1e-300)
+            with np.errstate(all="ignore"):  # with no floor, a collapse is an infinite step
+                pace = _length(first) / max(_length(second - first), 1e-300)
             if pace > 1:
                 leap = self._leap(before, middle, after, min(pace, limit))
                 if leap is not None and leap.score > state.score:
@@ -150,4 +153,4 @@ def _difference(new: Mixture, old: Mixture, ruler: Mixture) -> Floats:
 
 
 def _length(vector: Floats) -> float:
-    return math.sqrt(vector.dot(vector))
+    return math.sqrt(np.einsum("i,i->", vector, vector))

@@ -25,6 +25,7 @@ _STARTS = 8
 _FEWEST_STARTS = 2
 _START_BUDGET = 2e10  # multiplications in one pass over the summary, times starts
 _UNLIKE_STARTS = 3  # the first two agree too easily to be trusted
+_FEW_COMPONENTS = 4  # of which k-means++ hardly ever misses one
 _FINALISTS = 4
 _REGROUPINGS = 8  # of all finalists together
 _BRIEF_STEPS = 12
@@ -58,10 +59,14 @@ class Search:
     def best_start(self, judge: Callable[[], Summary]) -> Mixture:
         """`judge` makes the larger summary, which is needed only if there is a choice."""
         summary, rng = self._summary, self._rng
-        kmeans = rough_kmeans(summary.standard_rows, self._components, rng)
-        if is_evident(summary, kmeans.labels, mixture := self._mixture_of(kmeans.labels), rng):
-            return mixture
-        round_groups = refined_kmeans(summary.standard_rows, kmeans.centres, rng).labels
+        runs = []
+        # A second run is cheaper than refining the first, and k-means++ seldom misses twice.
+        for _ in range(1 if self._components <= _FEW_COMPONENTS else 2):
+            runs.append(run := rough_kmeans(summary.standard_rows, self._components, rng))
+            if is_evident(summary, run.labels, mixture := self._mixture_of(run.labels), rng):
+                return mixture
+        centres = runs[-1 if runs[-1].inertia < 0.999 * runs[0].inertia else 0].centres
+        round_groups = refined_kmeans(summary.standard_rows, centres, rng).labels
         finalists = _best(self._explored(round_groups), _FINALISTS)
         if len(finalists) > 1 and not summary.is_complete:
             judged = (self._climbed(judge(), found.mixture, _JUDGING_STEPS) for found in finalists)
