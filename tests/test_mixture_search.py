@@ -1,6 +1,5 @@
 """When the search for a mixture's start, and EM after it, may stop early."""
 
-import numpy as np
 import pytest
 from samples import groups
 from sklearn import mixture

@@ -6,6 +6,7 @@ if spherical).
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -83,8 +84,10 @@ def _nudged_whitener(covariance: Floats) -> Floats:
     """The whitener of a matrix that may be singular, or just short of positive definite."""
     sizes = np.abs(covariance.diagonal())
     nudge = np.diag(np.where(sizes > 0, sizes, max(1e-16 * sizes.max(), 1e-200)))
-    for share in (0, *np.logspace(-14, 4, 10)):
-        whiteners, is_definite = _core.whiteners((covariance + share * nudge)[None])
+    # Where rounding is all that is left, the numbers beside the diagonal can dwarf those on it.
+    dominant = nudge + np.diag(2 * np.abs(covariance).sum(axis=1))
+    for added in chain((share * nudge for share in (0, *np.logspace(-14, 4, 10))), [dominant]):
+        whiteners, is_definite = _core.whiteners((covariance + added)[None])
         if is_definite:
             return whiteners
     raise ValueError("a covariance is not finite: the data spans more than float64 can square")

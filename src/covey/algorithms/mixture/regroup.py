@@ -15,7 +15,7 @@ _VALUES_AT_ONCE = 2**15
 
 def longest_axis(offsets: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
     """Roughly the unit direction in which centred rows spread most."""
-    axis = rng.standard_normal(offsets.shape[1])
+    axis: Floats = rng.standard_normal(offsets.shape[1:])
     for _ in range(3):
         axis = (weights * (offsets @ axis)) @ offsets
         axis /= math.hypot(*axis.tolist()) or 1
@@ -45,7 +45,7 @@ def merged(mixture: Mixture) -> Mixture:
     """The one Gaussian with the mixture's mean and covariance."""
     offsets = mixture.means - (mean := mixture.weights @ mixture.means)
     if mixture.covariances.ndim == 3:
-        between = (offsets.T * mixture.weights) @ offsets
+        between: Floats = (offsets.T * mixture.weights) @ offsets
     else:
         between = mixture.weights @ np.square(offsets)
     spread = mixture.pooled + (between.mean() if mixture.kind == "spherical" else between)

@@ -68,8 +68,9 @@ class Search:
         centres = runs[-1 if runs[-1].inertia < 0.999 * runs[0].inertia else 0].centres
         round_groups = refined_kmeans(summary.standard_rows, centres, rng).labels
         finalists = _best(self._explored(round_groups), _FINALISTS)
-        if len(finalists) > 1 and not summary.is_complete:
-            judged = (self._climbed(judge(), found.mixture, _JUDGING_STEPS) for found in finalists)
+        if len(finalists) > 1:
+            steps = 2 * self._steps if summary.is_complete else _JUDGING_STEPS
+            judged = (self._climbed(judge(), one.mixture, steps, _SAME) for one in finalists)
             finalists = _best(judged, 1)
         return finalists[0].mixture
 
@@ -83,7 +84,7 @@ class Search:
         found: list[Candidate] = []
         for labels in partitions:
             rival = found[0].score if found else -math.inf
-            new = self._climbed(self._summary, self._mixture_of(labels), self._steps, rival)
+            new = self._climbed(self._summary, self._mixture_of(labels), self._steps, rival=rival)
             place = sum(other.merit > new.merit - _SAME for other in found)
             found.insert(place, new)
             yield found
@@ -137,9 +138,14 @@ class Search:
         return self._summary.mixture_of(labels, count, self._kind, self._safeguards.floor)
 
     def _climbed(
-        self, summary: Summary, mixture: Mixture, steps: int, rival: float = -math.inf
+        self,
+        summary: Summary,
+        mixture: Mixture,
+        steps: int,
+        least_gain: float = _ALIKE,
+        rival: float = -math.inf,
     ) -> Candidate:
-        state = EM(summary.rows, self._safeguards).climb_briefly(mixture, steps, _ALIKE, rival)
+        state = EM(summary.rows, self._safeguards).climb_briefly(mixture, steps, least_gain, rival)
         merit = summary.merit(state.mixture, state.moments.supports)
         return Candidate(merit, state.score, state.mixture)
 

@@ -134,10 +134,10 @@ def partition_mixture(
     members = np.zeros(components, int)
     members[labels] = np.arange(len(labels))
     about, is_diagonal = points[members], kind in ("diag", "spherical")
-    _, *sums = _core.sum_clusters(_core.Matrix(points, row_weights), labels, about, is_diagonal)
-    totals, counts, _, seconds = sums
+    matrix = _core.Matrix(points, row_weights)
+    _, totals, counts, firsts, seconds = _core.sum_clusters(matrix, labels, about, is_diagonal)
     weights, means, covariances, _ = _core.maximise(
-        *sums, about, seconds, floor, 0, kind == "spherical"
+        totals, counts, firsts, seconds, about, seconds, floor, 0, kind == "spherical"
     )
     mixture = Mixture(kind, weights, means, covariances)
     if kind == "tied":
