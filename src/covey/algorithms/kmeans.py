@@ -25,9 +25,10 @@ _TRIAL_STEPS = 30
 # Before swaps are planned, Lloyd runs until a step gains less than this share of one cluster's
 # inertia. A swap is kept but counts as a failure if it gains less than the second share.
 _ROUGHLY_SETTLED, _WORTHWHILE = 0.02, 0.06
-# Single-row moves matter only where one row can pull a centre, and they run on one thread.
-_POLISH_ROWS = 2000
-_POLISH_WORK = 2**23
+# Single-row moves run on one thread, and matter where clusters are so small that one row can pull
+# a centre. With larger ones they are made only where they cost next to nothing.
+_POLISH_ROWS, _SMALL_CLUSTER = 2000, 50
+_POLISH_WORK, _SLIGHT_WORK = 2**23, 2**18
 _POLISH_SWEEPS = 80
 
 
@@ -192,15 +193,16 @@ class _Run:
         return True
 
     def _polish(self) -> None:
-        rows = self._rows
-        if rows.count > _POLISH_ROWS or rows.count * self.state.centres.size > _POLISH_WORK:
+        rows, centres = self._rows, self.state.centres
+        most_work = _POLISH_WORK if rows.count <= _SMALL_CLUSTER * len(centres) else _SLIGHT_WORK
+        if rows.count > _POLISH_ROWS or rows.count * centres.size > most_work:
             return
         if self._steps_left == 0 or not self.state.totals.weights.all():
             return
         points, weights = rows.distinct()
         matrix = _core.Matrix(points, weights)
         sweeps = min(_POLISH_SWEEPS, self._steps_left)
-        moved = _core.move_single_rows(matrix, self.state.centres, sweeps)
+        moved = _core.move_single_rows(matrix, centres, sweeps)
         trial = self.lloyd.start(moved)
         if trial.inertia < self.state.inertia * (1 - 1e-9):
             self._accept(trial)

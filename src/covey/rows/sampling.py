@@ -96,4 +96,6 @@ def _merged(rows: RowsInMemory, order: Array, weights: Floats) -> tuple[Floats, 
 def merged_runs(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each run of equal rows as one, with its summed weight."""
     starts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
+    if len(starts) == len(points):
+        return points, weights
     return points[starts], np.add.reduceat(weights, starts)
