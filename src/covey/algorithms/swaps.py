@@ -69,7 +69,8 @@ class SwapPlanner:
         self._studied_means[new] = totals.means[new]
         # The noise gives power iteration some of the new principal axis, whatever the old one was.
         self._axes[changed] = _unit(self._axes[changed] + 0.5 * self._noise[changed])
-        for steps_left in range(self._power_steps, 0, -1):
+        steps = self._power_steps if new.any() else min(self._power_steps, 1)
+        for steps_left in range(steps, 0, -1):
             chosen = new if steps_left > 1 else changed
             pulls = self._partition.profile(chosen, totals.means, self._axes, radii)[0]
             variances = np.einsum("kd,kd->k", pulls, self._axes) / totals.weights

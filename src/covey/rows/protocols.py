@@ -106,7 +106,7 @@ class KMeansRows(Protocol):
     total_weight: float
     units: Units
     on_sphere: bool  # rows are read at unit length, and centres belong there too
-    is_remote: bool  # a pass for each seed would cost too much: they are `Sampling`, not `Seeding`
+    is_remote: bool  # a pass per round of seeds would be too slow: they are `Sampling`
 
     def partition(self, clusters: int) -> Partition: ...
 
