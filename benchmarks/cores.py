@@ -80,7 +80,8 @@ class Tally:
         def timed(block: slice) -> Any:
             start = self.unshared(2)
             result = work(block)
-            self._by_width[min(-(-count // size), THREADS)] += self.unshared(2) - start
+            seconds = self.unshared(2) - start
+            self._by_width[min(-(-count // size), THREADS)] += seconds
             return result
 
         return plain(count, size, timed if count > size else work)

@@ -46,6 +46,17 @@ def test_no_node_gains_by_moving_to_a_neighbours_community(graph, rng, resolutio
     assert (best <= (gains @ members)[np.arange(300), labels] + 1e-6).all()
 
 
+def test_links_go_both_ways_and_add_up(rng):
+    nearest = find_neighbours(rng.random((1500, 3)), 9, 0).nearest
+    directed = np.zeros((1500, 1500))
+    np.put_along_axis(directed, nearest, np.exp(-np.arange(9) / 10), axis=1)
+    graph, labels = Graph.of_neighbours(nearest), rng.permutation(1500).astype(np.int32) % 200
+    np.testing.assert_allclose(graph.links.toarray(), directed + directed.T, rtol=1e-6)
+    members = np.eye(200)[labels]
+    summed = members.T @ (directed + directed.T) @ members
+    np.testing.assert_allclose(graph.aggregated(labels).links.toarray(), summed, rtol=1e-5)
+
+
 def test_communities_are_connected_and_finer_at_a_higher_resolution(graph, rng):
     coarse, fine = leiden(graph, 0.5, rng), leiden(graph, 5, rng)
     assert 0 < coarse.max() < fine.max()

@@ -21,10 +21,11 @@ void parallel_each(Index count, double cycles_each, Body body) {
   });
 }
 
+// Fresh pages cost about a cycle a byte.
 template <class T>
 Buffer<T> filled(Index size, T value) {
   Buffer<T> values(size);
-  parallel_each(size, sizeof(T) / 4.0, [=, out = values.data()](Index i) { out[i] = value; });
+  parallel_each(size, sizeof(T), [=, out = values.data()](Index i) { out[i] = value; });
   return values;
 }
 

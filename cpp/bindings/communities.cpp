@@ -1,6 +1,5 @@
-#include "graph/communities.hpp"
-
 #include "bindings/arrays.hpp"
+#include "graph/links.hpp"
 
 namespace covey {
 namespace {
@@ -23,6 +22,13 @@ const std::int32_t* for_each_node(const Nodes& numbers, const Graph& graph) {
   return shaped(numbers, graph.nodes);
 }
 
+auto arrays_of(Links links) {
+  const Index starts = links.starts.size(), edges = links.weights.size();
+  return std::tuple(array_of(std::move(links.starts), starts),
+                    array_of(std::move(links.neighbours), edges),
+                    array_of(std::move(links.weights), edges));
+}
+
 }  // namespace
 
 void bind_communities(nb::module_& module) {
@@ -40,11 +46,15 @@ void bind_communities(nb::module_& module) {
     const std::int32_t* const of = for_each_node(labels, graph);
     require(graph.nodes > 0, "the graph is empty");
     const Index count = *std::max_element(of, of + graph.nodes) + 1;
-    Links links = without_gil([&] { return aggregate(graph, of, count); });
-    const Index edges = links.weights.size();
-    return std::tuple(array_of(std::move(links.starts), count + 1),
-                      array_of(std::move(links.neighbours), edges),
-                      array_of(std::move(links.weights), edges));
+    return arrays_of(without_gil([&] { return aggregate(graph, of, count); }));
+  });
+
+  module.def("link_neighbours", [](In<std::int32_t, 2> nearest, In<float> weights) {
+    const Index nodes = nearest.shape(0), each = nearest.shape(1);
+    require(nodes > 0, "the graph is empty");
+    require_below(nearest, nodes);
+    return arrays_of(without_gil(
+        [&] { return link_neighbours(nearest.data(), nodes, each, shaped(weights, each)); }));
   });
 
   module.def("refine_communities",

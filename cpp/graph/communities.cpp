@@ -2,9 +2,9 @@
 
 #include <deque>
 #include <numeric>
-#include <vector>
+#include <span>
 
-#include "base/grouping.hpp"
+#include "base/pool.hpp"
 
 namespace covey {
 namespace {
@@ -111,43 +111,6 @@ void refine_communities(const Graph& graph, double penalty, const std::int32_t* 
     };
     if (!is_joined[node] && partition.move(node, is_fellow)) is_joined[pieces[node]] = 1;
   }
-}
-
-Links aggregate(const Graph& graph, const std::int32_t* labels, Index count) {
-  struct Link {
-    std::int32_t label;
-    float weight;
-  };
-  const Groups<std::int32_t> members(
-      graph.nodes, count, 4, [=](Index node, auto put) { put(labels[node], std::int32_t(node)); });
-  const Index block = divide_up(count, 128), edges = graph.starts[graph.nodes];
-  std::vector<std::vector<Link>> found(divide_up(count, block));
-  Links links{Buffer<std::int64_t>(count + 1, 0), {}, {}};
-  parallel_blocks(count, block, 8.0 * edges / count, [&](Index begin, Index end) {
-    Buffer<float> sums(count, 0);
-    Buffer<std::int32_t> linked(count + 1);
-    for (Index label = begin; label < end; ++label) {
-      Index size = 0;
-      for (const std::int32_t node : members[label]) {
-        for (Index edge = graph.starts[node]; edge < graph.starts[node + 1]; ++edge) {
-          const std::int32_t other = linked[size] = labels[graph.neighbours[edge]];
-          size += (sums[other] == 0) & (graph.weights[edge] > 0);
-          sums[other] += graph.weights[edge];
-        }
-      }
-      links.starts[label + 1] = size;
-      while (size-- > 0)
-        found[begin / block].push_back({linked[size], std::exchange(sums[linked[size]], 0)});
-    }
-  });
-  std::partial_sum(links.starts.data(), links.starts.data() + count + 1, links.starts.data());
-  links.neighbours = Buffer<std::int32_t>(links.starts[count]);
-  links.weights = Buffer<float>(links.starts[count]);
-  parallel_for(found.size(), 2.0 * links.starts[count], [&](Index part) {
-    for (Index at = links.starts[part * block]; const Link link : found[part])
-      links.neighbours[at] = link.label, links.weights[at++] = link.weight;
-  });
-  return links;
 }
 
 }  // namespace covey

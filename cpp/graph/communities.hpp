@@ -1,4 +1,4 @@
-// The loops over nodes of the Leiden algorithm (Traag, Waltman and van Eck 2019).
+// The two loops over nodes of the Leiden algorithm (Traag, Waltman and van Eck 2019).
 #pragma once
 
 #include <cstdint>
@@ -26,15 +26,5 @@ void move_nodes(const Graph& graph, double penalty, const std::int32_t* order,
 // Splits each community into connected pieces: a node that is still alone joins its best one.
 void refine_communities(const Graph& graph, double penalty, const std::int32_t* order,
                         const std::int32_t* communities, std::int32_t* pieces);
-
-// As in a `Graph`.
-struct Links {
-  Buffer<std::int64_t> starts;
-  Buffer<std::int32_t> neighbours;
-  Buffer<float> weights;
-};
-
-// The graph with one node for each of `count` labels, and the summed links of those that have it.
-Links aggregate(const Graph& graph, const std::int32_t* labels, Index count);
 
 }  // namespace covey

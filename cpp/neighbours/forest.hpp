@@ -10,7 +10,7 @@ namespace covey {
 class Forest {
  public:
   explicit Forest(Index size) : parents_(size) {
-    parallel_each(size, 1, [out = parents_.data()](Index member) { out[member] = RowId(member); });
+    parallel_each(size, 4, [out = parents_.data()](Index member) { out[member] = RowId(member); });
   }
 
   COVEY_INLINE RowId root(Index member) const {

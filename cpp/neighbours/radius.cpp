@@ -187,7 +187,7 @@ void find_nearest(const Space& space, double limit, const bool* seekers, const b
     matrix.read(tree.order()[b], y.data());
     return x < y;
   };
-  parallel_each(tree.size(), 1, [=](Index place) { nearest[place] = -1; });
+  parallel_each(tree.size(), 4, [=](Index place) { nearest[place] = -1; });
 
   probe_all(
       space, [=](Index place) { return seekers[place]; },

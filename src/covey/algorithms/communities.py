@@ -22,25 +22,22 @@ _FADING = 10  # the ranks over which a neighbour's weight falls by a factor of e
 class Graph:
     """A symmetric weighted graph. A node's link to itself holds the weight inside it."""
 
-    def __init__(self, links: sparse.csr_array) -> None:
-        self.links, self.count = links, links.shape[0]
-        self.degrees = links.sum(axis=1).astype(np.float64)
-        self._arrays = links.indptr.astype(np.int64), links.indices, links.data, self.degrees
+    def __init__(self, starts: Array, neighbours: Array, weights: Array) -> None:
+        self.count = len(starts) - 1
+        narrow = starts.astype(sparse.get_index_dtype(maxval=len(weights)))
+        self.links = sparse.csr_array((weights, neighbours, narrow), (self.count, self.count))
+        self.degrees = self.links.sum(axis=1).astype(np.float64)
+        self._arrays = starts, neighbours, weights, self.degrees
 
     @classmethod
     def of_neighbours(cls, nearest: Array) -> "Graph":
         """Nearer neighbours weigh more, and mutual ones add up."""
-        count, each = nearest.shape
-        weights = np.tile(np.exp(-np.arange(each, dtype=np.float32) / _FADING), count)
-        starts = np.arange(count + 1, dtype=sparse.get_index_dtype(maxval=nearest.size)) * each
-        directed = sparse.csr_array((weights, nearest.ravel(), starts), shape=(count, count))
-        return cls(directed + directed.T.tocsr())
+        weights = np.exp(-np.arange(nearest.shape[1], dtype=np.float32) / _FADING)
+        return cls(*_core.link_neighbours(nearest, weights))
 
     def aggregated(self, labels: Labels) -> "Graph":
         """The graph with one node for each label."""
-        starts, neighbours, weights = _core.aggregate_graph(*self._arrays, labels)
-        starts = starts.astype(self.links.indptr.dtype)  # or the neighbours would be widened too
-        return Graph(sparse.csr_array((weights, neighbours, starts), (len(starts) - 1,) * 2))
+        return Graph(*_core.aggregate_graph(*self._arrays, labels))
 
     def leaks(self, labels: Labels) -> Floats:
         """For each label, the share of its nodes' weight that goes to other labels."""

@@ -12,6 +12,7 @@ from covey.model.record import Record, require
 from covey.neighbours.known import KnownRows
 from covey.rows.anywhere import per_row, rows_of
 from covey.rows.local import LocalRows
+from covey.rows.parallel import gathered
 from covey.rows.protocols import Gaussians
 from covey.rows.units import Units
 
@@ -220,7 +221,7 @@ class Mixture(Record, tag="mixture"):
     def _likeliest_cluster(self, values: Array, device: str | None) -> tuple[Labels, Floats]:
         if len(set(self.clusters.tolist())) == len(self.clusters):
             components, confidence = per_row(values, self.likeliest, np.float64, 2, device=device)
-            return self.clusters[components].astype(np.int32), confidence
+            return gathered(self.clusters.astype(np.int32), components.astype(np.int32)), confidence
         order = np.argsort(self.clusters, kind="stable")
         numbers, starts = np.unique(self.clusters[order], return_index=True)
         rows, gaussians = self._working(values)
