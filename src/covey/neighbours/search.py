@@ -106,7 +106,7 @@ class Arrangement:
         if not self._is_manhattan and rows.columns > FEW_COLUMNS:
             self._guide_axes = rows.leading_axes(min(_GUIDE_AXES, rows.columns))
             # Fewer points than a row really meets, as a pair let through costs a trip to memory.
-            self._sketch = rows.sketch(rows.count // 12, passes=20, may_round=False)
+            self._sketch = rows.sketch(max(rows.count // 12, 1), passes=20, may_round=False)
 
     def space(self, rows: LocalRows) -> _core.Space:
         if self._guide_axes is None:
