@@ -1,10 +1,10 @@
 """Recognises the parts in a folder of Parquet files, as Spark, Dask, Hive and pandas write it."""
 
 import os
-import re
 from pathlib import Path
 
 from covey.inputs.formats import PARQUET_MAGIC, magic_of
+from covey.inputs.order import natural_order
 
 
 def part_files(folder: Path) -> list[Path]:
@@ -17,7 +17,7 @@ def part_files(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
         folders[:] = [name for name in folders if not _is_hidden(name)]
         found += [Path(parent, name) for name in names if not _is_hidden(name)]
-    return sorted(filter(_is_parquet, found), key=_natural_order)
+    return sorted(filter(_is_parquet, found), key=natural_order)
 
 
 def would_be_part(path: Path, folder: Path) -> bool:
@@ -36,8 +36,3 @@ def _is_hidden(name: str) -> bool:
 def _is_parquet(path: Path) -> bool:
     """Whether a file is Parquet by its name or, as Hive's parts have no suffix, its bytes."""
     return path.suffix.lower() == ".parquet" or (path.is_file() and magic_of(path) == PARQUET_MAGIC)
-
-
-def _natural_order(path: Path) -> tuple[list[str | int], Path]:
-    runs = re.split("([0-9]+)", str(path))
-    return [int(run) if at % 2 else run for at, run in enumerate(runs)], path

@@ -9,7 +9,7 @@ from PIL import Image
 from covey._types import Array
 from covey.drawing.inline import data_address
 from covey.inputs.dataset import Dataset
-from covey.inputs.images.folders import natural_order
+from covey.inputs.order import natural_order
 from covey.inputs.subjects import Subjects
 from covey.model.fit import Fit
 from covey.outputs.pictures import contact_sheet, pixel_range

@@ -1,7 +1,6 @@
 """Finds the picture files that paths and folders name."""
 
 import os
-import re
 from collections import deque
 from collections.abc import Iterator
 from functools import cache
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from PIL import Image
+
+from covey.inputs.order import natural_order
 
 
 def input_files(source: Any) -> list[Path]:
@@ -81,8 +82,3 @@ def _visible_in(folder: Path) -> Iterator[Path]:
         is_device = os.path.exists(path) and not os.path.isfile(path)
         if os.path.isdir(path) or (has_picture_suffix(path) and not is_device):
             yield path
-
-
-def natural_order(name: Path | str) -> tuple[str, str]:
-    """A sort key that puts 2 before 10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(name)), str(name)
