@@ -77,8 +77,8 @@ def cluster(
     is called with a stage's name, the steps done, and the steps in all or None. The result keeps
     a reference to `data` for `plot`, `report` and `write`.
 
-    `device="cuda"` runs k-means, mixtures and the search for neighbours on a GPU. So does an array
-    that is on one, of which a copy on the host serves for all else; see docs/scale.md.
+    With COVEY_GPU_KERNELS=1, `device="cuda"` or an array on a GPU runs k-means, mixtures and the
+    search for neighbours there. A copy on the host serves for all else; see docs/scale.md.
 
     >>> import numpy as np, covey
     >>> X = np.random.default_rng(0).normal(size=(300, 2))

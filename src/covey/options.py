@@ -112,7 +112,10 @@ class FitParams(_Options):
         0, int, "Take the automatic method's first or second alternative answer.", "N", 0
     )
     device: str | None = option(
-        None, str, "Send the rows to a GPU: cuda, or cuda:1. It needs covey[gpu].", "NAME"
+        None,
+        str,
+        "A GPU to work on: cuda, or cuda:1. It needs covey[gpu] and COVEY_GPU_KERNELS=1.",
+        "NAME",
     )
     on_globe: bool = False  # the rows are places, and eps is in kilometres along the ground
     are_vectors: bool = False  # the columns are in one unit and mean nothing singly

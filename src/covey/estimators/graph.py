@@ -27,7 +27,8 @@ class GraphClustering(ClusterMixin, BaseEstimator):
     random_state : int, RandomState, Generator or None, default=0
     device : {"cuda", "cuda:N", "cpu"} or torch.device, optional
         Where to search for neighbours; by default, where X is. The rest, `predict` included, is
-        done on the CPU, and results are NumPy arrays. A GPU needs ``covey[gpu]``.
+        done on the CPU, and results are NumPy arrays. A GPU needs ``covey[gpu]``
+        and ``COVEY_GPU_KERNELS=1``.
 
     Attributes
     ----------

@@ -65,7 +65,8 @@ class KMeans(CentresEstimator):
         Called with a `KMeansStep` after each iteration.
     device : {"cuda", "cuda:N", "cpu"} or torch.device, optional
         Where to work; by default, where X is. Rows in memory are sent to a GPU, in chunks if they
-        do not fit, and give NumPy results. It needs ``covey[gpu]``.
+        do not fit, and give NumPy results. It needs ``covey[gpu]``
+        and ``COVEY_GPU_KERNELS=1``.
 
     Attributes
     ----------

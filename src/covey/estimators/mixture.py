@@ -79,7 +79,8 @@ class GaussianMixture(OnDevice, DensityMixin, BaseEstimator):
         Called with a `MixtureStep` after each iteration.
     device : {"cuda", "cuda:N", "cpu"} or torch.device, optional
         Where to work; by default, where X is. Rows in memory are sent to a GPU, in chunks if they
-        do not fit, and give NumPy results. It needs ``covey[gpu]``.
+        do not fit, and give NumPy results. It needs ``covey[gpu]``
+        and ``COVEY_GPU_KERNELS=1``.
 
     Attributes
     ----------

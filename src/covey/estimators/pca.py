@@ -54,7 +54,8 @@ class PCA(OnDevice, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Have no effect: covey picks a solver by shape and conditioning, and each is accurate.
     device : {"cuda", "cuda:N", "cpu"} or torch.device, optional
         Where to work; by default, where X is. Rows in memory are sent to a GPU, in chunks if they
-        do not fit, and give NumPy results. It needs ``covey[gpu]``. Scoring stays on the CPU.
+        do not fit, and give NumPy results. It needs ``covey[gpu]``
+        and ``COVEY_GPU_KERNELS=1``. Scoring stays on the CPU.
 
     Attributes
     ----------
