@@ -148,3 +148,14 @@ def test_a_cut_through_hdbscan_is_dbscan(table, reach):
     labels, core = hierarchy.dbscan_clustering(eps, 1), flat.core_sample_indices_
     np.testing.assert_array_equal(np.flatnonzero(labels >= 0), core)
     assert same_partition(labels[core], flat.labels_[core])
+
+
+@pytest.mark.parametrize("k", [1, 16, 33, 65])
+@pytest.mark.parametrize("repeats", [False, True])
+def test_short_and_long_lists_of_neighbours(rng, k, repeats):
+    X = rng.integers(12 if repeats else 10**6, size=(2100, 3)).astype(float)
+    distances = plain.distance_matrix(X, "euclidean")
+    nearest = CoordinateNeighbours(X, "euclidean").k_nearest(k)
+    np.testing.assert_array_equal(
+        np.take_along_axis(distances, nearest, axis=1), np.sort(distances)[:, :k]
+    )
