@@ -27,6 +27,12 @@ def small_clusters(values: Array, labels: Labels, sizes: Array) -> Array:
     return np.where(seen < LEAST_ROWS, sizes, distinct) < LEAST_ROWS
 
 
+def holds_a_row(model: Model, values: Array) -> bool:
+    """Whether a centre falls on one of these complete rows, as it may on a grid."""
+    centres = model.predictor.points
+    return off_rows(centres, model.project(values)) is not centres
+
+
 def anonymised(model: Model, points: Array, labels: Labels, is_small: Array) -> Model:
     """A model that holds none of the projected rows, `points`, and gives them their labels."""
     if not model.noise:  # rows that were only given a cluster must not stretch its reach
@@ -79,11 +85,11 @@ def stand_in_rows(model: Model, sizes: Array, edge_rows: int, rng: np.random.Gen
 
 
 def _blurred(centres: Floats, is_small: Array, points: Array) -> Floats:
-    """Each small cluster's centre moves to the mean of the few rows that are nearest to it."""
+    """A small cluster's centre, or one that is a row, moves to the mean of the nearest few rows."""
     centres = centres.copy()
     if is_small.any():
-        centres[is_small] = off_rows(local_means(points, centres[is_small]), points)
-    return centres
+        centres[is_small] = local_means(points, centres[is_small])
+    return off_rows(centres, points)
 
 
 def _blurred_mixture(mixture: Mixture, is_small: Array, points: Array) -> Mixture:

@@ -40,7 +40,7 @@ def without_rows(
     profiles = tuple(_without_row(profile, numbers) for profile in document.profiles)
     document = replace(document, preprocessor=preprocessor, profiles=profiles)
     document = _without_small_clusters(document, is_small)
-    if model.anchors or is_small.any():
+    if model.anchors or is_small.any() or anonymise.holds_a_row(model, fit.values[few]):
         rows = slice(None) if model.anchors else few
         points = model.project(_as_predicted(model, dataset, fit)[rows])
         model = anonymise.anonymised(model, points, fit.labels[rows], is_small)
