@@ -109,6 +109,13 @@ def test_samples_follow_the_model(rng, kind):
     np.testing.assert_allclose(again.covariances_, model.covariances_, rtol=0.1, atol=0.03)
 
 
+def test_the_lower_bound_of_a_converged_fit_is_its_score(rng):
+    X = rng.normal(40 * np.eye(3)[rng.integers(3, size=20_000)])
+    model = GaussianMixture(3, random_state=0).fit(X)
+    assert model.converged_
+    assert model.lower_bound_ == pytest.approx(model.score(X), abs=model.tol)
+
+
 def test_icl_adds_a_price_for_overlap(rng):
     X = groups(rng, [[0], [2]])[0]
     model = fit(X, 2)

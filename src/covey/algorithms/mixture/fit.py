@@ -70,10 +70,11 @@ def fit_mixture(
                 if is_searched and tol and _is_crawling(state.mixture, scores, em.rows.count, tol):
                     break
             converged = len(scores) <= max_iter
-            if converged and len(scores) == 1:  # the start was at the top already
-                scores.append(state.score)
+            # If the top came at once, the step that found no more to gain counts too.
+            if converged and (len(scores) == 1 or scores[-1] - scores[-2] > tol):
                 if on_step:
-                    on_step(run, 1, state)
+                    on_step(run, len(scores), state)
+                scores.append(state.score)
             fits.append(MixtureFit(state.mixture, np.array(scores), converged))
         return fits[0] if runs == 1 else max(fits, key=lambda fit: starter.merit(fit.mixture))
 
