@@ -75,7 +75,6 @@ def workload(
     iterations: int,
     *,
     trees: bool = False,
-    family: str | None = "k-means",
 ) -> Workload:
     def make_job(folder: Path) -> Arrays:
         X = load(folder).astype(dtype)
@@ -91,7 +90,7 @@ def workload(
     if trees:  # mlpack's methods are far behind in many columns
         for algorithm in ("pelleg-moore", "hamerly"):
             contenders[f"mlpack {algorithm}"] = partial(mlpack, algorithm)
-    return Workload(name, family, make_job, contenders, judge)
+    return Workload(name, "k-means", make_job, contenders, judge)
 
 
 WORKLOADS = [
@@ -102,6 +101,6 @@ WORKLOADS = [
     workload("km-patches", partial(data.patches, count=300_000), np.float32, 256, 30),
     workload("km-mnist", data.mnist, np.float32, 10, 40),
     workload("km-mnist-1024", data.mnist, np.float32, 1024, 20),
-    workload("km-uniform", lambda _: data.uniform(200_000, 64), np.float32, 256, 20, family=None),
-    workload("km-tiny", lambda _: data.uniform(300, 4), np.float64, 5, 20, family=None),
+    workload("km-uniform", lambda _: data.uniform(200_000, 64), np.float32, 256, 20),
+    workload("km-tiny", lambda _: data.uniform(300, 4), np.float64, 5, 20),
 ]
