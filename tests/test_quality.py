@@ -175,4 +175,4 @@ def test_agreement_is_the_adjusted_rand_index(seed):
     rng = np.random.default_rng(seed)
     proposals = [Proposal("", rng.integers(k, size=60)) for k in (2, 3, 7)]
     plain = [[adjusted_rand_score(a.labels, b.labels) for b in proposals] for a in proposals]
-    np.testing.assert_allclose(_adjusted_rand(proposals, proposals), plain, atol=1e-12)
+    np.testing.assert_allclose(_adjusted_rand(proposals, 3), plain, atol=1e-12)

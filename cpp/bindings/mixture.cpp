@@ -40,35 +40,15 @@ Mixture view(const Matrix& matrix, const In<double, 2>& means, const Stacked& wh
           shaped(log_peaks, components)};
 }
 
-Out<double> unpack_seconds(const Mixture& mixture, const MomentLayout& layout, const double* sums) {
-  const Index columns = mixture.columns,
-              count = mixture.form == Mixture::Form::kTied ? 1 : mixture.components;
-  if (mixture.form == Mixture::Form::kDiagonal) {
-    auto diagonals = new_array<double>(count, columns);
-    for (Index j = 0; j < count; ++j)
-      std::copy_n(sums + layout.second(j), columns, diagonals.data() + j * columns);
-    return diagonals;
-  }
-  auto matrices = new_array<double>(count, columns, columns);
-  for (Index j = 0; j < count; ++j) {
-    double* to = matrices.data() + j * columns * columns;
-    for (Index a = 0; a < columns; ++a) {
-      for (Index b = 0; b <= a; ++b)
-        to[a * columns + b] = to[b * columns + a] = sums[layout.second(j) + a * layout.width + b];
-    }
-  }
-  return matrices;
-}
-
 auto unpack(const Mixture& mixture, const Buffer<double>& sums) {
   const MomentLayout layout(mixture);
   const Index components = mixture.components, columns = mixture.columns;
   auto firsts = new_array<double>(components, columns);
-  for (Index j = 0; j < components; ++j)
-    std::copy_n(&sums[layout.first(j)], columns, firsts.data() + j * columns);
+  auto seconds = new_stack({mixture.form == Mixture::Form::kTied ? 1 : components, columns,
+                            mixture.form == Mixture::Form::kDiagonal});
+  layout.unpack(mixture, sums.data(), firsts.data(), seconds.data());
   return std::tuple(sums[layout.log_likelihood()], copy_array(&sums[layout.weight(0)], components),
-                    copy_array(&sums[layout.support(0)], components), firsts,
-                    unpack_seconds(mixture, layout, sums.data()));
+                    copy_array(&sums[layout.support(0)], components), firsts, seconds);
 }
 
 void bind_parameters(nb::module_& module) {

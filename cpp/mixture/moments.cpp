@@ -47,6 +47,23 @@ MomentLayout::MomentLayout(const Mixture& mixture)
   length = second(components - 1) + each;
 }
 
+void MomentLayout::unpack(const Mixture& mixture, const double* sums, double* firsts,
+                          double* seconds) const {
+  const Index columns = mixture.columns;
+  for (Index j = 0; j < components; ++j) {
+    std::copy_n(sums + first(j), columns, firsts + j * columns);
+    if (mixture.form == Mixture::Form::kDiagonal) {
+      std::copy_n(sums + second(j), columns, seconds + j * columns);
+    } else if (j == 0 || second_step) {
+      double* const to = seconds + j * columns * columns;
+      for (Index a = 0; a < columns; ++a) {
+        for (Index b = 0; b <= a; ++b)
+          to[a * columns + b] = to[b * columns + a] = sums[second(j) + a * width + b];
+      }
+    }
+  }
+}
+
 MomentSums::MomentSums(const Matrix& matrix, const Mixture& mixture, const double* about,
                        const double* negligible, double* sums)
     : matrix_(matrix),

@@ -16,6 +16,9 @@ struct MomentLayout {
   // A diagonal, or a width x width matrix of which only the lower triangle counts.
   Index second(Index j) const { return first(components) + j * second_step; }
 
+  // Writes the first and second sums with no padding, the matrices whole.
+  void unpack(const Mixture& mixture, const double* sums, double* firsts, double* seconds) const;
+
   Index components, width, head, second_step, length;
 };
 

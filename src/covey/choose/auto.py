@@ -10,7 +10,7 @@ from covey.choose.classifier import classifier
 from covey.choose.decide import decide, is_distinct
 from covey.choose.families import Families
 from covey.choose.far import SMALL
-from covey.choose.judges import LEAST_CLUSTER, Panel, Proposal, icl
+from covey.choose.judges import LEAST_CLUSTER, Panel, Proposal, icls
 from covey.choose.pieces import MOST_PIECES
 from covey.choose.shapes import Shapes, joined_down
 from covey.choose.survey import Survey
@@ -40,7 +40,7 @@ class Finder:
             return []
         panel = Panel(self._view, is_k_given=True)
         shapes = self._shapes_of(k, far)
-        proposals = [p for p in self._proposals(k - far) if p.k == k - far]
+        proposals = [p for p in self._proposals([k - far]) if p.k == k - far]
         panel.add([p for p in proposals if not _is_giant_with_crumbs(p)] or proposals)
         if not panel.proposals:
             return []
@@ -57,7 +57,8 @@ class Finder:
         def propose(*ks: int) -> bool:
             new = {k for k in ks if 1 < k <= self._most} - tried
             tried.update(new)
-            panel.add([proposal for k in sorted(new) for proposal in self._proposals(k)])
+            if new:
+                panel.add(self._proposals(sorted(new)))
             return bool(new)
 
         propose(*range(2, (k := _FIRST_RUNGS) + 1), *(shape.k for shape in list(self._shapes)[:1]))
@@ -79,7 +80,7 @@ class Finder:
         def fit(k: int) -> float:
             proposal = Proposal("Ward", self._families.ward(k))
             has_crumb = proposal.sizes.min() < LEAST_CLUSTER
-            return -np.inf if has_crumb else icl(points, proposal, False)
+            return -np.inf if has_crumb else float(icls(points, [proposal], False)[0])
 
         rungs = np.geomspace(least, max(least, self._most), 16).round().astype(int).tolist()
         rough = max(rungs, key=fit)
@@ -91,8 +92,9 @@ class Finder:
     def _families(self) -> Families:
         return Families(self._view)
 
-    def _proposals(self, k: int) -> list[Proposal]:
-        proposals = (Proposal(*named) for named in self._families.propose(k).items())
+    def _proposals(self, ks: list[int]) -> list[Proposal]:
+        found = self._families.propose(ks)
+        proposals = (Proposal(name, found[name][at]) for at in range(len(ks)) for name in found)
         return [proposal for proposal in proposals if proposal.k > 1]
 
     @cached_property
@@ -103,7 +105,7 @@ class Finder:
 
     def _proposal_of(self, shapes: Shapes) -> Proposal:
         labels = shapes.model.predict_complete(self._survey.rows.values[self._survey.viewed])[0]
-        return Proposal("valleys", self._survey.without_noise(labels))
+        return Proposal("valleys", self._survey.without_noise(labels).clip(0))
 
     def _shapes_of(self, k: int, far: int) -> dict[Proposal, Shapes]:
         """Those that make k groups, if need be once a few fragments have joined the nearest."""
@@ -125,7 +127,7 @@ class Finder:
                 model, reason = shape.model, "The groups follow the valleys in the rows' density."
             else:
                 model = classifier(self._survey, proposal.labels, far, has_noise=k is None)
-                share = panel.support()[panel.proposals.index(proposal)]
+                share = panel.support[panel.proposals.index(proposal)]
                 reason = (
                     f"Of many ways to group the rows, these won; other methods agree {share:.0%}."
                 )
@@ -133,7 +135,7 @@ class Finder:
             fits.append(self._found(model, "separated" if is_apart else "overlapping", reason, far))
         if k is None and answer.k == panel.winner().k:
             ks = np.array([proposal.k for proposal in panel.proposals]) + fits[0].k - answer.k
-            fits[0] = replace(fits[0], scores_by_k=best_by_k(ks, panel.standings()))
+            fits[0] = replace(fits[0], scores_by_k=best_by_k(ks, panel.standings))
         return fits
 
     def _one_cloud(self) -> Fit:

@@ -4,16 +4,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from covey._types import Array, Floats
-from covey.algorithms.kmeans import fit_kmeans
-from covey.choose.gaussians import Form, fit_gaussians
 from covey.choose.judges import LEAST_CLUSTER
+from covey.choose.quantiles import quantile
 from covey.choose.sample import FEWEST_ROWS
 from covey.choose.survey import Survey
+from covey.choose.trials import RUNS, Form, try_kmeans, try_mixtures
 from covey.model.fit import cluster_means
 from covey.model.model import Model
 from covey.model.predictors import Anchors, Mixture
 from covey.model.projection import Projection
-from covey.rows.local import LocalRows
 
 # Each is tried until one is faithful: a form of covariance, and the Gaussians for each cluster.
 _MODELS: tuple[tuple[Form, int], ...] = (("tied", 1), ("full", 1), ("tied", 4), ("full", 8))
@@ -56,7 +55,9 @@ def _faithful_mixture(
     floor = 1e-3 * within.var(axis=0) + 1e-24 * points.var()
     for form, each in _MODELS:
         pieces, clusters = _pieces(points, labels, each, rng)
-        gaussians = fit_gaussians(points, pieces, form, floor=floor, steps=0).mixture.gaussians
+        gaussians = try_mixtures(points, [(pieces, form)], floor=floor, steps=0)[
+            0
+        ].mixture.gaussians
         mixture = Mixture(*gaussians, clusters)
         found = mixture.predict(exact)[0]
         share = float(np.mean(found == labels))
@@ -73,10 +74,10 @@ def _pieces(
     pieces, clusters = labels.copy(), np.arange(labels.max() + 1, dtype=np.int32)
     if each == 1:
         return pieces, clusters
-    for label in clusters:
-        own = points[labels == label]
-        count = int(np.clip(len(own) // (2 * FEWEST_ROWS), 1, each))
-        pieces[labels == label] = label * each + fit_kmeans(LocalRows(own), count, rng).labels
+    members = [points[labels == label] for label in clusters]
+    problems = [(own, min(max(len(own) // (2 * FEWEST_ROWS), 1), each)) for own in members]
+    for label, found in enumerate(try_kmeans(problems, rng, RUNS)):
+        pieces[labels == label] = label * each + found
     used, pieces = np.unique(pieces, return_inverse=True)
     return pieces, (used // each).astype(np.int32)
 
@@ -93,6 +94,6 @@ def _fenced(mixture: Mixture, exact: Floats) -> Mixture:
             for j, mean in enumerate(mixture.means)
         ]
     )
-    fence = _REMOTE**2 * max(float(np.quantile(squares, 0.95)), exact.shape[1]) / 2
+    fence = _REMOTE**2 * max(float(quantile(squares, 0.95)), exact.shape[1]) / 2
     nothing = Anchors(exact[:0], own[:0].astype(np.int32), np.zeros(0), np.zeros(0))
     return replace(mixture, dense=tuple(range(len(mixture.means))), fence=fence, outside=nothing)

@@ -22,12 +22,14 @@ def decide(survey: Survey, panel: Panel, shapes: dict[Proposal, Shapes]) -> Prop
     answer = _by_valleys(view, panel, shapes)
     if not 1 < view.numbers.shape[1] <= SHAPE_COLUMNS or view.is_heaped.any():
         return answer
-    cuts = {p: cut_share(survey.graph.neighbours, p.labels) for p in panel.proposals}
     # In a plane, valleys would have shown any winding. In more columns they may miss it.
     is_doubted = view.numbers.shape[1] > FEW_COLUMNS and (
-        panel.support()[panel.proposals.index(answer)] < _AGREED
+        panel.support[panel.proposals.index(answer)] < _AGREED
     )
-    if cuts[answer] < _CLEAN or is_distinct(view, answer, _DISTINCT if is_doubted else 2 * _WOUND):
+    if is_distinct(view, answer, _DISTINCT if is_doubted else 2 * _WOUND):
+        return answer
+    cuts = {p: cut_share(survey.graph.neighbours, p.labels) for p in panel.proposals}
+    if cuts[answer] < _CLEAN:
         return answer
     wound = [
         p
@@ -39,8 +41,8 @@ def decide(survey: Survey, panel: Panel, shapes: dict[Proposal, Shapes]) -> Prop
 
 def _by_valleys(view: View, panel: Panel, shapes: dict[Proposal, Shapes]) -> Proposal:
     """The winner, unless it cuts up groups that valleys show, or joins distinct ones."""
-    supports = dict(zip(panel.proposals, panel.support(), strict=True))
-    scores = dict(zip(panel.proposals, panel.scores(), strict=True))
+    supports = dict(zip(panel.proposals, panel.support, strict=True))
+    scores = dict(zip(panel.proposals, panel.scores, strict=True))
     width = view.numbers.shape[1]
 
     answer = winner = panel.winner()

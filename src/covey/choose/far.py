@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 
+from covey import _core
 from covey._types import Array, Floats
 from covey.algorithms.dbscan import fit_dbscan
-from covey.algorithms.kmeans import fit_kmeans
 from covey.choose.heaps import spread_ties
+from covey.choose.quantiles import quantile
 from covey.choose.sample import FEWEST_ROWS
-from covey.neighbours.search import CoordinateNeighbours, nearest_known
+from covey.choose.trials import good_kmeans, without_unused
+from covey.model.fit import cluster_means
+from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.local import LocalRows
 
 SMALL = 0.03  # a share of the rows
@@ -19,9 +22,10 @@ _MOST_ROWS = 2000
 
 def find_far_groups(rows: LocalRows, sample: Floats, rng: np.random.Generator) -> list[Array]:
     """The rows of each. `sample` shows where the bulk lies, in the rows' working units."""
-    cells = fit_kmeans(LocalRows(sample), min(_CELLS, len(sample) // FEWEST_ROWS), rng)
-    centres = cells.centres[cells.weights >= SMALL * len(sample)]
-    radius = float(np.quantile(nearest_known(centres, sample, "euclidean", np.inf)[1], 0.9))
+    (cells,) = good_kmeans([sample], min(_CELLS, len(sample) // FEWEST_ROWS), rng)
+    cells, sizes = without_unused(cells)
+    centres = cluster_means(sample, cells)[sizes >= SMALL * len(sample)]
+    radius = float(quantile(_core.Matrix(sample).two_nearest(centres)[1], 0.9))
     distances = _distances(rows, centres)
     outer = np.flatnonzero(distances > 1.5 * radius)
     if len(outer) < FEWEST_ROWS or not radius > 0:
@@ -34,7 +38,7 @@ def find_far_groups(rows: LocalRows, sample: Floats, rng: np.random.Generator) -
     margin, groups = 1 + 3 / math.sqrt(rows.columns), []
     for label in np.argsort(-np.bincount(labels + 1)[1:])[:_CELLS]:
         middle = np.median(points[labels == label], axis=0)
-        spread = np.quantile(np.linalg.norm(points[labels == label] - middle, axis=1), 0.9)
+        spread = quantile(np.linalg.norm(points[labels == label] - middle, axis=1), 0.9)
         offset = middle - centres[np.linalg.norm(centres - middle, axis=1).argmin()]
         if np.linalg.norm(offset) < margin * spread:
             continue

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from covey._types import Array, Floats
+from covey.choose.quantiles import quantile_of_sorted
 
 _FEW_STEPS = 10  # as on a scale of ratings
 _HEAP_ROWS = 5
@@ -61,18 +62,21 @@ def second_range(ranges: Floats) -> float:
 
 def _levels(column: Floats) -> tuple[Floats, Array, Array]:
     """As `np.unique`, but values that differ only by arithmetic's rounding are one."""
-    values, codes = np.unique(column, return_inverse=True)
-    is_new = np.diff(values, prepend=-np.inf) > 1e-11 * np.ptp(np.quantile(column, [0.1, 0.9]))
-    codes = (is_new.cumsum() - 1)[codes]
-    return values[is_new], codes, np.bincount(codes)
+    order = column.argsort()
+    ordered, is_new, codes = column[order], np.ones(len(column), bool), np.empty_like(order)
+    spread = quantile_of_sorted(ordered, 0.9) - quantile_of_sorted(ordered, 0.1)
+    is_new[1:] = ordered[1:] - ordered[:-1] > 1e-11 * spread
+    codes[order] = is_new.cumsum() - 1
+    return ordered[is_new], codes, np.bincount(codes)
 
 
 def _is_heaped(counts: Array, sides: Floats) -> bool:
     """Whether the values are few, lie in unevenly spaced heaps, or have spikes among them."""
     rows, widths, gaps = counts.sum(), sides.sum(axis=0), sides[0, 1:]
-    is_few = gaps.sum() < (_FEW_STEPS + 0.5) * np.quantile(gaps, 0.5, method="lower")
+    is_few = gaps.sum() < (_FEW_STEPS + 0.5) * np.sort(gaps)[(len(gaps) - 1) // 2]
     is_uneven = (counts >= _HEAP_ROWS) & (sides.max(axis=0) > 1.5 * sides.min(axis=0))
-    padded = np.pad([counts / widths, counts], [(0, 0), (1, 1)])
+    padded = np.zeros((2, len(counts) + 2))
+    padded[:, 1:-1] = counts / widths, counts
     by_density, by_count = np.maximum(padded[:, :-2], padded[:, 2:])
     is_spike = counts - 2 * np.minimum(by_density * widths, by_count) > 3 * np.sqrt(counts)
     return bool(is_few or counts @ is_uneven > 0.4 * rows or counts @ is_spike > 0.02 * rows)

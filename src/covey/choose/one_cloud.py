@@ -14,10 +14,11 @@ from scipy.special import chdtri, ndtr, ndtri
 from covey._types import Floats
 from covey.algorithms.hierarchy.tree import cut_distinct
 from covey.algorithms.hierarchy.ward import ward_linkage
+from covey.choose.graph import distances_to
 from covey.choose.heaps import normal_scores
 from covey.choose.judges import LEAST_CLUSTER, Proposal, least_separation
 from covey.choose.sample import FEWEST_ROWS
-from covey.choose.valleys import has_valley
+from covey.choose.valleys import have_valleys
 from covey.choose.view import FEW_COLUMNS, View, leading
 from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.local import LocalRows
@@ -36,7 +37,7 @@ def is_one_cloud(view: View) -> bool:
     smooth = view.spread[:, ~view.is_heaped]
     if view.has_valley or np.count_nonzero(view.category_dependence > _ALLIED) >= 3:
         return False
-    if smooth.shape[1] > 1 and any(map(has_valley, leading(smooth, _TESTED[-1]).T)):
+    if smooth.shape[1] > 1 and have_valleys(leading(smooth, _TESTED[-1])).any():
         return False
     scores = np.hstack([_latent(view), view.level_scores])
     # More rows must show more, as in BIC, and so must more columns, as they give more tests.
@@ -50,7 +51,7 @@ def is_one_cloud(view: View) -> bool:
     white = _whitened(points)
     radii = np.linalg.norm(white, axis=1, keepdims=True)
     unmixings = [_sources(points, contrast) for contrast in (_skewness, _tails)]
-    if any(map(has_valley, np.hstack([radii, *unmixings] if points.shape[1] > 1 else [points]).T)):
+    if have_valleys(np.hstack([radii, *unmixings]) if points.shape[1] > 1 else points).any():
         return False
     gaussian_radii = np.sqrt(chdtri(points.shape[1], ndtr(-normal_scores(radii, rng))))
     return (
@@ -78,7 +79,7 @@ def _are_independent(sources: Floats, points: Floats, rng: np.random.Generator) 
     # The axes are only known so well, and the moments would see that along any sharp edge.
     blur = rng.normal(0, 2.5 * math.sqrt(sources.shape[1] / len(sources)), sources.shape)
     return (
-        not any(has_valley(source, 0.9) for source in sources.T)
+        not have_valleys(sources, 0.9).any()
         and _clumping(normal_scores(sources, rng)) < 2 * _UNLIKELY
         and _is_gaussian(normal_scores(sources + blur, rng) @ (sources.T @ points), _UNLIKELY)
     )
@@ -173,7 +174,7 @@ def _clumping(white: Floats) -> float:
     def entropy(points: Floats) -> float:
         points = points / points.std(axis=0)
         nearest = CoordinateNeighbours(points, "euclidean").k_nearest(6)
-        radii = np.linalg.norm(points[nearest] - points[:, None], axis=2).max(axis=1)
+        radii = distances_to(points, nearest[:, -1:])
         return points.shape[1] * float(np.log(radii + 1e-9).mean())
 
     few = white[:, :3]

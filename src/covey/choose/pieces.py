@@ -6,16 +6,13 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from covey import _core
 from covey._types import Array
-from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.mixture.model import Mixture, free_parameters
 from covey.algorithms.mixture.starts import divided
-from covey.choose.gaussians import FORMS, Form, fit_gaussians
-from covey.choose.graph import Graph
+from covey.choose.graph import Graph, parts_of
+from covey.choose.trials import FORMS, Form, good_kmeans, try_mixtures
 from covey.rows.local import LocalRows
 
 MOST_PIECES = 160
@@ -53,34 +50,26 @@ class Coverer:
         self._most = min(MOST_PIECES, len(self.points) // 4)
         # K-means starts see only the widest columns, unless these are evened out.
         spreads = self.points.std(axis=0)
-        self._scalings = [self._rows] + [LocalRows(self.points / spreads)] * bool(
-            spreads.max() > 2 * spreads.min()
-        )
+        is_uneven = spreads.max() > 2 * spreads.min()
+        self._scalings = [self.points, self.points / spreads] if is_uneven else [self.points]
         self._partitions: dict[int, list[Array]] = {}
         self.tried: dict[tuple[int, Form], Cover] = {}
 
     def best(self) -> Cover:
         """Tries sizes on a geometric ladder until it is well past the best, then climbs locally."""
-        forms, size, best_sizes = list(FORMS), 1, {}
+        forms, size = list(FORMS), 1
         while forms and size <= self._most:
             self._fit_size(size, forms)
             for form in list(forms):
-                best_sizes[form] = max(
-                    (c for c in self.tried.values() if c.form == form), key=_icl
-                ).size
-                if size >= max(best_sizes[form] * _RUNG_RATIO**_RUNGS_PAST_BEST, 8):
+                if size >= max(self._best_of(form).size * _RUNG_RATIO**_RUNGS_PAST_BEST, 8):
                     forms.remove(form)
             size = max(size + 1, round(size * _RUNG_RATIO))
-        for labels in self._grown_partitions():
-            self._fit(labels, "full")
+        self._fit([(labels, "full") for labels in self._grown_partitions()])
 
         climbed: set[tuple[int, Form]] = set()
         for form in FORMS:
             while True:
-                best, overall = (
-                    max((c for c in self.tried.values() if c.form == form), key=_icl),
-                    max(self.tried.values(), key=_icl),
-                )
+                best, overall = self._best_of(form), self._best_of(*FORMS)
                 if (best.size, form) in climbed or best.icl < overall.icl - 0.15 * len(self.points):
                     break
                 climbed.add((best.size, form))
@@ -89,8 +78,11 @@ class Coverer:
                     if 1 <= size <= self._most and (size, form) not in self.tried:
                         self._fit_size(size, [form])
                 if best is overall and best.size > 1:
-                    self._fit(self._without_least_useful(best), form)
-        return self._for_all_rows(max(self.tried.values(), key=_icl))
+                    self._fit([(self._without_least_useful(best), form)])
+        return self._for_all_rows(self._best_of(*FORMS))
+
+    def _best_of(self, *forms: Form) -> Cover:
+        return max((cover for cover in self.tried.values() if cover.form in forms), key=_icl)
 
     def _for_all_rows(self, cover: Cover) -> Cover:
         labels = LocalRows(self._graph.points).likeliest(cover.mixture.gaussians)[0]
@@ -98,14 +90,10 @@ class Coverer:
 
     def _fit_size(self, size: int, forms: list[Form]) -> None:
         if size not in self._partitions:
-            self._partitions[size] = [
-                fit_kmeans(rows, size, self._rng, max_iter=40, tol=1e-3).labels
-                for rows in self._scalings
-            ]
+            self._partitions[size] = good_kmeans(self._scalings, size, self._rng)
             if 1 < size <= _MOST_CUT:  # k-means cuts across groups that lie side by side
                 self._partitions[size].append(divided(self.points, np.ones(len(self.points)), size))
-        for labels, form in product(self._partitions[size], forms):
-            self._fit(labels, form)
+        self._fit(list(product(self._partitions[size], forms)))
 
     def _without_least_useful(self, cover: Cover) -> Array:
         """The partition without the component whose rows the others would explain best."""
@@ -130,23 +118,18 @@ class Coverer:
             {int(np.clip(round(best * r), fewest, max(self._most, fewest))) for r in (0.7, 1, 1.4)}
         ):
             if size <= self._most:
-                made = merges[: count - size].astype(np.int32).T
-                yield connected_components(
-                    sparse.coo_array((np.ones(count - size), tuple(made)), (count, count))
-                )[1]
+                yield parts_of(count, merges[: count - size])
 
-    def _fit(self, labels: Array, form: Form) -> None:
+    def _fit(self, starts: list[tuple[Array, Form]]) -> None:
         count, columns = self.points.shape
-        fit = fit_gaussians(
-            self.points, labels, form, _BORROWED_ROWS, self._floor, steps=30, tol=2e-4
-        )
-        size = len(fit.mixture.weights)
-        parameters = free_parameters(FORMS[form], size, columns) - (
-            size - 1 if form == "round" else 0
-        )
-        bic = fit.score * count - parameters / 2 * math.log(count)
-        cover = Cover(bic + float(np.log(fit.probabilities).sum()), form, fit.mixture, fit.labels)
-        self.tried[size, form] = max(self.tried.get((size, form), cover), cover, key=_icl)
+        fits = try_mixtures(self.points, starts, _BORROWED_ROWS, self._floor, steps=30, tol=2e-4)
+        for (_, form), fit in zip(starts, fits, strict=True):
+            size = len(fit.mixture.weights)
+            shared = size - 1 if form == "round" else 0
+            price = (free_parameters(FORMS[form], size, columns) - shared) / 2 * math.log(count)
+            icl = fit.log_likelihood - price + float(np.log(fit.probabilities).sum())
+            cover = Cover(icl, form, fit.mixture, fit.labels)
+            self.tried[size, form] = max(self.tried.get((size, form), cover), cover, key=_icl)
 
 
 def _icl(cover: Cover) -> float:

@@ -1,15 +1,15 @@
 """Joins the clusters of a partition that have no density valley between them."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
-from covey._types import Array, Floats
+from covey import _core
+from covey._types import Array, Floats, Mask
 from covey.algorithms.mixture.model import Mixture
 from covey.choose.graph import Graph
+from covey.choose.quantiles import quantile, quantile_of_sorted
 
 # A valley is real if its log-likelihood ratio is above this. Where a cluster ends, chance alone
 # makes one of about 5. Less is asked of small clusters, and of those with no mutual neighbours.
@@ -17,6 +17,9 @@ _DEEP, _DEEP_IF_APART = 10.0, 4.0
 HINT = 0.5  # of a valley, as a share of that
 _BINS = 32
 _WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+_STRETCHES = np.array(
+    sorted((at, at + w) for w in _WIDTHS for at in range(0, _BINS - w + 1, max(1, w // 3)))
+)
 # In neighbour radii: a cluster this much sparser than the hearts on both sides is clutter, not a
 # bridge.
 _CLUTTER = 2.5
@@ -57,12 +60,8 @@ def find_links(graph: Graph, labels: Array) -> list[Link]:
 
 
 def typical_radii(graph: Graph, labels: Array, count: int, share: float = 0.5) -> Floats:
-    return np.array(
-        [
-            np.quantile(graph.radii[labels == j], share) if (labels == j).any() else np.inf
-            for j in range(count)
-        ]
-    )
+    members = (graph.radii[labels == j] for j in range(count))
+    return np.array([quantile(radii, share) if len(radii) else np.inf for radii in members])
 
 
 def joined(graph: Graph, labels: Array, mixture: Mixture, links: list[Link], depth: float) -> Array:
@@ -103,41 +102,27 @@ def valley_depth(a: Floats, b: Floats) -> float:
     axis = np.linalg.solve(spread + np.diag(ridge), gap)
     left, right = a @ axis, b @ axis
     low, high = left.mean() - left.std(), right.mean() + right.std()
-    return _depth_between(np.append(left, right), low, high)
+    return float(_depths_between(np.append(left, right)[:, None], low, high)[0])
 
 
-def has_valley(values: Floats, depth: float = 1.2) -> bool:
-    """Whether the values thin out between two denser stretches, at large or in their middle."""
-    spans = np.quantile(values, [[0, 1], [0.03, 0.97]])
-    return any(_depth_between(values, low, high) > depth * _DEEP for low, high in spans)
+def have_valleys(columns: Floats, depth: float = 1.2) -> Mask:
+    """Whether each column thins out between two denser stretches, at large or in its middle."""
+    ordered = np.sort(columns, axis=0)
+    lows, highs = (
+        np.append(ordered[end], quantile_of_sorted(ordered, share))
+        for end, share in ((0, 0.03), (-1, 0.97))
+    )
+    depths = _depths_between(np.hstack([ordered, ordered]), lows, highs)
+    return depths.reshape(2, -1).max(axis=0) > depth * _DEEP
 
 
-def _depth_between(values: Floats, low: float, high: float) -> float:
-    """How surely a histogram of the values has a valley.
-
-    It is the best, over its stretches, of the lesser of two Poisson log-likelihood ratios: for a
-    denser stretch to the left, and for one to the right.
-    """
-    if not high > low:
-        return 0.0
-    places = np.floor((values - low) / (high - low) * (_BINS - 1e-9))
-    counts = np.bincount(places[(places >= 0) & (places < _BINS)].astype(int), minlength=_BINS)
-
-    begins, ends, log_shares, is_left, is_right = _stretches()
-    running = np.append(0, counts.cumsum())
-    totals = running[ends] - running[begins]
-    rates, table = totals / (ends - begins), np.arange(2 * running[-1] + 1.0)
-    table = xlogy(table, table)
-    # Rows are valleys, and columns are the stretches that they are held against.
-    own = table[totals][:, None] - totals[:, None] * log_shares
-    ratios = (own + own.T - table[totals[:, None] + totals]) * (rates > rates[:, None])
-    return float(np.minimum((ratios * is_left).max(axis=1), (ratios * is_right).max(axis=1)).max())
-
-
-@cache
-def _stretches() -> tuple[Array, Array, Floats, Array, Array]:
-    spans = [(at, at + w) for w in _WIDTHS for at in range(0, _BINS - w + 1, max(1, w // 3))]
-    begins, ends = np.array(spans).T
-    widths = ends - begins
-    log_shares = np.log(widths[:, None] / (widths[:, None] + widths))
-    return begins, ends, log_shares, ends <= begins[:, None], begins >= ends[:, None]
+def _depths_between(columns: Floats, lows: Floats, highs: Floats) -> Floats:
+    """How surely the histogram of each column, over that span, has a valley."""
+    width = columns.shape[1]
+    places = np.floor(
+        (columns - lows) / np.where(highs > lows, highs - lows, np.inf) * (_BINS - 1e-9)
+    )
+    # Values beyond the span go to a spare bin at either end.
+    cells = places.clip(-1, _BINS).astype(int) + 1 + (_BINS + 2) * np.arange(width)
+    counts = np.bincount(cells.ravel(), minlength=width * (_BINS + 2)).reshape(width, _BINS + 2)
+    return _core.valley_depths(counts[:, 1:-1], _STRETCHES)

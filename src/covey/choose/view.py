@@ -8,7 +8,7 @@ from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.algorithms.dependence import binned, dependence
 from covey.choose.heaps import lone_heap, normal_scores, second_range, spread_ties
-from covey.choose.valleys import has_valley
+from covey.choose.valleys import have_valleys
 from covey.model.imputer import impute
 from covey.model.projection import Projection, principal_components
 
@@ -56,7 +56,7 @@ class View:
         codes = np.array([_level_codes(sample[:, flags]) for flags in categories], int)
         codes, width = codes.reshape(-1, self.count).T, numbers.shape[1]
 
-        valleys = np.array([has_valley(column) for column in spread.T], bool)
+        valleys = have_valleys(spread)
         counts: Array = np.ones(width + len(categories), bool)
         strengths: Array = np.zeros(0)
         if self._axes is None and len(counts) <= _MANY_COLUMNS:

@@ -141,10 +141,13 @@ def _kind_of_cells(table: Table, position: int, is_asked: bool) -> Kind:
     may_be_steps = len(cells) >= 3 * len(distinct) and not all(map(is_number, distinct))
     if may_be_steps and (in_order(distinct) or distinct == ["+", "0"]):
         return "category"  # such as 1, 2 and "3 or more"
-    few = cells[:: len(cells) // 200 + 1]
-    if 2 * sum(bool(_DATE.match(cell)) and not is_number(cell) for cell in few) > len(few):
+    few = Counter(cells[:: len(cells) // 200 + 1])
+    numbers = {cell for cell in few if is_number(cell)}
+    if 2 * sum(few[cell] for cell in few.keys() - numbers if _DATE.match(cell)) > few.total():
         return "date"
-    if 2 * sum(map(is_number, few)) >= len(few) and not pa.types.is_dictionary(column.type):
+    if 2 * sum(few[cell] for cell in numbers) >= few.total() and not pa.types.is_dictionary(
+        column.type
+    ):
         if any(re.fullmatch(r"0[0-9]+|[0-9]{16,}", cell) for cell in cells):
             return "code"
         if not is_asked and all(re.match(r"\+[^.,]*$", cell) and is_contact(cell) for cell in few):

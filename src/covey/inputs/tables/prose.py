@@ -53,7 +53,10 @@ def prose_length(column: pa.ChunkedArray) -> float:
         return 0
     step = len(column) // _JUDGED_CELLS + 1
     cells = [cell for at in range(0, len(column), step) if (cell := column[at].as_py())]
-    mean = float(np.mean([len(words) for words in words_in(pa.array(cells))])) if cells else 0
+    text = " ".join(cells)
+    if text.isascii() and len(re.findall("[A-Za-z]+", text)) < _PROSE_WORDS * max(len(cells), 1):
+        return 0  # which spares `words_in` a millisecond for each column of a category
+    mean = float(np.mean([len(words) for words in words_in(pa.array(cells))]))
     return mean if mean >= _PROSE_WORDS else 0
 
 

@@ -1,0 +1,87 @@
+"""Rough fits of a small sample, many at a time: k-means, and mixtures from a partition."""
+
+import math
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from covey import _core
+from covey._types import Array, Floats, Labels
+from covey.algorithms.kmeans import fit_kmeans
+from covey.algorithms.mixture.model import CovarianceType, Mixture
+from covey.algorithms.mixture.summary import fewest_rows
+from covey.rows.local import LocalRows
+
+# "round" is one spherical covariance for all components.
+Form = Literal["full", "tied", "diag", "round"]
+FORMS: dict[Form, CovarianceType] = {
+    "full": "full",
+    "tied": "tied",
+    "diag": "diag",
+    "round": "spherical",
+}
+RUNS = 4  # of k-means, which among a few clusters nearly always find the best partition
+_FEW_CLUSTERS, _FEW_ROWS, _FEW_VALUES = 12, 400, 20_000
+_SWEEPS = 15
+
+
+class GaussianFit(NamedTuple):
+    mixture: Mixture
+    log_likelihood: float
+    labels: Labels
+    probabilities: Floats  # of those labels
+
+
+def without_unused(labels: Array) -> tuple[Labels, Array]:
+    """The labels renumbered so that none is skipped, and how many rows have each."""
+    sizes = np.bincount(labels)
+    if np.count_nonzero(sizes) < len(sizes):
+        labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
+    return labels.astype(np.int32, copy=False), sizes
+
+
+def try_kmeans(
+    problems: Iterable[tuple[Floats, int]], rng: np.random.Generator, runs: int = 1
+) -> list[Labels]:
+    """For each set of points and its k, the labels of the best of so many runs."""
+    return _core.try_kmeans(
+        [(points, rng.random((runs, k, 2 + int(math.log(k)))), _SWEEPS) for points, k in problems]
+    )
+
+
+def good_kmeans(spaces: list[Floats], k: int, rng: np.random.Generator) -> list[Labels]:
+    """For each set of points, labels that are near the best. Large fits get there by swaps."""
+    if (k <= _FEW_CLUSTERS or len(spaces[0]) <= _FEW_ROWS) and spaces[0].size <= _FEW_VALUES:
+        return try_kmeans([(points, k) for points in spaces], rng, RUNS)
+    return [fit_kmeans(LocalRows(p), k, rng, max_iter=40, tol=1e-3).labels for p in spaces]
+
+
+def try_mixtures(
+    points: Floats,
+    starts: Iterable[tuple[Array, Form]],
+    borrowed: float | None = None,
+    floor: Floats | None = None,
+    steps: int = 12,
+    tol: float = 2e-3,
+) -> list[GaussianFit]:
+    """A mixture from each partition, in its form.
+
+    Each covariance borrows so many rows' worth of the pooled one: by default, enough to estimate
+    one from.
+    """
+    count, columns = points.shape
+    lent = columns + 2 if borrowed is None else borrowed
+    floor = 1e-3 * points.var(axis=0) if floor is None else floor
+    even_floor = np.full(columns, floor.min())
+    kinds, trials = [], []
+    for labels, form in starts:
+        kinds.append(kind := FORMS[form])
+        shape = form in ("diag", "round"), form in ("tied", "round"), form == "round"
+        least = even_floor if form == "round" else floor
+        trials.append((without_unused(labels)[0], *shape, least, lent, fewest_rows(kind, columns)))
+    fits = _core.try_mixtures(points, trials, steps, max(0.1, tol * count))
+    return [
+        GaussianFit(Mixture(kind, *fit[:3]), *fit[3:])
+        for kind, fit in zip(kinds, fits, strict=True)
+    ]
