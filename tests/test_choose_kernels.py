@@ -7,9 +7,9 @@ from scipy.special import logsumexp, xlogy
 from sklearn.metrics import adjusted_rand_score
 
 from covey import _core
+from covey.algorithms.trials import try_kmeans, try_mixtures
 from covey.choose.judges import Proposal, icls
 from covey.choose.quantiles import quantile
-from covey.choose.trials import try_kmeans, try_mixtures
 
 pytestmark = pytest.mark.kernels
 

@@ -1,4 +1,5 @@
 #include "bindings/arrays.hpp"
+#include "graph/filter.hpp"
 #include "graph/links.hpp"
 
 namespace covey {
@@ -47,6 +48,19 @@ void bind_communities(nb::module_& module) {
     require(graph.nodes > 0, "the graph is empty");
     const Index count = *std::max_element(of, of + graph.nodes) + 1;
     return arrays_of(without_gil([&] { return aggregate(graph, of, count); }));
+  });
+
+  module.def("filter_vectors", [](In<std::int64_t> starts, Nodes neighbours, In<float> weights,
+                                  In<double> even, double cut, int degree, In<double, 2> vectors) {
+    const Graph graph = graph_of(starts, neighbours, weights, even);  // it needs no degrees
+    const Index width = vectors.shape(1);
+    require(width % kVectorsAtOnce == 0, "an array has the wrong shape");
+    auto block = copy_array(shaped(vectors, graph.nodes, width), graph.nodes, width),
+         images = new_array<double>(graph.nodes, width);
+    without_gil([&] {
+      filter_vectors(graph, even.data(), cut, degree, width, block.data(), images.data());
+    });
+    return std::tuple(block, images);
   });
 
   module.def("link_neighbours", [](In<std::int32_t, 2> nearest, In<float> weights) {

@@ -216,6 +216,16 @@ def refine_communities(
     communities: Labels,
     /,
 ) -> Labels: ...
+def filter_vectors(
+    starts: Array,
+    neighbours: Array,
+    weights: Array,
+    even: Floats,
+    cut: float,
+    degree: int,
+    vectors: Floats,
+    /,
+) -> tuple[Floats, Floats]: ...
 def link_neighbours(nearest: Array, weights: Array, /) -> tuple[Array, Array, Array]: ...
 def aggregate_graph(
     starts: Array, neighbours: Array, weights: Array, degrees: Floats, labels: Array, /

@@ -4,11 +4,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from covey._types import Array, Floats
+from covey.algorithms.trials import RUNS, Form, try_kmeans, try_mixtures
 from covey.choose.judges import LEAST_CLUSTER
 from covey.choose.quantiles import quantile
 from covey.choose.sample import FEWEST_ROWS
 from covey.choose.survey import Survey
-from covey.choose.trials import RUNS, Form, try_kmeans, try_mixtures
 from covey.model.fit import cluster_means
 from covey.model.model import Model
 from covey.model.predictors import Anchors, Mixture

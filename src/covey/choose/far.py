@@ -7,10 +7,10 @@ import numpy as np
 from covey import _core
 from covey._types import Array, Floats
 from covey.algorithms.dbscan import fit_dbscan
+from covey.algorithms.trials import good_kmeans, without_unused
 from covey.choose.heaps import spread_ties
 from covey.choose.quantiles import quantile
 from covey.choose.sample import FEWEST_ROWS
-from covey.choose.trials import good_kmeans, without_unused
 from covey.model.fit import cluster_means
 from covey.neighbours.search import CoordinateNeighbours
 from covey.rows.local import LocalRows

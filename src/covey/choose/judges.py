@@ -8,7 +8,7 @@ from scipy import sparse
 
 from covey import _core
 from covey._types import Array, Floats
-from covey.choose.trials import without_unused
+from covey.algorithms.trials import without_unused
 from covey.choose.view import View
 
 LEAST_CLUSTER = 5  # rows of the view

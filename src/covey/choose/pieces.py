@@ -11,8 +11,8 @@ from covey import _core
 from covey._types import Array
 from covey.algorithms.mixture.model import Mixture, free_parameters
 from covey.algorithms.mixture.starts import divided
+from covey.algorithms.trials import FORMS, Form, good_kmeans, try_mixtures
 from covey.choose.graph import Graph, parts_of
-from covey.choose.trials import FORMS, Form, good_kmeans, try_mixtures
 from covey.rows.local import LocalRows
 
 MOST_PIECES = 160
@@ -90,7 +90,9 @@ class Coverer:
 
     def _fit_size(self, size: int, forms: list[Form]) -> None:
         if size not in self._partitions:
-            self._partitions[size] = good_kmeans(self._scalings, size, self._rng)
+            self._partitions[size] = good_kmeans(
+                self._scalings, size, self._rng, max_iter=40, tol=1e-3
+            )
             if 1 < size <= _MOST_CUT:  # k-means cuts across groups that lie side by side
                 self._partitions[size].append(divided(self.points, np.ones(len(self.points)), size))
         self._fit(list(product(self._partitions[size], forms)))

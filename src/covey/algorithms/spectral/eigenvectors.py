@@ -9,11 +9,13 @@ from scipy import linalg, sparse
 from scipy.linalg.blas import dtrsv
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, factorized
 
+from covey._cached import cached_property
 from covey._types import Array, Floats
-from covey.algorithms.spectral.graph import Graph, dense
+from covey.algorithms.spectral.graph import Graph, dense, scaled
+from covey.algorithms.spectral.subspace import Subspace
 
 _LEAST_DEGREE = np.float32(1e-6)
-_DENSE_NODES = 500
+_DENSE_NODES, _SUBSPACE_NODES = 500, 3000
 _ROUGH_TOLERANCE = 1e-3
 # The error allowed in a converged vector: its residual, over the gap to the eigenvalues left out.
 _TOLERANCE = 1e-3
@@ -39,9 +41,10 @@ class Spectrum:
     def rough(self, count: int) -> tuple[Floats, Floats]:
         """Vectors that are quickly found. Those with close eigenvalues may be mixed."""
         wanted = self._beyond_islands(count)
-        if self._size <= max(_DENSE_NODES, 3 * wanted):
-            return self._with_islands(*self._direct(wanted), wanted)
-        normalised, known, across = self._normalised(), self._known, self._known.T.tocsr()
+        if self._size <= _SUBSPACE_NODES:
+            return self._with_islands(*self._subspace.leading(wanted), wanted)
+        normalised = scaled(self.graph, self.roots)
+        known, across = self._known, self._known.T.tocsr()
 
         def times(vector: Array) -> Array:
             return normalised @ vector - known @ (2 * (across @ vector))
@@ -75,17 +78,17 @@ class Spectrum:
         ones, known = np.ones(self.islands), self._known.toarray()
         return np.append(ones, values[order]), np.hstack([known, vectors[:, order]])
 
-    def _normalised(self) -> Graph:
-        if not sparse.issparse(self.graph):
-            return self.graph / self.roots / self.roots[:, None]
-        scale = sparse.diags_array(1 / self.roots)
-        return scale @ self.graph @ scale
+    @cached_property
+    def _subspace(self) -> Subspace:
+        known = self._known.toarray().astype(np.float64)
+        known /= np.linalg.norm(known, axis=0)
+        return Subspace(scaled(self.graph, self.roots), self._rng, known=known)
 
     def _direct(self, wanted: int) -> tuple[Floats, Floats]:
         """At least so many. More cost little, and often serve the next request."""
         if len(self._solved[0]) < wanted:
             known, size = self._known.toarray(), self._size
-            matrix = dense(self.graph) / self.roots / self.roots[:, None] - (3 * known) @ known.T
+            matrix = scaled(dense(self.graph), self.roots) - (3 * known) @ known.T
             if (count := 2 * wanted + _SPARE_VECTORS) < size / 4:
                 self._solved = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
             if len(self._solved[0]) < count:  # LAPACK may fall short among equal eigenvalues
@@ -120,7 +123,7 @@ class Spectrum:
 
     def _by_inverse(self, wanted: int) -> tuple[Floats, Floats]:
         """Lanczos on the inverse Laplacian. A graph that mixes slowly is cheap to factorise."""
-        shifted, known = -self._normalised(), self._known.toarray()
+        shifted, known = -scaled(self.graph, self.roots), self._known.toarray()
         if sparse.issparse(shifted):
             shifted = shifted + (1 + _SHIFT) * sparse.eye_array(self._size)
             solve = factorized(shifted.tocsc())

@@ -17,6 +17,14 @@ def dense(table: Graph) -> Array:
     return table.toarray() if sparse.issparse(table) else table
 
 
+def scaled(graph: Graph, roots: Array) -> Graph:
+    """With each edge divided by the numbers at both its ends."""
+    if not sparse.issparse(graph):
+        return graph / roots / roots[:, None]
+    weights = graph.data / roots.repeat(np.diff(graph.indptr)) / roots[graph.indices]
+    return sparse.csr_array((weights, graph.indices, graph.indptr), graph.shape)
+
+
 def islands_of(graph: Graph) -> Array:
     """The number of each node's connected component."""
     if sparse.issparse(graph):

@@ -10,7 +10,6 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from covey._types import Array, Floats, Labels, Mask
-from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.lloyd import to_sphere
 from covey.algorithms.spectral.graph import (
     Graph,
@@ -22,7 +21,7 @@ from covey.algorithms.spectral.graph import (
     members_of,
     votes_of,
 )
-from covey.rows.local import LocalRows
+from covey.algorithms.trials import good_kmeans
 
 _VOTES, _MOST_SHIFTS = 5, 40
 
@@ -40,8 +39,7 @@ def best_cut(
     fewest, found = max(k, islands), []
     clumps, grains = np.zeros(len(points), bool), np.zeros(len(points), np.int64)
     for width in np.unique(np.linspace(fewest, max(vectors.shape[1], fewest), 4).astype(int)):
-        rows = LocalRows(to_sphere(vectors[:, :width]))
-        pieces = _voted(graph, fit_kmeans(rows, int(width), rng).labels)
+        pieces = _voted(graph, *good_kmeans([to_sphere(vectors[:, :width])], int(width), rng))
         sizes = np.bincount(pieces)
         grains = np.unique(grains * len(sizes) + pieces, return_inverse=True)[1]
         clumps |= sizes[pieces] < least

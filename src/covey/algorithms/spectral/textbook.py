@@ -9,6 +9,7 @@ from scipy import linalg
 from covey._types import Array, Floats, Labels
 from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.lloyd import to_sphere
+from covey.algorithms.trials import suits_trials, try_kmeans
 from covey.rows.local import LocalRows
 
 Assignment = Literal["kmeans", "discretize", "cluster_qr"]
@@ -32,7 +33,7 @@ class Textbook:
     def labels(self, embedding: Floats, k: int, rng: np.random.Generator) -> Labels:
         """At most k clusters, numbered with none left out."""
         if self.assignment == "kmeans":
-            found = _by_kmeans(LocalRows(embedding), k, self.runs, rng)
+            found = _by_kmeans(embedding, k, self.runs, rng)
         elif self.assignment == "cluster_qr":
             found = np.abs(embedding @ _pivoted_rotation(embedding)).argmax(axis=1)
         else:
@@ -40,9 +41,11 @@ class Textbook:
         return np.unique(found, return_inverse=True)[1].astype(np.int32)
 
 
-def _by_kmeans(rows: LocalRows, k: int, runs: int, rng: np.random.Generator) -> Labels:
+def _by_kmeans(points: Floats, k: int, runs: int, rng: np.random.Generator) -> Labels:
     """The best of several runs. Those on many rows are run on a summary, and the best goes on."""
-    size = _SUMMARY_ROWS * max(k, 10)
+    if suits_trials(points, k):
+        return try_kmeans([(points, k)], rng, runs)[0]
+    rows, size = LocalRows(points), _SUMMARY_ROWS * max(k, 10)
     if rows.count <= 2 * size:
         return fit_kmeans(rows, k, rng, runs=runs, refine=False).labels
     best = fit_kmeans(LocalRows(*rows.summary(size, rng)), k, rng, runs=runs, refine=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -50,11 +50,21 @@ def try_kmeans(
     )
 
 
-def good_kmeans(spaces: list[Floats], k: int, rng: np.random.Generator) -> list[Labels]:
-    """For each set of points, labels that are near the best. Large fits get there by swaps."""
-    if (k <= _FEW_CLUSTERS or len(spaces[0]) <= _FEW_ROWS) and spaces[0].size <= _FEW_VALUES:
+def suits_trials(points: Floats, k: int) -> bool:
+    """Whether a few runs of `try_kmeans` do as well as `fit_kmeans`, and sooner."""
+    return (k <= _FEW_CLUSTERS or len(points) <= _FEW_ROWS) and points.size <= _FEW_VALUES
+
+
+def good_kmeans(
+    spaces: list[Floats], k: int, rng: np.random.Generator, **limits: Any
+) -> list[Labels]:
+    """For each set of points, labels that are near the best.
+
+    Large fits get there by swaps, within `fit_kmeans`'s `limits`.
+    """
+    if suits_trials(spaces[0], k):
         return try_kmeans([(points, k) for points in spaces], rng, RUNS)
-    return [fit_kmeans(LocalRows(p), k, rng, max_iter=40, tol=1e-3).labels for p in spaces]
+    return [fit_kmeans(LocalRows(p), k, rng, **limits).labels for p in spaces]
 
 
 def try_mixtures(
