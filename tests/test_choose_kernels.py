@@ -3,11 +3,15 @@
 import numpy as np
 import plain
 import pytest
+from scipy import sparse
 from scipy.special import logsumexp, xlogy
 from sklearn.metrics import adjusted_rand_score
 
 from covey import _core
-from covey.algorithms.trials import try_kmeans, try_mixtures
+from covey.algorithms.spectral.fit import neighbour_graph
+from covey.algorithms.spectral.graph import scaled
+from covey.algorithms.spectral.subspace import Subspace
+from covey.algorithms.trials import MixtureProblem, try_kmeans, try_mixtures
 from covey.choose.judges import Proposal, icls
 from covey.choose.quantiles import quantile
 
@@ -23,7 +27,7 @@ def blobs(count, columns, k, apart):
 @pytest.mark.parametrize("columns", [2, 5, 33])
 def test_kmeans_trials_find_plain_groups_and_end_where_lloyd_would_stay(columns):
     (X, truth), cloud = blobs(301, columns, 6, 100), blobs(90, columns, 1, 0)[0]
-    found, slices = try_kmeans([(X, 6), (cloud, 3)], np.random.default_rng(0), runs=3)
+    found, slices = try_kmeans([(X, 6, 3), (cloud, 3, 1)], np.random.default_rng(0))
     assert adjusted_rand_score(truth, found) == 1
     means = np.array([cloud[slices == j].mean(axis=0) for j in range(3)])
     np.testing.assert_array_equal(plain.squared_distances(cloud, means).argmin(axis=1), slices)
@@ -31,7 +35,7 @@ def test_kmeans_trials_find_plain_groups_and_end_where_lloyd_would_stay(columns)
 
 def test_a_kmeans_trial_keeps_equal_rows_together_when_there_are_too_few_kinds():
     X = np.repeat([[0.0, 0], [1, 1]], 20, axis=0)
-    (found,) = try_kmeans([(X, 5)], np.random.default_rng(0))
+    (found,) = try_kmeans([(X, 5, 1)], np.random.default_rng(0))
     assert adjusted_rand_score(X[:, 0], found) == 1
 
 
@@ -57,8 +61,8 @@ def plain_mixture(X, labels, form, borrowed, floor, steps):
 def test_mixture_trials_take_the_steps_of_plain_em(columns, steps):
     X, labels = blobs(203, columns, 3, 1)
     forms = "full", "tied", "diag", "round"
-    starts = [(2 * labels, form) for form in forms]  # with unused labels between
-    fits = try_mixtures(X, starts, 7, np.full(columns, 0.01), steps)
+    problem = MixtureProblem(X, 7, np.full(columns, 0.01), steps)
+    fits = try_mixtures([(problem, 2 * labels, form) for form in forms])  # some labels are unused
     for form, fit in zip(forms, fits, strict=True):
         log_likelihood, shares = plain_mixture(X, labels, form, 7, 0.01, steps)
         assert fit.log_likelihood == pytest.approx(log_likelihood, rel=1e-10)
@@ -68,7 +72,7 @@ def test_mixture_trials_take_the_steps_of_plain_em(columns, steps):
 
 def test_a_mixture_trial_survives_singular_covariances():
     X, labels = blobs(100, 1, 2, 20)
-    (fit,) = try_mixtures(X * [1, 1, 0], [(labels, "full")], floor=np.zeros(3))
+    (fit,) = try_mixtures([(MixtureProblem(X * [1, 1, 0], floor=np.zeros(3)), labels, "full")])
     assert np.isfinite(fit.log_likelihood)
     assert adjusted_rand_score(labels, fit.labels) == 1
 
@@ -107,6 +111,23 @@ def test_a_valley_is_as_deep_as_its_lesser_side():
 
     expected = [max(depth(counts, valley) for valley in stretches) for counts in histograms]
     np.testing.assert_allclose(_core.valley_depths(histograms, np.array(stretches)), expected)
+
+
+@pytest.mark.parametrize("size", [20, 301])
+@pytest.mark.parametrize("copies", [1, 3])  # which make eigenvalues equal
+def test_a_subspace_has_the_leading_eigenvectors(size, copies):
+    graph = neighbour_graph(
+        plain.squared_distances(*[blobs(size, 3, 1, 0)[0]] * 2).argsort()[:, 1:6]
+    )
+    graph = sparse.block_diag([graph] * copies, "csr")
+    roots = np.sqrt(graph.sum(axis=1) + 0.1)
+    graph, even = scaled(graph, roots), np.sqrt(0.1 / len(roots)) / roots
+    matrix, subspace = graph + np.outer(even, even), Subspace(graph, np.random.default_rng(0), even)
+    for count in (4, 13):
+        values, vectors = subspace.leading(count)
+        np.testing.assert_allclose(values, np.linalg.eigvalsh(matrix)[::-1][:count], atol=1e-5)
+        np.testing.assert_allclose(matrix @ vectors, vectors * values, atol=2e-4)
+        np.testing.assert_allclose(vectors.T @ vectors, np.eye(count), atol=1e-4)
 
 
 @pytest.mark.parametrize("count", [1, 2, 31])

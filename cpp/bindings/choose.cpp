@@ -9,13 +9,17 @@
 namespace covey {
 namespace {
 
-// Calls fit(i) for each trial, the last first, as later ones tend to take longer.
+// Calls fit(i) for each trial, the longest first.
 template <class Trial, class Fit>
 void run_trials(const std::vector<Trial>& trials, Fit fit) {
+  std::vector<std::pair<double, Index>> order;
   double cycles = 0;
-  for (const Trial& trial : trials) cycles += trial.cycles();
-  const Index count = trials.size();
-  without_gil([&] { parallel_for(count, cycles, [&](Index i) { fit(count - 1 - i); }); });
+  for (const Trial& trial : trials) {
+    order.push_back({-trial.cycles(), order.size()});
+    cycles += trial.cycles();
+  }
+  std::sort(order.begin(), order.end());
+  without_gil([&] { parallel_for(order.size(), cycles, [&](Index i) { fit(order[i].second); }); });
 }
 
 Matrix matrix_of(const In<double, 2>& points) {
@@ -38,16 +42,15 @@ void bind_trials(nb::module_& module) {
     return labels;
   });
 
-  // The labels; whether covariances are diagonal, tied, spherical; the floor; and two counts of
-  // rows.
-  using MixtureStart = std::tuple<In<Label>, bool, bool, bool, In<double>, double, double>;
-  module.def("try_mixtures", [](In<double, 2> points, const std::vector<MixtureStart>& starts,
-                                int steps, double least_gain) {
-    const Matrix matrix = matrix_of(points);
-    const Index rows = matrix.rows, columns = matrix.columns;
+  // Points and labels; whether covariances are diagonal, tied, spherical; then as in MixtureTrial.
+  using MixtureStart = std::tuple<In<double, 2>, In<Label>, bool, bool, bool, In<double>, double,
+                                  double, int, double>;
+  module.def("try_mixtures", [](const std::vector<MixtureStart>& starts) {
     std::vector<MixtureTrial> trials;
-    for (const auto& [labels, is_diagonal, is_tied, is_spherical, floor, borrowed, fewest] :
-         starts) {
+    for (const auto& [points, labels, is_diagonal, is_tied, is_spherical, floor, borrowed, fewest,
+                      steps, least_gain] : starts) {
+      const Matrix matrix = matrix_of(points);
+      const Index rows = matrix.rows, columns = matrix.columns;
       require_below(labels, rows);
       const Index components = 1 + *std::max_element(shaped(labels, rows), labels.data() + rows);
       const Stack stack{is_tied && !is_diagonal ? 1 : components, columns, is_diagonal};
@@ -55,10 +58,11 @@ void bind_trials(nb::module_& module) {
                         is_tied ? kInfinity<double> : borrowed, fewest, steps, least_gain});
     }
     std::vector<MixtureTrial::Fit> fits(trials.size());
-    run_trials(trials, [&](Index i) { fits[i] = trials[i].fit(std::get<0>(starts[i]).data()); });
+    run_trials(trials, [&](Index i) { fits[i] = trials[i].fit(std::get<1>(starts[i]).data()); });
     nb::list found;
     for (std::size_t i = 0; i < fits.size(); ++i) {
       auto& [weights, means, covariances, probabilities, labels, log_likelihood] = fits[i];
+      const Index rows = labels.size(), columns = trials[i].points.columns;
       const Index components = trials[i].components, count = trials[i].stack.count;
       found.append(std::tuple(
           array_of(std::move(weights), components), array_of(std::move(means), components, columns),

@@ -94,7 +94,8 @@ void KMeansTrial::fit(Label* labels) const {
 }
 
 double MixtureTrial::cycles() const {
-  return (steps / 3 + 2) * points.rows * (components * (stack.each() / 4.0 + 8) + 30);
+  return (steps / 3 + 2) * points.rows *
+         ((stack.count * stack.each() + components * stack.columns) / 4.0 + 8 * components + 30);
 }
 
 MixtureTrial::Fit MixtureTrial::fit(const Label* labels) const {

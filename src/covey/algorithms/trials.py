@@ -42,11 +42,14 @@ def without_unused(labels: Array) -> tuple[Labels, Array]:
 
 
 def try_kmeans(
-    problems: Iterable[tuple[Floats, int]], rng: np.random.Generator, runs: int = 1
+    problems: Iterable[tuple[Floats, int, int]], rng: np.random.Generator
 ) -> list[Labels]:
-    """For each set of points and its k, the labels of the best of so many runs."""
+    """For each set of points, with its k and a number of runs, the labels of the best run."""
     return _core.try_kmeans(
-        [(points, rng.random((runs, k, 2 + int(math.log(k)))), _SWEEPS) for points, k in problems]
+        [
+            (points, rng.random((runs, k, 2 + int(math.log(k)))), _SWEEPS)
+            for points, k, runs in problems
+        ]
     )
 
 
@@ -63,35 +66,43 @@ def good_kmeans(
     Large fits get there by swaps, within `fit_kmeans`'s `limits`.
     """
     if suits_trials(spaces[0], k):
-        return try_kmeans([(points, k) for points in spaces], rng, RUNS)
+        return try_kmeans([(points, k, RUNS) for points in spaces], rng)
     return [fit_kmeans(LocalRows(p), k, rng, **limits).labels for p in spaces]
 
 
-def try_mixtures(
-    points: Floats,
-    starts: Iterable[tuple[Array, Form]],
-    borrowed: float | None = None,
-    floor: Floats | None = None,
-    steps: int = 12,
-    tol: float = 2e-3,
-) -> list[GaussianFit]:
-    """A mixture from each partition, in its form.
+class MixtureProblem:
+    """Points, and how mixtures are to be fitted to them.
 
     Each covariance borrows so many rows' worth of the pooled one: by default, enough to estimate
     one from.
     """
-    count, columns = points.shape
-    lent = columns + 2 if borrowed is None else borrowed
-    floor = 1e-3 * points.var(axis=0) if floor is None else floor
-    even_floor = np.full(columns, floor.min())
-    kinds, trials = [], []
-    for labels, form in starts:
-        kinds.append(kind := FORMS[form])
+
+    def __init__(
+        self,
+        points: Floats,
+        borrowed: float | None = None,
+        floor: Floats | None = None,
+        steps: int = 12,
+        tol: float = 2e-3,
+    ) -> None:
+        self._points, (count, columns) = points, points.shape
+        self._borrowed = columns + 2 if borrowed is None else borrowed
+        self._floor = 1e-3 * points.var(axis=0) if floor is None else floor
+        self._even_floor = np.full(columns, self._floor.min())
+        self._limits = steps, max(0.1, tol * count)
+
+    def arguments(self, labels: Array, form: Form) -> Any:
+        """The kernel's, for one trial."""
         shape = form in ("diag", "round"), form in ("tied", "round"), form == "round"
-        least = even_floor if form == "round" else floor
-        trials.append((without_unused(labels)[0], *shape, least, lent, fewest_rows(kind, columns)))
-    fits = _core.try_mixtures(points, trials, steps, max(0.1, tol * count))
+        floor = self._even_floor if form == "round" else self._floor
+        rows = self._borrowed, fewest_rows(FORMS[form], len(floor))
+        return self._points, without_unused(labels)[0], *shape, floor, *rows, *self._limits
+
+
+def try_mixtures(starts: list[tuple[MixtureProblem, Array, Form]]) -> list[GaussianFit]:
+    """A mixture from each partition, in its form."""
+    fits = _core.try_mixtures([problem.arguments(labels, form) for problem, labels, form in starts])
     return [
-        GaussianFit(Mixture(kind, *fit[:3]), *fit[3:])
-        for kind, fit in zip(kinds, fits, strict=True)
+        GaussianFit(Mixture(FORMS[form], *fit[:3]), *fit[3:])
+        for (*_, form), fit in zip(starts, fits, strict=True)
     ]

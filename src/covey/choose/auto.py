@@ -20,6 +20,7 @@ from covey.model.predictors import Anchors, Centres
 
 ALTERNATIVES = 2
 _FIRST_RUNGS, _RUNG_RATIO = 8, 1.25
+_LIKELY = _FIRST_RUNGS + 2  # the most clusters that the likelihood alone is followed to
 
 
 class Finder:
@@ -64,8 +65,11 @@ class Finder:
         propose(*range(2, (k := _FIRST_RUNGS) + 1), *(shape.k for shape in list(self._shapes)[:1]))
         panel.add(list(self._shapes), can_vote=False)
         # The likelihood rises with k on most tables, so only distinct clusters are followed far.
-        while k < _RUNG_RATIO**2 * max(panel.winner().k, min(panel.likeliest.k, _FIRST_RUNGS + 2)):
-            propose(k := round(k * _RUNG_RATIO))
+        while k < (top := _RUNG_RATIO**2 * max(panel.winner().k, min(panel.likeliest.k, _LIKELY))):
+            rungs = []
+            while k < top:
+                rungs.append(k := round(k * _RUNG_RATIO))
+            propose(*rungs)
         if _RUNG_RATIO * panel.likeliest.k > k:
             propose(*self._many_distinct(k))
         while propose(*(panel.winner().k + step for step in (-1, 1))):
@@ -93,8 +97,9 @@ class Finder:
         return Families(self._view)
 
     def _proposals(self, ks: list[int]) -> list[Proposal]:
-        found = self._families.propose(ks)
-        proposals = (Proposal(name, found[name][at]) for at in range(len(ks)) for name in found)
+        proposals = (
+            Proposal(*named) for own in self._families.propose(ks) for named in own.items()
+        )
         return [proposal for proposal in proposals if proposal.k > 1]
 
     @cached_property

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from covey._types import Array, Floats
-from covey.algorithms.trials import RUNS, Form, try_kmeans, try_mixtures
+from covey.algorithms.trials import RUNS, Form, MixtureProblem, try_kmeans, try_mixtures
 from covey.choose.judges import LEAST_CLUSTER
 from covey.choose.quantiles import quantile
 from covey.choose.sample import FEWEST_ROWS
@@ -53,11 +53,10 @@ def _faithful_mixture(
     tried: list[tuple[int, float, Mixture]] = []
     within = points - cluster_means(points, labels)[labels]
     floor = 1e-3 * within.var(axis=0) + 1e-24 * points.var()
+    problem = MixtureProblem(points, floor=floor, steps=0)
     for form, each in _MODELS:
         pieces, clusters = _pieces(points, labels, each, rng)
-        gaussians = try_mixtures(points, [(pieces, form)], floor=floor, steps=0)[
-            0
-        ].mixture.gaussians
+        gaussians = try_mixtures([(problem, pieces, form)])[0].mixture.gaussians
         mixture = Mixture(*gaussians, clusters)
         found = mixture.predict(exact)[0]
         share = float(np.mean(found == labels))
@@ -75,8 +74,8 @@ def _pieces(
     if each == 1:
         return pieces, clusters
     members = [points[labels == label] for label in clusters]
-    problems = [(own, min(max(len(own) // (2 * FEWEST_ROWS), 1), each)) for own in members]
-    for label, found in enumerate(try_kmeans(problems, rng, RUNS)):
+    problems = [(own, min(max(len(own) // (2 * FEWEST_ROWS), 1), each), RUNS) for own in members]
+    for label, found in enumerate(try_kmeans(problems, rng)):
         pieces[labels == label] = label * each + found
     used, pieces = np.unique(pieces, return_inverse=True)
     return pieces, (used // each).astype(np.int32)

@@ -1,7 +1,6 @@
 """Several families of methods, each of which proposes a partition for any k."""
 
 import math
-from itertools import chain, product
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +11,7 @@ from covey.algorithms.hierarchy.ward import ward_linkage
 from covey.algorithms.lloyd import to_sphere
 from covey.algorithms.spectral.graph import scaled
 from covey.algorithms.spectral.subspace import Subspace
-from covey.algorithms.trials import RUNS, try_kmeans, try_mixtures
+from covey.algorithms.trials import RUNS, Form, MixtureProblem, try_kmeans, try_mixtures
 from covey.choose.graph import distances_to
 from covey.choose.view import View
 from covey.neighbours.search import CoordinateNeighbours
@@ -29,48 +28,50 @@ class Families:
         self._tight = _spectrum(view.ranged, 0.02, view.rng)
         self._loose = _spectrum(view.balanced, 0.5, view.rng)
         self._white = view.measured / view.measured.std(axis=0)
+        self._measured, self._main = MixtureProblem(view.measured), MixtureProblem(view.main)
 
-    def propose(self, ks: list[int]) -> dict[str, list[Array]]:
-        """Under each family's name, its labels for each k."""
-        view = self._view
-        # Few rows in many columns have many local optima.
-        runs = RUNS + _MORE_RUNS * view.plain.shape[1] // view.count
-        plain, ranged = (
-            self._kmeans([points] * len(ks), ks, runs) for points in (view.plain, view.ranged)
+    def propose(self, ks: list[int]) -> list[dict[str, Array]]:
+        """For each k, each family's labels under its name."""
+        # Each step is one batch for all the ks, which keeps the threads busy.
+        kmeans = try_kmeans(
+            [problem for k in ks for problem in self._spaces(k, max(ks))], self._view.rng
         )
-        tight, loose = (self._spectral(spectrum, ks) for spectrum in (self._tight, self._loose))
-        others = [self._kmeans([points] * len(ks), ks) for points in (self._white, view.balanced)]
-        fits = try_mixtures(view.measured, product(chain(*others, loose), ["tied"]))
-        tied = [
-            max(fits[at :: len(ks)], key=lambda fit: fit.log_likelihood).labels
-            for at in range(len(ks))
+        plain, ranged, tight, loose, white, balanced = (kmeans[at::6] for at in range(6))
+        starts: list[tuple[MixtureProblem, Array, Form]] = [
+            *((self._main, labels, "full") for labels in plain + loose),
+            *((self._measured, labels, "tied") for labels in white + balanced + loose),
         ]
-        from_others = _full_mixtures(view.main, plain + loose)
-        return {
-            "k-means": plain,
-            "k-means by range": ranged,
-            "Ward": [self.ward(k) for k in ks],
-            "tight spectral": tight,
-            "loose spectral": loose,
-            "tied mixture": tied,
-            "mixture from tied": _full_mixtures(view.measured, tied),
-            "mixture from k-means": from_others[: len(ks)],
-            "mixture from spectral": from_others[len(ks) :],
-        }
+        fits, found = try_mixtures(starts), []
+        for at, k in enumerate(ks):
+            from_plain, from_loose, *tied = fits[at :: len(ks)]
+            found.append(
+                {
+                    "k-means": plain[at],
+                    "k-means by range": ranged[at],
+                    "Ward": self.ward(k),
+                    "tight spectral": tight[at],
+                    "loose spectral": loose[at],
+                    "tied mixture": max(tied, key=lambda fit: fit.log_likelihood).labels,
+                    "mixture from k-means": from_plain.labels,
+                    "mixture from spectral": from_loose.labels,
+                }
+            )
+        fits = try_mixtures([(self._measured, named["tied mixture"], "full") for named in found])
+        for named, fit in zip(found, fits, strict=True):
+            named["mixture from tied"] = fit.labels
+        return found
 
     def ward(self, k: int) -> Array:
         return cut_distinct(self._ward, k)
 
-    def _kmeans(self, spaces: list[Floats], ks: list[int], runs: int = 1) -> list[Array]:
-        return try_kmeans(zip(spaces, ks, strict=True), self._view.rng, runs)
-
-    def _spectral(self, spectrum: Subspace, ks: list[int]) -> list[Array]:
-        vectors = spectrum.leading(max(ks))[1]
-        return self._kmeans([to_sphere(vectors[:, :k]) for k in ks], ks)
-
-
-def _full_mixtures(points: Floats, starts: list[Array]) -> list[Array]:
-    return [fit.labels for fit in try_mixtures(points, product(starts, ["full"]))]
+    def _spaces(self, k: int, most: int) -> list[tuple[Floats, int, int]]:
+        """The six problems for k-means. `most` is the greatest k that is about to be asked for."""
+        view = self._view
+        # Few rows in many columns have many local optima.
+        runs = RUNS + _MORE_RUNS * view.plain.shape[1] // view.count
+        spectral = (to_sphere(s.leading(most)[1][:, :k]) for s in (self._tight, self._loose))
+        rough = [(points, k, 1) for points in (*spectral, self._white, view.balanced)]
+        return [(view.plain, k, runs), (view.ranged, k, runs), *rough]
 
 
 def _spectrum(points: Floats, spread: float, rng: np.random.Generator) -> Subspace:

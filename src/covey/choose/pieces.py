@@ -11,7 +11,7 @@ from covey import _core
 from covey._types import Array
 from covey.algorithms.mixture.model import Mixture, free_parameters
 from covey.algorithms.mixture.starts import divided
-from covey.algorithms.trials import FORMS, Form, good_kmeans, try_mixtures
+from covey.algorithms.trials import FORMS, Form, MixtureProblem, good_kmeans, try_mixtures
 from covey.choose.graph import Graph, parts_of
 from covey.rows.local import LocalRows
 
@@ -44,9 +44,8 @@ class Coverer:
         self._kept = ~graph.strays
         self.points = graph.points[self._kept]
         self._rows = LocalRows(self.points)
-        self._floor = 1e-4 * np.minimum(
-            np.median(graph.distances[:, 0]) ** 2, self.points.var(axis=0)
-        )
+        floor = 1e-4 * np.minimum(np.median(graph.distances[:, 0]) ** 2, self.points.var(axis=0))
+        self._problem = MixtureProblem(self.points, _BORROWED_ROWS, floor, steps=30, tol=2e-4)
         self._most = min(MOST_PIECES, len(self.points) // 4)
         # K-means starts see only the widest columns, unless these are evened out.
         spreads = self.points.std(axis=0)
@@ -124,7 +123,7 @@ class Coverer:
 
     def _fit(self, starts: list[tuple[Array, Form]]) -> None:
         count, columns = self.points.shape
-        fits = try_mixtures(self.points, starts, _BORROWED_ROWS, self._floor, steps=30, tol=2e-4)
+        fits = try_mixtures([(self._problem, labels, form) for labels, form in starts])
         for (_, form), fit in zip(starts, fits, strict=True):
             size = len(fit.mixture.weights)
             shared = size - 1 if form == "round" else 0

@@ -20,7 +20,7 @@ _MOST_ROUNDS, _TOLERANCE = 20, 2e-4
 
 
 class Subspace:
-    """For a graph scaled by its degrees, plus `even` times itself, so that eigenvalues lie within 1.
+    """For a graph plus `even` times itself, scaled by its degrees so that no eigenvalue is over 1.
 
     The columns of `known` are eigenvectors to leave out.
     """

@@ -44,7 +44,7 @@ class Textbook:
 def _by_kmeans(points: Floats, k: int, runs: int, rng: np.random.Generator) -> Labels:
     """The best of several runs. Those on many rows are run on a summary, and the best goes on."""
     if suits_trials(points, k):
-        return try_kmeans([(points, k)], rng, runs)[0]
+        return try_kmeans([(points, k, runs)], rng)[0]
     rows, size = LocalRows(points), _SUMMARY_ROWS * max(k, 10)
     if rows.count <= 2 * size:
         return fit_kmeans(rows, k, rng, runs=runs, refine=False).labels
