@@ -55,6 +55,14 @@ def test_the_two_nearest_points(table, count, k):
     np.testing.assert_allclose(distances, np.sqrt(np.sort(squares)[:, :2].T), rtol=1e-13)
 
 
+@pytest.mark.parametrize("columns", [3, 40])
+@pytest.mark.parametrize(("rows", "k"), [(385, 2), (768, 5), (1013, 400)])
+def test_silhouettes_of_many_rows_count_each_pair_for_both(rng, rows, k, columns):
+    X, labels = rng.standard_normal((rows, columns)), rng.integers(k, size=rows)
+    found = metrics.silhouette_samples(X, labels)
+    np.testing.assert_allclose(found, silhouette_samples(X, labels), atol=1e-11)
+
+
 @pytest.mark.parametrize(("columns", "metric"), [(600, "euclidean"), (600, "cosine"), (200, "l1")])
 def test_silhouettes_of_wide_rows_in_far_groups(rng, columns, metric):
     labels = rng.choice(30, 300, p=[0.71, *[0.01] * 29])

@@ -8,11 +8,12 @@
 namespace covey {
 namespace {
 
-constexpr int kRows = kTileRows<double>;
+constexpr int kRows = kTileRows<double>, kStep = kLanes<double>;
+constexpr Index kBlock = 96, kRun = 4 * kBlock;
 
 template <Measure How>
-void add_distances(const Tile<double>& tile, const double* points, Index count,
-                   double* __restrict totals) {
+void find_distances(const Tile<double>& tile, const double* points, Index count,
+                    double* __restrict out) {
   const Index columns = tile.columns();
   // Two points at a time, so that the sums do not wait on each other.
   constexpr Index kBatch = 2;
@@ -28,74 +29,117 @@ void add_distances(const Tile<double>& tile, const double* points, Index count,
         sum = How == Measure::kManhattan ? sum + greater(-gap, gap) : mul_add(gap, gap, sum);
       }
     }
-    alignas(64) double values[kBatch][kRows];
+    double* const to = out + j * kRows;
     COVEY_UNROLL
     for (int i = 0; i < kBatch * kTileVectors; ++i)
-      store(values[i / kTileVectors] + i % kTileVectors * kLanes<double>,
-            sums[i / kTileVectors][i % kTileVectors]);
-    for (Index p = 0; p < lesser(kBatch, count - j); ++p) {
-      _Pragma("GCC unroll 1") for (int lane = 0; lane < kRows; ++lane) totals[lane] +=
-          How == Measure::kEuclidean ? std::sqrt(values[p][lane]) : values[p][lane];
-    }
+      store(to + i * kStep, sums[i / kTileVectors][i % kTileVectors]);
+    if (How != Measure::kEuclidean) continue;
+    _Pragma("GCC unroll 1") for (int i = 0; i < kBatch * kRows; ++i) to[i] = std::sqrt(to[i]);
   }
 }
 
-void add_found(const double* distances, Index count, bool squared, double* __restrict totals) {
+// Adds to each row's total its distances to `count` points.
+void add_to_rows(const double* distances, Index count, double* totals) {
+  Doubles sums[kTileVectors] = {};
   for (Index j = 0; j < count; ++j, distances += kRows) {
-    for (int lane = 0; lane < kRows; ++lane)
-      totals[lane] += squared ? distances[lane] * distances[lane] : distances[lane];
+    for (int v = 0; v < kTileVectors; ++v) sums[v] += load(distances + v * kStep);
+  }
+  for (int v = 0; v < kTileVectors; ++v)
+    store(totals + v * kStep, load(totals + v * kStep) + sums[v]);
+}
+
+// Adds to each of a run's points its distances to the rows in lanes [low, high): a vector each.
+void add_to_points(const double* distances, Index low, Index high, double* totals) {
+  double counts[kRows];
+  for (int lane = 0; lane < kRows; ++lane) counts[lane] = lane >= low && lane < high;
+  for (Index j = 0; j < kRun; ++j, distances += kRows, totals += kStep) {
+    Doubles sum = load(totals);
+    for (int at = 0; at < kRows; at += kStep)
+      sum = mul_add(load(distances + at), load(counts + at), sum);
+    store(totals, sum);
   }
 }
 
 }  // namespace
 
+// A run of points at a time meets the rows from its own onwards, so that each pair is measured
+// once. Either way round, a row's distances reach its total cluster by cluster.
 void mean_distances(const double* points, Index columns, const std::int64_t* starts, Index clusters,
                     Measure measure, bool by_products, double* own, double* other) {
-  const Matrix matrix = Matrix::of(points, starts[clusters], columns);
-  const auto add = measure == Measure::kEuclidean ? add_distances<Measure::kEuclidean>
-                   : measure == Measure::kSquared ? add_distances<Measure::kSquared>
-                                                  : add_distances<Measure::kManhattan>;
+  const Index rows = starts[clusters];
+  const Matrix matrix = Matrix::of(points, rows, columns);
+  const auto find = measure == Measure::kEuclidean ? find_distances<Measure::kEuclidean>
+                    : measure == Measure::kSquared ? find_distances<Measure::kSquared>
+                                                   : find_distances<Measure::kManhattan>;
   std::optional<CentredPoints<double>> centred;
-  if (by_products) centred.emplace(points, matrix.rows, columns);
-  // A block of rows meets a run of points while that is in cache.
-  const Index run = std::max<Index>(50000 / columns, 64);
-  const double cycles = matrix.rows * (columns / 8.0 + 2);
-  const Index block =
-      std::max<Index>(block_length(matrix.rows, cycles), matrix.rows > run ? 96 : 48);
-  parallel_blocks(matrix.rows, block, cycles, [&](Index begin, Index end) {
-    Tile<double> tile(by_products ? 0 : columns);
-    PairTile<double> pairs(matrix, by_products ? run : 0);
-    Buffer<double> all_totals(block, 0);
-    std::fill(other + begin, other + end, kInfinity<double>);
-    for (Index from = 0; from < matrix.rows; from += run) {
-      const Index to = lesser(from + run, matrix.rows);
-      const Index first_cluster = std::upper_bound(starts, starts + clusters, from) - starts - 1;
-      check_interrupt();
-      for_each_tile<double>(begin, end, [&](Index first, int count) {
-        double* __restrict const totals = &all_totals[first - begin];
-        by_products ? pairs.find_distances(first, count, *centred, from, to)
-                    : tile.gather_run(matrix, first, count);
-        for (Index j = first_cluster; starts[j] < to; ++j) {
-          const Index size = starts[j + 1] - starts[j], low = greater<Index>(starts[j], from),
-                      high = lesser<Index>(starts[j + 1], to);
-          if (by_products) {
-            add_found(pairs.of(low - from), high - low, measure == Measure::kSquared, totals);
-          } else {
-            add(tile, points + low * columns, high - low, totals);
-          }
-          if (high < starts[j + 1]) break;
-          for (Index lane = 0, row = first; lane < count; ++lane, ++row) {
-            if (row >= starts[j] && row < starts[j + 1]) {
-              own[row] = totals[lane] / greater<Index>(size - 1, 1);
-            } else {
-              other[row] = lesser(other[row], totals[lane] / size);
-            }
-          }
-          std::fill_n(totals, kRows, 0.0);
-        }
-      });
+  if (by_products) centred.emplace(points, rows, columns);
+  Buffer<double> totals(rows + kRows, 0);
+  // For each cluster's rows in each block, their sums for the run's points.
+  Buffer<double> parts(rows > kRun ? (divide_up(rows, kBlock) + clusters) * kRun : 0);
+  const auto part_of = [&](Index row, Index j) { return &parts[(row / kBlock + j) * kRun]; };
+  std::fill_n(other, rows, kInfinity<double>);
+
+  // Calls body(cluster, low, high) for each cluster's rows among these.
+  const auto for_each_cluster = [&](Index begin, Index end, auto body) {
+    for (Index j = std::upper_bound(starts, starts + clusters, begin) - starts - 1; starts[j] < end;
+         ++j)
+      body(j, greater<Index>(starts[j], begin), lesser<Index>(starts[j + 1], end));
+  };
+  const auto finish_cluster = [&](Index j, Index begin, Index end) {
+    const Index size = starts[j + 1] - starts[j];
+    for (Index row = begin; row < end; totals[row++] = 0) {
+      if (row >= starts[j] && row < starts[j + 1]) {
+        own[row] = totals[row] / greater<Index>(size - 1, 1);
+      } else {
+        other[row] = lesser(other[row], totals[row] / size);
+      }
     }
-  });
+  };
+
+  for (Index from = 0; from < rows; from += kRun) {
+    const Index to = lesser(from + kRun, rows);
+    const double cycles = (to - from) * (columns / 8.0 + 2);
+    parallel_blocks(rows - from, kBlock, cycles, [&](Index begin, Index end) {
+      begin += from, end += from;
+      Tile<double> tile(by_products ? 0 : columns);
+      PairTile<double> pairs(matrix, to - from + 1);
+      double* const distances = pairs.of(0);
+      Buffer<double> sums(begin < to ? 0 : kRun * kStep, 0);
+      for_each_tile<double>(begin, end, [&](Index first, int count) {
+        if (by_products) {
+          pairs.find_distances(first, count, *centred, from, to);
+          for (Index i = 0; measure == Measure::kSquared && i < (to - from) * kRows; ++i)
+            distances[i] *= distances[i];
+        } else {
+          tile.gather_run(matrix, first, count);
+          find(tile, points + from * columns, to - from, distances);
+        }
+        // Spare lanes may hold anything.
+        for (Index j = 0; count < kRows && j < to - from; ++j)
+          std::fill(pairs.of(j) + count, pairs.of(j + 1), 0.0);
+        for_each_cluster(from, to, [&](Index j, Index low, Index high) {
+          add_to_rows(pairs.of(low - from), high - low, &totals[first]);
+          if (high == starts[j + 1]) finish_cluster(j, first, first + count);
+        });
+        if (begin < to) return;
+        for_each_cluster(first, first + count, [&](Index j, Index low, Index high) {
+          add_to_points(distances, low - first, high - first, sums.data());
+          if (high < starts[j + 1] && high < end) return;
+          for (Index i = 0; i < kRun; ++i) part_of(begin, j)[i] = sum_lanes(load(&sums[i * kStep]));
+          sums.fill(0);
+        });
+      });
+    });
+    const double pieces = (rows - to) / kBlock + clusters;
+    parallel_blocks(to < rows ? kRun : 0, 24, pieces, [&](Index begin, Index end) {
+      for (Index block = to; block < rows; block += kBlock) {
+        for_each_cluster(block, lesser(block + kBlock, rows), [&](Index j, Index, Index high) {
+          for (Index i = begin; i < end; ++i) totals[from + i] += part_of(block, j)[i];
+          if (high == starts[j + 1]) finish_cluster(j, from + begin, from + end);
+        });
+      }
+    });
+  }
 }
 
 }  // namespace covey
