@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from covey._blas import one_blas_thread
 from covey._types import Floats
@@ -15,7 +16,7 @@ from covey.rows.protocols import Blocks
 _RESOLVED = {np.float32: 1e-3, np.float64: 1e-6}
 _NEGLIGIBLE = 1e-30
 _FLOAT32_WORK = 1e9
-_DIRECT_SIDE = 1500
+_STAGED_SIDE, _DIRECT_SIDE = 100, 1500
 _OVERSAMPLING = 20
 _ITERATION_TOL = 1e-5
 
@@ -52,12 +53,23 @@ def fit_pca(blocks: Blocks, keep: int | Choice) -> PCAFit:
 
 def _eigen(matrix: Floats, count: int | None = None) -> tuple[Floats, Floats]:
     """The largest eigenvalues, falling, and their vectors as rows."""
-    size = len(matrix)
-    if count is not None and 5 * count < size:
-        values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
-    else:
+    try:
+        is_small = len(matrix) < _STAGED_SIDE
+        values, vectors = np.linalg.eigh(matrix) if is_small else _eigen_in_stages(matrix, count)
+    except linalg.LinAlgError:  # as among very many equal eigenvalues
         values, vectors = np.linalg.eigh(matrix)
     return np.maximum(values[::-1], 0), np.ascontiguousarray(vectors.T[::-1])
+
+
+def _eigen_in_stages(matrix: Floats, count: int | None) -> tuple[Floats, Floats]:
+    """As `eigh`, but a fifth quicker: LAPACK's drivers bisect, or reflect one column at a time."""
+    size, few = len(matrix), {}
+    if count is not None and 8 * count < size:
+        few = {"select": "i", "select_range": (size - count, size - 1), "lapack_driver": "stemr"}
+    mirrors, diagonal, beside, factors, _ = lapack.dsytrd(matrix.T, lower=1, lwork=16 * size)
+    values, vectors = linalg.eigh_tridiagonal(diagonal, beside, **few)
+    vectors[1:] = lapack.dormqr("L", "N", mirrors[1:, :-1], factors, vectors[1:], 128 * size)[0]
+    return values, vectors
 
 
 def _padded(squares: Floats, length: int) -> Floats:
@@ -84,6 +96,8 @@ def _by_scatter(blocks: Blocks, keep: int | Choice) -> tuple[Floats, Floats, flo
         squares, axes = _resolved(blocks, *_eigen(scatter))
         count = _count(keep, _padded(squares, columns), total)
 
+    if varying.all():
+        return squares[:count], axes[:count], total
     # Each constant column is a component of its own, with no variance.
     components, known = np.zeros((count, columns)), min(count, len(axes))
     components[:known, varying] = axes[:known]
@@ -160,4 +174,5 @@ def _with_stable_signs(axes: Floats) -> Floats:
     """The axes, signed so that the largest entry is positive; of near equals, the first."""
     sizes = np.abs(axes)
     leading = (sizes >= (1 - 1e-5) * sizes.max(axis=1, keepdims=True, initial=0)).argmax(axis=1)
-    return axes * np.where(axes[np.arange(len(axes)), leading] < 0, -1, 1)[:, None]
+    signs = np.where(axes[np.arange(len(axes)), leading] < 0, -1.0, 1.0)
+    return np.multiply(axes, signs[:, None], out=sizes)

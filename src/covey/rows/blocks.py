@@ -11,10 +11,12 @@ from functools import partial, reduce
 from typing import TypeVar
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from covey import _core
 from covey._blas import one_blas_thread
 from covey._types import Array, Floats
+from covey.rows.checks import matrix_of
 from covey.rows.protocols import RowsInMemory
 
 T = TypeVar("T")
@@ -67,14 +69,11 @@ class CentredBlocks:
         if not (fits and all_axes):
             return fits
         step = max(rows.count // (2 * len(columns) + 100), 1)
-        sample = (rows.values[::step] - self.mean.astype(np.float32)).take(columns, axis=1)
-        scatter = sample.T @ sample
-        scatter.flat[:: len(scatter) + 1] -= _THIN_AXIS * scatter.max()
-        try:
-            np.linalg.cholesky(scatter)
-        except np.linalg.LinAlgError:
-            return False
-        return True
+        sample = np.empty((len(rows.values[::step]), len(columns)), np.float32)
+        matrix_of(rows.values[::step]).centre(0, columns, self.mean, sample)
+        scatter = blas.ssyrk(1, sample.T)
+        scatter.flat[:: len(scatter) + 1] -= _THIN_AXIS * scatter.diagonal().max()
+        return bool(lapack.spotrf(scatter, clean=False, overwrite_a=True)[1] == 0)
 
     def _centred(self, block: slice, precision: Precision, columns: Array | None = None) -> Array:
         columns = np.arange(self._rows.columns) if columns is None else columns
