@@ -49,17 +49,15 @@ def _plain_names(X: Any) -> list[str] | None:
 
 def input_array(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool, **checks: Any) -> Array:
     """X as a numeric array, copied only if it is not one. The rows check their own finiteness."""
-    if (plain := _plain_input(estimator, X, fitting)) is not None:
-        return plain
     refuse_remote(X, type(estimator).__name__)
-    if not fitting:
-        check_is_fitted(estimator)
     X = on_host(X)
     X = np.asarray(X) if isinstance(X, list) else X
-    if isinstance(X, np.ndarray) and X.dtype.kind in "SU":
-        X = X.astype(object)  # which scikit-learn converts, if it holds numbers as text
     if (plain := _plain_input(estimator, X, fitting)) is not None:
         return plain
+    if not fitting:
+        check_is_fitted(estimator)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "SU":
+        X = X.astype(object)  # which scikit-learn converts, if it holds numbers as text
     refuse_masked(X)
     array: Array = validate_data(estimator, X, reset=fitting, ensure_all_finite=False, **checks)
     return array if array.dtype.kind in "biuf" else _as_numbers(array)
