@@ -6,6 +6,7 @@ for them, and has no valley to hide on the way.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -21,6 +22,7 @@ from covey.choose.sample import FEWEST_ROWS
 from covey.choose.valleys import have_valleys
 from covey.choose.view import FEW_COLUMNS, View, leading
 from covey.neighbours.search import CoordinateNeighbours
+from covey.rows.blocks import map_blocks
 from covey.rows.local import LocalRows
 
 _TESTED = (1, 2, 3, 5, 10)  # leading components
@@ -48,9 +50,9 @@ def is_one_cloud(view: View) -> bool:
         return _is_gaussian(scores, limit)
 
     points, rng = leading(smooth, smooth.shape[1]), view.rng
-    white = _whitened(points)
+    jobs = [partial(_sources, contrast=contrast) for contrast in (_skewness, _tails)] + [_whitened]
+    *unmixings, white = map_blocks(len(jobs), 1, lambda one: jobs[one.start](points))
     radii = np.linalg.norm(white, axis=1, keepdims=True)
-    unmixings = [_sources(points, contrast) for contrast in (_skewness, _tails)]
     if have_valleys(np.hstack([radii, *unmixings]) if points.shape[1] > 1 else points).any():
         return False
     gaussian_radii = np.sqrt(chdtri(points.shape[1], ndtr(-normal_scores(radii, rng))))

@@ -23,6 +23,7 @@ from covey.model.model import Model
 from covey.model.predictors import Centres
 from covey.model.projection import Projection, principal_components, unit_length
 from covey.rows.local import MEMORY_FLOOR, LocalRows
+from covey.rows.parallel import gathered
 
 WIDE = 50  # columns. With more, rows are compared by their direction from the mean.
 
@@ -65,7 +66,7 @@ class Communities:
         ladder = self._layers.ladder
         if ladder.graph.leaks(ladder.layers[chosen[0]]).max() < _ISLANDS:
             return True
-        some = self._values[self._firsts[self._sample(_JUDGED_ROWS)]]
+        some = self._take(self._sample(_JUDGED_ROWS))
         return beats_clouds(
             some, self._projection, self._is_wide, np.random.default_rng(self._seed)
         )
@@ -130,7 +131,7 @@ class Communities:
     @cached_property
     def _projection(self) -> Projection:
         """To the leading components, in units of their size."""
-        some = self._values[self._firsts[self._sample(_FITTED_ROWS)]]
+        some = self._take(self._sample(_FITTED_ROWS))
         width = min(int(np.clip(len(some) // _ROWS_PER_COMPONENT, *_COMPONENTS)), *some.shape)
         found = principal_components(some, width).projection
         scale = float(np.abs(found.transform(some[:_JUDGED_ROWS])).max())
@@ -139,8 +140,11 @@ class Communities:
     def _sample(self, size: int) -> Array:
         return np.random.default_rng(self._seed).permutation(self._count)[:size]
 
+    def _take(self, nodes: Array | slice) -> Array:
+        return gathered(self._values, self._firsts[nodes])
+
     def _points(self, nodes: Array | slice) -> Floats:
-        return self._projection.transform(self._values[self._firsts[nodes]])
+        return self._projection.transform(self._take(nodes))
 
     def _blocks(self, count: int) -> list[slice]:
         step = _BLOCK_VALUES // max(self._rows.columns, _COMPONENTS[1]) + 1

@@ -1,13 +1,17 @@
 """A small model that places rows in communities: Gaussian pieces of one shape, and no rows."""
 
+from functools import reduce
+
 import numpy as np
 
 from covey._types import Array, Floats, Labels
 from covey.algorithms.communities import renumbered
 from covey.model.fit import cluster_means
 from covey.model.predictors import Mixture
+from covey.rows.blocks import map_blocks
 
 _LEAST_PIECE = 10  # rows
+_BLOCK_ROWS = 1024
 _SHRINKAGE = 0.3  # of the covariance, towards a round one
 
 
@@ -15,9 +19,13 @@ def fit_pieces(points: Floats, labels: Labels, finer: Labels) -> Mixture:
     """A mixture with a component for each piece that the `finer` labels cut from a cluster."""
     pieces, clusters = _pieces(labels, finer)
     means = cluster_means(points, pieces)
-    within = points - means[pieces]
-    covariance = within.T @ within / len(points)
-    spread = covariance.diagonal().mean() + 1e-9 * points.var() or 1
+
+    def scatter(block: slice) -> Floats:
+        within = points[block] - means[pieces[block]]
+        return within.T @ within
+
+    covariance = reduce(np.add, map_blocks(len(points), _BLOCK_ROWS, scatter)) / len(points)
+    spread = covariance.diagonal().mean() + 1e-9 * means.var() or 1
     covariance += _SHRINKAGE * (spread * np.eye(len(covariance)) - covariance)
     whitener = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
     return Mixture(means, whitener[None], np.log(np.bincount(pieces) / len(points)), clusters)

@@ -10,6 +10,7 @@ from covey.model.predictors import Anchors, Centres, Mixture, Predictor
 from covey.model.projection import Projection, unit_length
 from covey.model.record import Record, require
 from covey.neighbours.search import nearest_known
+from covey.rows.parallel import gathered
 from covey.rows.checks import RowError
 
 
@@ -72,9 +73,10 @@ class Model(Record, tag="model", kw_only=True):
     def predict_projected(self, points: Array, device: str | None = None) -> tuple[Labels, Floats]:
         labels, confidence = self.predictor.predict(points, device)
         labels = self._mapped(labels)
-        confidence = np.where(is_noise := labels == NOISE, 0, confidence)
-        if not self.noise and is_noise.any():
-            labels[is_noise] = self.nearest_cluster(points[is_noise])
+        if (is_noise := labels == NOISE).any():
+            confidence = np.where(is_noise, 0, confidence)
+            if not self.noise:
+                labels[is_noise] = self.nearest_cluster(points[is_noise])
         return labels, confidence
 
     def nearest_cluster(self, points: Array) -> Labels:
@@ -87,7 +89,7 @@ class Model(Record, tag="model", kw_only=True):
         return labels[is_member][nearest_known(known, points, "euclidean", np.inf)[0]]
 
     def _mapped(self, labels: Array) -> Labels:
-        return np.array([*self.label_map.tolist(), NOISE], np.int32).take(labels)
+        return gathered(np.array([*self.label_map.tolist(), NOISE], np.int32), labels)
 
     def project(self, values: Array) -> Array:
         for projection in self.projections:
