@@ -47,6 +47,25 @@ def test_markup_stays_text(tmp_path, rng, browse):
         assert "<b>spend</b>" in page.inner_text("body")
 
 
+def test_long_headings_wrap_between_words(tmp_path, rng, browse):
+    names = [f"{word}_<i>satisfactionLevel" for word in "abcdefghij"] + [
+        "Unternehmenszugehörigkeit"
+    ]
+    X = rng.normal(size=(90, len(names))) + 9 * (np.arange(90) % 2)[:, None]
+    covey.cluster(pd.DataFrame(X, columns=names), k=2).report(tmp_path / "r.html")
+    page = browse(tmp_path / "r.html")
+    lines_of_words = """cells => cells.flatMap(cell => [...cell.childNodes]).map(node => {
+        const range = new Range();
+        range.selectNodeContents(node);
+        return range.getClientRects().length;
+    })"""
+    for table in ("#profiles", "#typical", "#outliers"):
+        headings = page.locator(f"{table} thead th")
+        assert set(headings.all_inner_texts()) >= set(names)
+        assert max(headings.evaluate_all(lines_of_words)) == 1
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
 def test_a_wrong_cell_leads_the_outliers(tmp_path, rng, browse):
     frame = customers(rng)
     frame.loc[41, "größe"] = 140

@@ -1,5 +1,6 @@
 """Fills the templates."""
 
+import re
 from typing import Any
 
 import jinja2
@@ -14,6 +15,11 @@ def _share(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
+def _words(name: str) -> list[str]:
+    """The words of a name in snake_case, dotted.case or camelCase, between which it may wrap."""
+    return re.split(r"(?<=[_./])(?=\D)|(?<=[a-z])(?=[A-Z][a-z])", name)
+
+
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("covey.report"),
     autoescape=True,
@@ -22,7 +28,7 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.filters |= {"written": written, "count": "{:,}".format, "share": _share}
-_ENVIRONMENT.filters["counted"] = counted
+_ENVIRONMENT.filters |= {"counted": counted, "words": _words}
 _ENVIRONMENT.globals |= {"colour_of": colour_of, "hues": len(COLOURS), "version": __version__}
 
 
