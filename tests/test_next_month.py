@@ -60,6 +60,15 @@ def test_an_ignored_column_may_be_spoilt_or_absent(saved, command):
     assert "--ignore age" in command.error("predict", saved, "new.csv", "--ignore", "plan")
 
 
+@pytest.mark.parametrize("files", [["a.csv"], ["a.csv", "b.csv"]])
+def test_a_misspelt_ignored_column_is_refused(saved, command, files):
+    for name in files:
+        month(1).to_csv(name, index=False)
+    error = command.error("predict", saved, *files, "--ignore", "age,plna")
+    assert "'plna'" in error
+    assert "'age'" not in error
+
+
 def test_files_may_differ_in_an_ignored_column(saved, command):
     month(1).assign(note="checked").to_csv("a.csv", index=False)
     month(2).to_csv("b.csv", index=False)

@@ -6,7 +6,7 @@ name an option as Python does, between backticks, which the command line turns i
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from numbers import Integral, Real
@@ -246,6 +246,13 @@ class ReadOptions(_Options):
         """Whether this column is among the `ignored`, of which one may list several."""
         parts = (part for given in self.ignored for part in (given, *given.split(",")))
         return name.casefold() in (part.strip().casefold() for part in parts)
+
+    def ignored_beyond(self, names: Iterable[str]) -> list[str]:
+        """Those of the `ignored` that are none of these columns."""
+        known = {name.casefold() for name in names}
+        unknown = (given for given in self.ignored if given.strip().casefold() not in known)
+        parts = (part.strip() for given in unknown for part in given.split(","))
+        return [part for part in parts if part and part.casefold() not in known]
 
     def adding(self, missing: Sequence[str], decimal: str | None) -> "ReadOptions":
         """With what was said of the file that a model was fitted on."""

@@ -1,11 +1,14 @@
 """What the preprocessors of a table's named columns share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, ClassVar
 
 from covey.inputs.dataset import Preprocessor
+from covey.inputs.streams.parts import file_parts
+from covey.inputs.streams.stream import Stream
 from covey.inputs.tables.column import Column
 from covey.inputs.tables.kinds import infer_columns
 from covey.inputs.tables.table import Block, Source, Table, check_width, listed
@@ -22,7 +25,21 @@ class NamedColumns(Preprocessor, kw_only=True):
 
     def open(self, data: Any, options: ReadOptions) -> tuple[Any, list[Path]]:
         options = replace(options.adding(self.missing, self.decimal), headings=self.headings)
-        return super().open(data, options)
+        source, paths = super().open(data, options)
+        if options.ignored:
+            self._refuse_unknown_ignored(source, paths, options)
+        return source, paths
+
+    def _refuse_unknown_ignored(self, source: Any, paths: list[Path], options: ReadOptions) -> None:
+        """Each must be a column of the fitted table, or of some new one."""
+        known, tables = [*self.headings, *self.names], _first_pieces(source, paths, options)
+        while unknown := options.ignored_beyond(known):
+            if (table := next(tables, None)) is None:
+                raise ValueError(
+                    f"`ignore` names no column by {listed(map(repr, unknown))}; "
+                    f"the fitted table had {listed(self.headings)}"
+                )
+            known += table.names if isinstance(table, Table) else []
 
     def match_columns(
         self, source: Source, options: ReadOptions, names: Sequence[str]
@@ -50,6 +67,15 @@ class NamedColumns(Preprocessor, kw_only=True):
     def fields_of(table: Table) -> dict[str, Any]:
         said = table.options
         return {"headings": tuple(table.names), "missing": said.missing, "decimal": said.decimal}
+
+
+def _first_pieces(source: Any, paths: list[Path], options: ReadOptions) -> Iterator[Any]:
+    """The start of the data, and then of each of its files, which may differ in ignored columns."""
+    yield from islice(source.pieces(), 1) if isinstance(source, Stream) else [source]
+    paths = [path for path in paths if path.is_file() or path.is_dir()]  # a pipe is read only once
+    if len(paths) > 1 or any(path.is_dir() for path in paths):
+        for _, parts in groupby(file_parts(paths), lambda part: part.source):
+            yield from islice(next(parts).pieces(options), 1)
 
 
 def read_columns(

@@ -23,6 +23,10 @@ _PIECES_PER_PART = 4
 
 class Part(Protocol):
     @property
+    def source(self) -> str:
+        """The name of the file or collection that it is from."""
+
+    @property
     def nbytes(self) -> int:
         """About what its rows take once they are read."""
 
@@ -61,11 +65,15 @@ class RowGroups:
     piece_rows: int
 
     @property
+    def source(self) -> str:
+        return self.file.source
+
+    @property
     def nbytes(self) -> int:
         return self.count * 8 * PIECE_VALUES // self.piece_rows
 
     def pieces(self, options: ReadOptions) -> Iterator[Source]:
-        source, first = self.file.source, self.first
+        source, first = self.source, self.first
         with opened_parquet(self.file.path, source, pre_buffer=False, buffer_size=1 << 20) as file:
             for batch in file.iter_batches(self.piece_rows, self.groups):
                 table = of_arrow(self.file.completed(pa.table(batch), first), source, options)
