@@ -22,6 +22,7 @@ from covey._types import Array
 _SKLEARN_HOMES = {"GaussianMixture": "mixture", "PCA": "decomposition"}
 _SILHOUETTE_ROWS = 5000  # of the peer's sample, where covey gives a verdict
 _USUAL_KS = range(2, 16)
+_WITHOUT_ROWS = {"get_covariance": (), "get_precision": (), "dbscan_clustering": (1.0,)}
 _SCRIPTS = {
     "cluster": """
 import sys, pandas as pd
@@ -46,6 +47,25 @@ from sklearn.preprocessing import StandardScaler
 X = StandardScaler().fit_transform(pd.read_csv(sys.argv[1]))
 for k in range(2, 21):
     print(silhouette_score(X, KMeans(k).fit_predict(X)), GaussianMixture(k).fit(X).bic(X))
+""",
+    "compare": """
+import sys, pandas as pd
+from sklearn.cluster import DBSCAN, HDBSCAN, AgglomerativeClustering, KMeans
+from sklearn.metrics import silhouette_score
+from sklearn.mixture import GaussianMixture
+from sklearn.preprocessing import StandardScaler
+X = StandardScaler().fit_transform(pd.read_csv(sys.argv[1]))
+k = max(range(2, 16), key=lambda k: silhouette_score(X, KMeans(k).fit_predict(X)))
+for model in KMeans(k), GaussianMixture(k), AgglomerativeClustering(k), DBSCAN(), HDBSCAN():
+    labels = model.fit_predict(X)
+    print(labels.max() > 0 and silhouette_score(X, labels))
+""",
+    "images": """
+import sys, numpy as np
+from sklearn.cluster import SpectralClustering
+images = np.load(sys.argv[1])
+model = SpectralClustering(10, affinity="nearest_neighbors")
+np.savetxt(sys.argv[2], model.fit_predict(images.reshape(len(images), -1) / 255), "%d")
 """,
     "segment": """
 import sys, numpy as np
@@ -130,6 +150,8 @@ def _use(
     model = setting.estimator(name, **options).fit(X[:5000])
     if not hasattr(model, method):
         model = _by_nearest_row(X[:5000], model.labels_)
+    if method in _WITHOUT_ROWS:
+        return partial(getattr(model, method), *_WITHOUT_ROWS[method])
     if method == "sample":
         return partial(model.sample, count)
     X = model.transform(X[:count]) if method == "inverse_transform" else X[:count]
@@ -147,7 +169,8 @@ def _fits(name: str, *jobs: Any, method: str = "fit", **options: Any) -> Iterato
 def _uses(name: str, methods: str, rows: str, **options: Any) -> Iterator[tuple[str, Call]]:
     """Each method, on one row and on all."""
     for method in methods.split():
-        for count in (1, int(rows.split()[1].split("x")[0])):
+        every = int(rows.split()[1].split("x")[0])
+        for count in (every,) if method in _WITHOUT_ROWS else (1, every):
             label = f"{name}({', '.join(map(str, options.values()))}).{method} {count} of {rows}"
             yield label, partial(_use, method, name, rows, count, options)
 
@@ -265,6 +288,7 @@ def _command(name: str, rows: str, setting: Setting) -> Any:
             "cluster": [source, "-k", "8", "--method", "kmeans", "-o", output],
             "predict": [model, source, "-o", output],
             "choose-k": [source],
+            "compare": [source],
         }
         return partial(_run, output, "-m", "covey", name, *own[name])
     model.write_bytes(pickle.dumps(setting.estimator("KMeans", 8).fit(X)))
@@ -276,6 +300,16 @@ def _segment_command(setting: Setting) -> Any:
     if setting.is_covey:
         return partial(_run, output, "-m", "covey", "segment", photo, "-k", "8", "-o", output)
     return partial(_run, output, "-c", _SCRIPTS["segment"], photo, output)
+
+
+def _images_command(setting: Setting) -> Any:
+    source, output = setting.scratch / "digits.npy", setting.scratch / "sorted.csv"
+    np.save(
+        source, (255 * setting.rows("mnist 5000x784")).round().astype(np.uint8).reshape(-1, 28, 28)
+    )
+    if setting.is_covey:
+        return partial(_run, output, "-m", "covey", "images", source, "-k", "10", "-o", output)
+    return partial(_run, output, "-c", _SCRIPTS["images"], source, output)
 
 
 def _run(output: Path, *arguments: Any) -> None:
@@ -293,6 +327,8 @@ def _estimator_calls() -> Iterator[tuple[str, Call]]:
     yield from _uses("KMeans", "predict", "blobs 300000x20 frame", n_clusters=8)
     yield from _fits("MiniBatchKMeans", *small, "blobs 300000x20", "text 30000x384", n_clusters=8)
     yield from _uses("MiniBatchKMeans", "partial_fit", "blobs 1000x20", n_clusters=8)
+    yield from _uses("MiniBatchKMeans", "predict", "blobs 300000x20", n_clusters=8)
+    yield from _fits("KMeans", "blobs 50000x20", method="fit_transform", n_clusters=8)
     large = "blobs 300000x20", "blobs 10000x128", "pixels 300000x3", "mnist 20000x20"
     yield from _fits("GaussianMixture", ("iris 150x4", {"n_components": 3}))
     yield from _fits("GaussianMixture", small[1], "cloud 20000x10", *large, n_components=8)
@@ -304,6 +340,7 @@ def _estimator_calls() -> Iterator[tuple[str, Call]]:
     yield from _fits("PCA", *small, "blobs 1000000x20", "text 30000x384", "text 500x5000")
     yield from _fits("PCA", "mnist 20000x784", method="fit_transform", n_components=50)
     yield from _uses("PCA", "transform inverse_transform score", "text 30000x384", n_components=50)
+    yield from _uses("PCA", "get_covariance get_precision", "text 5000x384", n_components=50)
     yield from _uses("PCA", "transform", "blobs 300000x20", n_components=2)
     yield from _fits("DBSCAN", *small, "lidar 100000x3", "cloud 50000x4", "text 10000x384")
     yield from _fits("HDBSCAN", *small, "lidar 20000x3", "cloud 10000x10", "text 2000x384")
@@ -311,8 +348,10 @@ def _estimator_calls() -> Iterator[tuple[str, Call]]:
     for name in ("DBSCAN", "HDBSCAN", "AgglomerativeClustering"):
         yield from _uses(name, "predict", "blobs 50000x4")
     yield from _uses("HDBSCAN", "predict", "text 2000x384")
+    yield from _uses("HDBSCAN", "dbscan_clustering", "blobs 5000x4")
     shapes = "iris 150x4", "cloud 500x2", "cloud 2000x4"
     yield from _fits("SpectralClustering", *shapes, n_clusters=3)
+    yield from _fits("SpectralClustering", *shapes, n_clusters=3, affinity="nearest_neighbors")
     yield from _fits("GraphClustering", "text 5000x384", n_clusters=20)
     yield from _uses("GraphClustering", "predict", "text 3000x384", n_clusters=20)
 
@@ -335,7 +374,8 @@ def _other_calls() -> Iterator[tuple[str, Call]]:
     yield "ward_sweep blobs 5000x10", partial(_sweep, "ward_sweep", "blobs 5000x10")
     yield "choose_eps blobs 20000x4", partial(_choose_eps, "blobs 20000x4")
     yield "compare blobs 2000x10", partial(_compare, "blobs 2000x10")
-    for rows in ("iris 150x4", "blobs 300000x20", "cloud 20000x10", "text 10000x384"):
+    tables = "iris 150x4", "wine 178x13", "wdbc 569x30", "blobs 2000x10"
+    for rows in (*tables, "blobs 300000x20", "cloud 20000x10", "text 10000x384"):
         yield f"cluster {rows}", partial(_cluster, rows, None)
     for method, kind in (("kmeans", ""), ("kmeans", " frame"), ("gmm", ""), ("hdbscan", "")):
         for count in (1, 20_000):
@@ -344,7 +384,9 @@ def _other_calls() -> Iterator[tuple[str, Call]]:
     yield "segment", _segment
     yield "cluster_images", _images
     yield "covey segment", _segment_command
-    yield "covey choose-k blobs 2000x10", partial(_command, "choose-k", "blobs 2000x10")
+    yield "covey images", _images_command
+    for name in ("choose-k", "compare"):
+        yield f"covey {name} blobs 2000x10", partial(_command, name, "blobs 2000x10")
     for name in ("cluster", "predict"):
         for rows in ("blobs 2000x10", "blobs 300000x10"):
             yield f"covey {name} {rows}", partial(_command, name, rows)

@@ -114,7 +114,9 @@ class Spectrum:
 
     def matrix(self) -> Floats:
         axes, noise = self.axes, self.noise if self._left_out > 0 else 0
-        return (axes.T * (self.variances - noise)) @ axes + noise * np.eye(axes.shape[1])
+        matrix: Floats = (axes.T * (self.variances - noise)) @ axes
+        matrix.flat[:: len(matrix) + 1] += noise
+        return matrix
 
     def inverse(self) -> "Spectrum":
         noise = self.noise if self._left_out > 0 else 1.0
