@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from covey.api import cluster as cluster
     from covey.api import cluster_images as cluster_images
     from covey.api import compare as compare
+    from covey.api import load as load
     from covey.estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from covey.estimators.dbscan import DBSCAN as DBSCAN
     from covey.estimators.graph import GraphClustering as GraphClustering
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from covey.outputs.sorting import check_sort_folder as check_sort_folder
     from covey.report.demo import write_demo as write_demo
     from covey.result import Clustering as Clustering
-    from covey.result import load as load
     from covey.segmentation.result import Segmentation as Segmentation
     from covey.segmentation.result import segment as segment
 
@@ -49,7 +49,7 @@ _HOMES = {
     "segment": "covey.segmentation.result",
     "Segmentation": "covey.segmentation.result",
     "lab_from_rgb": "covey.inputs.images.colour",
-    "load": "covey.result",
+    "load": "covey.api",
     "AgglomerativeClustering": "covey.estimators.agglomerative",
     "DBSCAN": "covey.estimators.dbscan",
     "HDBSCAN": "covey.estimators.hdbscan",

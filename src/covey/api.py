@@ -4,10 +4,12 @@ import inspect
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import structs
 
 from covey._progress import Progress, no_progress
 from covey._types import StrPath
@@ -15,9 +17,11 @@ from covey.inputs.streams.stream import connected, paths_in
 from covey.methods import METHODS, method_named
 from covey.options import FitParams, Options
 from covey.pipeline.fitting import with_implied_method
+from covey.pipeline.labelling import Assignment
 from covey.pipeline.run import Fitter, preprocess, read_dataset
 from covey.result import Clustering, result_of
 from covey.rows.gpu import gpu_for
+from covey.storage.archive import read_document
 
 # The first of each is the default.
 _IMAGE_METHODS = {
@@ -192,6 +196,38 @@ def cluster_images(
     result = result_of(fitter, options.fit, files, call)
     fitter.silence()
     return result
+
+
+def load(path: StrPath, *, model: StrPath | None = None) -> Clustering:
+    """The `Clustering` that `save` wrote. It predicts and describes, but has no rows to plot.
+
+    `model` says where the pretrained model of the fit is now, if it has moved.
+    """
+    saved = read_document(Path(path).expanduser())
+    preprocessor = saved.preprocessor
+    if model is not None:
+        if not hasattr(preprocessor, "model"):
+            raise ValueError(f"{path} was fitted without a pretrained `model`")
+        preprocessor = structs.replace(preprocessor, model=str(model))
+    sizes = np.array([profile.size for profile in saved.profiles], np.int64)
+    labels, confidence = saved.labels.astype(np.int32), saved.confidence.astype(np.float64)
+    return Clustering(
+        centers=saved.centres,
+        treatments=saved.columns,
+        method=saved.method,
+        verdict=saved.verdict,
+        reason=saved.reason,
+        facts=dict(saved.facts),
+        messages=saved.messages,
+        given_names={p.cluster: p.given_name for p in saved.profiles if p.given_name},
+        values=tuple(p.value for p in saved.profiles),
+        _preprocessor=preprocessor,
+        _model=saved.model,
+        _assignment=Assignment(labels, confidence, sizes, saved.rows, saved.unlabelled),
+        _profiles=partial(list, saved.profiles),
+        _left_out=saved.left_out,
+        _holds_rows=saved.holds_rows,
+    )
 
 
 def _options_in(keywords: dict[str, Any], data: Any) -> Options:

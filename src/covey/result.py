@@ -1,54 +1,48 @@
-"""`Clustering`, the result of every kind of clustering, and `load`."""
+"""`Clustering`, the result of every kind of clustering."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from msgspec import structs
 
 from covey import __version__
 from covey._cached import cached_property
 from covey._types import NOISE, Array, Floats, Labels, StrPath
 from covey.inputs.dataset import Dataset, Preprocessor
-from covey.inputs.streams.stream import Stream, connected
+from covey.inputs.streams.stream import connected
 from covey.inputs.tables.rollup import Entities
 from covey.metrics import silhouette_score
 from covey.model.fit import Fit, Verdict
 from covey.model.model import Model
-from covey.options import ColumnOptions, FitParams, ReadOptions
+from covey.options import FitParams
 from covey.outputs.files import checked_output, input_path, replacing
 from covey.pipeline.changes import Changes, changes_since
 from covey.pipeline.differences import describe_alternatives
-from covey.pipeline.labelling import Assignment, assign, assign_stream, labels_of
+from covey.pipeline.labelling import Assignment, labels_of
 from covey.pipeline.messages import (
-    alternative_lines,
     describe_fit,
     describe_prediction,
     first_few,
-    value_lines,
 )
 from covey.pipeline.names import renamed
+from covey.pipeline.new_rows import assigned, opened
 from covey.pipeline.profiles import Profile, profiles_of
 from covey.pipeline.run import Fitter
 from covey.pipeline.stability import Stability, measure_stability
+from covey.pipeline.summary import as_dict, as_text
 from covey.pipeline.truth import scores_of
-from covey.pipeline.value import Value, cluster_values, value_facts
-from covey.storage.archive import read_document, write_document
-from covey.storage.privacy import LEAST_AGREEMENT, without_rows
+from covey.pipeline.value import Value, cluster_values
+from covey.storage.archive import write_document
+from covey.storage.privacy import without_rows
 from covey.storage.schema import Document, Treatment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from covey.plot import Animation
-
-_FEW_ROWS = 10
-_PLAIN_FIELDS = ("method", "k", "rows", "noise", "unlabelled", "verdict", "reason")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -186,10 +180,10 @@ class Clustering:
         unless `force` is true. `reading` takes `cluster`'s options for files, such as `sheet`,
         and `ignore`: columns that then count as missing, and need not be there.
         """
-        with self._reading(new, **reading) as (dataset, _, _):
+        with opened(self._preprocessor, new, **reading) as (dataset, _, _):
             if dataset.stream is None and not dataset.doubt:
                 return labels_of(self._model, dataset)
-            return self._assigned(dataset, None, force).labels
+            return assigned(dataset, self._model, self.k, None, force).labels
 
     def assign(
         self,
@@ -201,8 +195,8 @@ class Clustering:
         **reading: Any,
     ) -> "Clustering":
         """New rows in these clusters: as `predict`, with confidences, sizes and `write`."""
-        with self._reading(new, truth, ignore, **reading) as (dataset, truth, inputs):
-            found = self._assigned(dataset, truth, force)
+        with opened(self._preprocessor, new, truth, ignore, **reading) as (dataset, truth, inputs):
+            found = assigned(dataset, self._model, self.k, truth, force)
         sizes = np.array([profile.size for profile in self.profiles()], np.int64)
         changes = changes_since(self._preprocessor, sizes, found)
         return replace(
@@ -220,34 +214,6 @@ class Clustering:
             difference="",
             _inputs=(*self._inputs, *map(input_path, inputs)),
         )
-
-    @contextmanager
-    def _reading(
-        self, new: Any, truth: Any = None, ignore: Sequence[str] | None = None, **reading: Any
-    ) -> Iterator[tuple[Dataset, Any, list[Path]]]:
-        """New rows as the model takes them, their truth, and their files."""
-        ignored = () if ignore is None else ColumnOptions(ignore=ignore).ignore
-        options, preprocessor = ReadOptions(**reading, ignored=ignored), self._preprocessor
-        with connected(options.scheduler):
-            source, inputs = preprocessor.open(new, options)
-            truth = preprocessor.resolve_truth(truth, source)
-            if not isinstance(source, Stream):
-                dataset = preprocessor.transform(source, options)
-            elif (first := next(source.pieces(), None)) is None:
-                raise ValueError("the data has no rows")
-            else:
-                dataset = replace(preprocessor.transform(first, source.options), stream=source)
-            yield dataset, truth, inputs
-
-    def _assigned(self, dataset: Dataset, truth: Any, force: bool) -> Assignment:
-        if dataset.stream is None:
-            found = assign(self._model, self.k, truth, dataset)
-        else:
-            found = assign_stream(dataset, self._model, self.k, truth)
-        # A few remote rows that the model calls noise have had the right answer.
-        if found.doubt and not force and (found.rows >= _FEW_ROWS or found.sizes.any()):
-            raise ValueError(f"{found.doubt}; check its unit, or go on with `force=True`")
-        return found
 
     @cached_property
     def _known_profiles(self) -> list[Profile]:
@@ -273,36 +239,11 @@ class Clustering:
 
     def summary(self) -> str:
         """The result, its reasons, and what was skipped or assumed in reading the data."""
-        sizes = first_few([f"{size:,}" for size in self.sizes])
-        size_lines = [f"Sizes: {sizes}"] if self.k > 1 else []
-        if self.given_names or (self._preprocessor.is_named and self.k > 1):
-            size_lines.append(f"Names: {first_few([f'[{name}]' for name in self.names])}")
-        size_lines += value_lines(self.values)
-        return "\n".join(
-            [*self.messages, *size_lines, *alternative_lines(self.differences), *self.notes]
-        )
+        return as_text(self, self._preprocessor.is_named)
 
     def to_dict(self) -> dict[str, Any]:
         """The result without its rows, in plain types: what the commands print as JSON."""
-        dataset, columns = self._dataset, self.treatments
-        return {
-            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
-            "sizes": self.sizes.tolist(),
-            **({"names": self.names} if self.given_names or self._preprocessor.is_named else {}),
-            **value_facts(self.values),
-            **{name: fact if np.isfinite(fact) else None for name, fact in self.facts.items()},
-            "columns": [column.name for column in columns if column.is_used] or self.columns,
-            "left_out": {column.name: column.kind for column in columns if not column.is_used},
-            "treatments": {column.name: column.treatment for column in columns},
-            "skipped_lines": list(dataset.table.skipped) if dataset and dataset.table else [],
-            "skipped": list(dataset.skipped) if dataset else [],
-            "alternatives": [
-                {"alternative": number, "difference": difference}
-                for number, difference in self.differences.items()
-            ],
-            **(self.changes.to_dict() if self.changes else {}),
-            **({"scores": self.scores} if self.scores else {}),
-        }
+        return as_dict(self, self._dataset, self._preprocessor.is_named)
 
     def write(self, path: StrPath, *, verbatim: bool = False) -> None:
         """Write the rows with their clusters: .csv, .tsv, .xlsx, .parquet, .geojson or .npy.
@@ -389,13 +330,7 @@ class Clustering:
         """
         path, document = checked_output(path, self._inputs), self._document()
         if document.holds_rows and not keep_rows:
-            document, agreement = without_rows(document, self._dataset, self._fit)
-            if agreement < LEAST_AGREEMENT:
-                warnings.warn(
-                    f"without the rows, the saved model labels only {agreement:.1%} of them as the "
-                    "fit did; `keep_rows=True` stores them, and is exact",
-                    stacklevel=2,
-                )
+            document = without_rows(document, self._dataset, self._fit)
         write_document(path, document)
 
     def _document(self) -> Document:
@@ -463,36 +398,4 @@ def result_of(fitter: Fitter, params: FitParams, inputs: list[Path], call: str) 
         _fitter=fitter if fit.alternatives else None,
         _inputs=tuple(map(input_path, inputs)),
         _call=call,
-    )
-
-
-def load(path: StrPath, *, model: StrPath | None = None) -> Clustering:
-    """The `Clustering` that `save` wrote. It predicts and describes, but has no rows to plot.
-
-    `model` says where the pretrained model of the fit is now, if it has moved.
-    """
-    saved = read_document(Path(path).expanduser())
-    preprocessor = saved.preprocessor
-    if model is not None:
-        if not hasattr(preprocessor, "model"):
-            raise ValueError(f"{path} was fitted without a pretrained `model`")
-        preprocessor = structs.replace(preprocessor, model=str(model))
-    sizes = np.array([profile.size for profile in saved.profiles], np.int64)
-    labels, confidence = saved.labels.astype(np.int32), saved.confidence.astype(np.float64)
-    return Clustering(
-        centers=saved.centres,
-        treatments=saved.columns,
-        method=saved.method,
-        verdict=saved.verdict,
-        reason=saved.reason,
-        facts=dict(saved.facts),
-        messages=saved.messages,
-        given_names={p.cluster: p.given_name for p in saved.profiles if p.given_name},
-        values=tuple(p.value for p in saved.profiles),
-        _preprocessor=preprocessor,
-        _model=saved.model,
-        _assignment=Assignment(labels, confidence, sizes, saved.rows, saved.unlabelled),
-        _profiles=partial(list, saved.profiles),
-        _left_out=saved.left_out,
-        _holds_rows=saved.holds_rows,
     )

@@ -10,8 +10,8 @@ from covey.model.predictors import Anchors, Centres, Mixture, Predictor
 from covey.model.projection import Projection, unit_length
 from covey.model.record import Record, require
 from covey.neighbours.search import nearest_known
-from covey.rows.parallel import gathered
 from covey.rows.checks import RowError
+from covey.rows.parallel import gathered
 
 
 class Model(Record, tag="model", kw_only=True):

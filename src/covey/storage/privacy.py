@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import warnings
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,12 +19,24 @@ from covey.pipeline.labelling import assign
 from covey.pipeline.profiles import Profile
 from covey.storage.schema import Document
 
-LEAST_AGREEMENT = 0.99
+_LEAST_AGREEMENT = 0.99
 # Rows made up at the edges of clusters, for each row of noise: to learn from, and to check on.
 _EDGE_ROWS, _MOST_EDGE_ROWS = (100, 3), 50_000
 
 
-def without_rows(
+def without_rows(document: Document, dataset: Dataset | None, fit: Fit | None) -> Document:
+    """It warns the caller of `save` if that changes the labels of many fitted rows."""
+    document, agreement = _anonymised(document, dataset, fit)
+    if agreement < _LEAST_AGREEMENT:
+        warnings.warn(
+            f"without the rows, the saved model labels only {agreement:.1%} of them as the "
+            "fit did; `keep_rows=True` stores them, and is exact",
+            stacklevel=3,
+        )
+    return document
+
+
+def _anonymised(
     document: Document, dataset: Dataset | None, fit: Fit | None
 ) -> tuple[Document, float]:
     """The document, and the share of the fitted rows that it labels as before."""
@@ -53,7 +66,7 @@ def without_rows(
         return float(np.mean(assign(model, len(sizes), None, dataset).labels == labels))
 
     share = agreement(model)
-    if share < LEAST_AGREEMENT and not model.anchors:  # prototypes can follow any boundary
+    if share < _LEAST_AGREEMENT and not model.anchors:  # prototypes can follow any boundary
         points, reaches = model.project(fit.values[few]), np.full(fit.k, np.inf)
         anchors = Anchors.by_cluster(points, fit.labels[few], fit.row_confidence()[few], reaches)
         other = replace(model, predictor=anchors, label_map=np.arange(fit.k, dtype=np.int32))
