@@ -192,6 +192,18 @@ def test_the_estimator_goes_by_distance_in_few_columns(rng):
     assert model.predict(X).tolist() == model.labels_.tolist()
 
 
+def test_the_nodes_of_a_large_graph_move_at_once_and_alike_on_any_threads():
+    rng, count = np.random.default_rng(0), 20_000
+    truth = np.arange(count) % 50
+    nearest = (truth[:, None] + 50 * rng.integers(count // 50, size=(count, 10))).astype(np.int32)
+    graph, alone = Graph.of_neighbours(nearest), np.arange(count, dtype=np.int32)
+    start = np.where(rng.random(count) < 0.3, rng.permutation(truth), truth).astype(np.int32)
+    np.testing.assert_array_equal(graph.moved(start, 1.0, rng), truth)
+    with threadpool_limits(1):
+        expected = graph.moved(alone, 1.0, np.random.default_rng(1))
+    np.testing.assert_array_equal(graph.moved(alone, 1.0, np.random.default_rng(1)), expected)
+
+
 def test_small_images_choose_their_own_scale():
     digits = load_digits()
     result = covey.cluster_images(digits.images[:700], truth=digits.target[:700])

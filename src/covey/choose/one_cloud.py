@@ -90,9 +90,9 @@ def _are_independent(sources: Floats, points: Floats, rng: np.random.Generator) 
 def _latent(view: View) -> Floats:
     """Gaussian values in each column's order. Ties go as the other columns suggest (Hoff 2007)."""
     ranks = np.array([np.unique(column, return_inverse=True)[1] for column in view.numbers.T])
-    ranks = ranks.reshape(-1, view.count).T
+    ranks = np.where(view.chance_heaps.T, -1, ranks.reshape(-1, view.count))
     # A copy of a column adds nothing.
-    ranks = np.unique(np.where(view.chance_heaps, -1, ranks), axis=1)
+    ranks = ranks[list({column.tobytes(): at for at, column in enumerate(ranks)}.values())].T
     scores, rng = normal_scores(ranks, view.rng), view.rng
     count, width = scores.shape
     ends = {}
@@ -105,12 +105,12 @@ def _latent(view: View) -> Floats:
             )
     for _ in range(_STEPS if ends else 0):
         precision = np.linalg.inv((scores.T @ scores + np.eye(width)) / count)
-        for place, (low, high) in ends.items():
+        for place, bounds in ends.items():
             deviation = precision[place, place] ** -0.5
             mean = scores[:, place] - scores @ precision[place] * deviation**2
-            shares = rng.uniform(ndtr((low - mean) / deviation), ndtr((high - mean) / deviation))
-            drawn = mean + deviation * ndtri(shares.clip(1e-9, 1 - 1e-9))
-            scores[:, place] = drawn.clip(low, high)
+            low, high = ndtr((bounds - mean) / deviation)
+            shares = (low + (high - low) * rng.random(count)).clip(1e-9, 1 - 1e-9)
+            scores[:, place] = (mean + deviation * ndtri(shares)).clip(bounds[0], bounds[1])
     return scores
 
 
