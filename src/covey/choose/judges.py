@@ -40,7 +40,8 @@ class Panel:
         self._view, self._is_k_given = view, is_k_given
         self.proposals: list[Proposal] = []
         self._voters: set[str] = set()
-        self._fits = self.support = self.scores = self.standings = np.zeros(0)
+        nothing: Floats = np.zeros(0)
+        self._fits = self.support = self.scores = self.standings = nothing
         self._agreement = np.zeros((0, 0))  # the adjusted Rand index of every two
 
     def add(self, proposals: list[Proposal], can_vote: bool = True) -> None:

@@ -36,7 +36,8 @@ class Subspace:
         self._arrays = graph.indptr, graph.indices.astype(np.int32), graph.data.astype(np.float32)
         self._even = np.zeros(size) if even is None else even
         self._known = np.zeros((size, 0)) if known is None else known
-        self._values, self._vectors, self._settled = np.zeros(0), np.zeros((size, 0)), 0
+        self._values: Floats = np.zeros(0)
+        self._vectors, self._settled = np.zeros((size, 0)), 0
 
     def leading(self, count: int) -> tuple[Floats, Floats]:
         """Eigenvalues, greatest first, with their vectors as columns."""
