@@ -54,7 +54,8 @@ def test_long_headings_wrap_between_words(tmp_path, rng, browse):
     X = rng.normal(size=(90, len(names))) + 9 * (np.arange(90) % 2)[:, None]
     covey.cluster(pd.DataFrame(X, columns=names), k=2).report(tmp_path / "r.html")
     page = browse(tmp_path / "r.html")
-    lines_of_words = """cells => cells.flatMap(cell => [...cell.childNodes]).map(node => {
+    lines_of_words = """cells => cells.map(cell => cell.querySelector("button") ?? cell)
+    .flatMap(cell => [...cell.childNodes]).map(node => {
         const range = new Range();
         range.selectNodeContents(node);
         return range.getClientRects().length;
