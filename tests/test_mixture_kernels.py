@@ -11,7 +11,9 @@ from sklearn import mixture
 from threadpoolctl import threadpool_limits
 
 from covey import GaussianMixture, _core
+from covey.algorithms.mixture.em import EM, Safeguards
 from covey.algorithms.mixture.model import Mixture
+from covey.algorithms.mixture.regroup import along_longest_axes, merged_down
 from covey.algorithms.mixture.summary import partition_mixture
 from covey.rows.local import LocalRows
 
@@ -59,11 +61,85 @@ def test_one_pass(table, k, kind, weighted):
         np.einsum("nk,nka->ka", parts, offsets),
         np.einsum("kii->ki", seconds) if kind == "diag" else seconds,
     )
-    rows._hints[:] = rng.integers(k + 2, size=n)
+    rows.moments(model.gaussians.subset(rng.permutation(k)), model.weights)
     for _ in ("with wrong hints", "with right hints"):
         moments = rows.moments(model.gaussians, model.weights)
         for found, wanted in zip(moments, expected, strict=True):
             np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
+
+
+@pytest.mark.parametrize(("columns", "dtype"), [(16, np.float64), (21, np.float32)])
+def test_bounds_from_earlier_passes_skip_nothing_that_counts(rng, columns, dtype):
+    k, centres = 5, 1.5 * rng.standard_normal((5, columns))
+    X = groups(rng, centres, size=500)[0].astype(dtype)
+    rows, means, roots = LocalRows(X), centres, np.stack([np.eye(columns)] * k)
+    # Small moves wear the bounds down, and a large one or a shuffle voids them.
+    for move in [0.01] * 6 + [0.1, 0.1, 0.02, 1, 0.01, None, 0.01, 0]:
+        if move is None:
+            means, roots = means[::-1].copy(), roots[::-1].copy()
+        else:
+            means = means + move * rng.standard_normal(means.shape)
+            roots = roots + move / 3 * rng.standard_normal(roots.shape)
+        model = Mixture("full", np.full(k, 1 / k), means, roots @ roots.transpose(0, 2, 1))
+        joint = plain.log_joint(X, *model.parameters)
+        parts = softmax(joint, axis=1)
+        moments = rows.moments(model.gaussians, model.weights)
+        assert moments.log_likelihood == pytest.approx(logsumexp(joint, axis=1).sum(), rel=1e-11)
+        firsts = np.einsum("nk,nka->ka", parts, X[:, None] - means)
+        np.testing.assert_allclose(moments.weights, parts.sum(axis=0), rtol=1e-10, atol=1e-10)
+        np.testing.assert_allclose(moments.firsts, firsts, rtol=1e-9, atol=1e-8)
+
+
+@pytest.mark.parametrize("columns", [2, 12, 17])
+@pytest.mark.parametrize("kind", KINDS)
+def test_runs_side_by_side_take_the_steps_of_single_ones(rng, kind, columns):
+    X, floor = groups(rng, rng.standard_normal((3, columns)), size=600)[0], np.full(columns, 1e-3)
+    rows = LocalRows(X, rng.random(len(X)))
+    em = EM(rows, Safeguards(floor, 2.5))
+    starts = [partition_mixture(rows.matrix, rows.nearest(X[:k]), k, kind, floor) for k in (2, 4)]
+    for start, found in zip(starts, em.trials(starts, 9, 1e-3), strict=True):
+        wanted = em._trial(start, 9, 1e-3)
+        assert found.score == pytest.approx(wanted.score, rel=1e-12)
+        np.testing.assert_allclose(found.supports, wanted.supports, rtol=1e-9)
+        np.testing.assert_allclose(found.mixture.covariances, wanted.mixture.covariances, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_merging_joins_the_halves_of_each_group(rng, kind):
+    X, truth = groups(rng, 30 * rng.standard_normal((4, 3)))
+    matrix, floor = _core.Matrix(X), np.zeros(3)
+    along = along_longest_axes(matrix, truth, (4, 3), rng)
+    found = merged_down(partition_mixture(matrix, truth + 4 * (along > 0), 8, kind, floor), 4)
+    wanted = partition_mixture(matrix, truth, 4, kind, floor)
+    np.testing.assert_allclose(found.means, wanted.means)
+    np.testing.assert_allclose(
+        found.covariances, wanted.covariances, 0.1 if kind == "tied" else 1e-9, 0.03
+    )
+
+
+def test_rows_are_placed_along_their_clusters_longest_axes(rng):
+    offsets, labels = rng.standard_normal((400, 3)), np.arange(400) % 2
+    offsets[np.arange(400), labels] *= 50
+    along = along_longest_axes(_core.Matrix(offsets + 1e3 * labels[:, None]), labels, (3, 3), rng)
+    for j in range(2):
+        wanted = offsets[labels == j, j] - offsets[labels == j, j].mean()
+        np.testing.assert_allclose(np.abs(along[labels == j]), np.abs(wanted), atol=0.1)
+
+
+def test_the_best_threshold_is_the_best_of_all(rng):
+    views, shares = rng.standard_normal((5, 60)) ** 3, rng.dirichlet(np.ones(60))
+    views -= (views @ shares)[:, None]
+    views /= np.sqrt(views**2 @ shares)[:, None]
+
+    def gain(view, position):
+        sides = [views[view] <= position, views[view] > position]
+        masses = np.array([shares[side].sum() for side in sides])
+        within = [np.cov(views[view, s], aweights=shares[s], ddof=0) for s in sides]
+        return (masses @ np.log(masses) - np.log(masses @ within + 1 / 60)) / 2
+
+    best, view, position = _core.best_threshold(views, views.argsort(axis=1), shares)
+    assert best == pytest.approx(gain(view, position))
+    assert best == pytest.approx(max(gain(v, x) for v in range(5) for x in np.sort(views[v])[:-1]))
 
 
 def covariance_stack(rng, count, columns):
@@ -98,7 +174,7 @@ def test_a_change_is_measured_in_standard_deviations(rng, count, columns):
 def test_a_partitions_mixture(rng, kind, columns):
     X, labels = 1e6 + rng.standard_normal((900, columns)), rng.integers(4, size=900)
     weights = rng.random(900)
-    model = partition_mixture(X, weights, labels, 4, kind, np.zeros(columns))
+    model = partition_mixture(_core.Matrix(X, weights), labels, 4, kind, np.zeros(columns))
     np.testing.assert_allclose(model.weights, np.bincount(labels, weights) / weights.sum())
     for j, (mean, found) in enumerate(zip(model.means, model.covariances, strict=True)):
         rows, own = X[labels == j], weights[labels == j]

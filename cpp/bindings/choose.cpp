@@ -28,15 +28,15 @@ Matrix matrix_of(const In<double, 2>& points) {
 }
 
 void bind_trials(nb::module_& module) {
-  using KMeansStart = std::tuple<In<double, 2>, In<double, 3>, int>;
+  using KMeansStart = std::tuple<const Matrix*, In<double, 3>, int>;
   module.def("try_kmeans", [](const std::vector<KMeansStart>& starts) {
     std::vector<KMeansTrial> trials;
     std::vector<Out<Label>> labels;
     for (const auto& [points, fractions, sweeps] : starts) {
-      require(fractions.size() > 0, "an array has the wrong shape");
-      trials.push_back({matrix_of(points), Index(fractions.shape(1)), Index(fractions.shape(0)),
+      require(points && points->rows > 0 && fractions.size() > 0, "an array has the wrong shape");
+      trials.push_back({*points, Index(fractions.shape(1)), Index(fractions.shape(0)),
                         Index(fractions.shape(2)), fractions.data(), sweeps});
-      labels.push_back(new_array<Label>(points.shape(0)));
+      labels.push_back(new_array<Label>(points->rows));
     }
     run_trials(trials, [&](Index i) { trials[i].fit(labels[i].data()); });
     return labels;
@@ -61,15 +61,16 @@ void bind_trials(nb::module_& module) {
     run_trials(trials, [&](Index i) { fits[i] = trials[i].fit(std::get<1>(starts[i]).data()); });
     nb::list found;
     for (std::size_t i = 0; i < fits.size(); ++i) {
-      auto& [weights, means, covariances, probabilities, labels, log_likelihood] = fits[i];
+      auto& [run, probabilities, labels] = fits[i];
       const Index rows = labels.size(), columns = trials[i].points.columns;
       const Index components = trials[i].components, count = trials[i].stack.count;
-      found.append(std::tuple(
-          array_of(std::move(weights), components), array_of(std::move(means), components, columns),
-          trials[i].stack.is_diagonal ? array_of(std::move(covariances), count, columns)
-                                      : array_of(std::move(covariances), count, columns, columns),
-          log_likelihood, array_of(std::move(labels), rows),
-          array_of(std::move(probabilities), rows)));
+      found.append(std::tuple(array_of(std::move(run.weights), components),
+                              array_of(std::move(run.means), components, columns),
+                              trials[i].stack.is_diagonal
+                                  ? array_of(std::move(run.covariances), count, columns)
+                                  : array_of(std::move(run.covariances), count, columns, columns),
+                              run.log_likelihood, array_of(std::move(labels), rows),
+                              array_of(std::move(probabilities), rows)));
     }
     return found;
   });

@@ -1,12 +1,15 @@
+#include <nanobind/stl/vector.h>
+
 #include "bindings/arrays.hpp"
-#include "mixture/parameters.hpp"
-#include "mixture/passes.hpp"
+#include "mixture/cuts.hpp"
+#include "mixture/steps.hpp"
 
 namespace covey {
 namespace {
 
 // Components x columns (diagonal), or 1 or components x columns x columns.
 using Stacked = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
+using Triple = std::tuple<In<double>, In<double, 2>, Stacked>;
 
 Stack stack_of(const Stacked& array, Index components) {
   require(components > 0 && (array.ndim() == 2 || array.ndim() == 3), "not a mixture");
@@ -20,9 +23,13 @@ const double* stacked(const Stacked& array, const Stack& stack) {
                            : shaped(array, stack.count, stack.columns, stack.columns);
 }
 
+Out<double> stack_array(const Stack& stack, Buffer<double> values) {
+  return stack.is_diagonal ? array_of(std::move(values), stack.count, stack.columns)
+                           : array_of(std::move(values), stack.count, stack.columns, stack.columns);
+}
+
 Out<double> new_stack(const Stack& stack) {
-  return stack.is_diagonal ? new_array<double>(stack.count, stack.columns)
-                           : new_array<double>(stack.count, stack.columns, stack.columns);
+  return stack_array(stack, Buffer<double>(stack.count * stack.each()));
 }
 
 Mixture view(const Matrix& matrix, const In<double, 2>& means, const Stacked& whiteners,
@@ -30,9 +37,7 @@ Mixture view(const Matrix& matrix, const In<double, 2>& means, const Stacked& wh
   const Index components = means.shape(0);
   const Stack stack = stack_of(whiteners, components);
   require(stack.columns == matrix.columns, "an array has the wrong shape");
-  return {stack.is_diagonal          ? Mixture::Form::kDiagonal
-          : stack.count < components ? Mixture::Form::kTied
-                                     : Mixture::Form::kFull,
+  return {Mixture::form_of(stack, components),
           components,
           stack.columns,
           shaped(means, components, stack.columns),
@@ -40,23 +45,37 @@ Mixture view(const Matrix& matrix, const In<double, 2>& means, const Stacked& wh
           shaped(log_peaks, components)};
 }
 
-auto unpack(const Mixture& mixture, const Buffer<double>& sums) {
-  const MomentLayout layout(mixture);
-  const Index components = mixture.components, columns = mixture.columns;
-  auto firsts = new_array<double>(components, columns);
-  auto seconds = new_stack({mixture.form == Mixture::Form::kTied ? 1 : components, columns,
-                            mixture.form == Mixture::Form::kDiagonal});
-  layout.unpack(mixture, sums.data(), firsts.data(), seconds.data());
-  return std::tuple(sums[layout.log_likelihood()], copy_array(&sums[layout.weight(0)], components),
-                    copy_array(&sums[layout.support(0)], components), firsts, seconds);
+auto unpack(const Mixture& mixture, PassSums sums) {
+  const Index components = mixture.components;
+  return std::tuple(sums.log_likelihood, array_of(std::move(sums.weights), components),
+                    array_of(std::move(sums.supports), components),
+                    array_of(std::move(sums.firsts), components, mixture.columns),
+                    stack_array(MomentLayout(mixture).stack, std::move(sums.seconds)));
+}
+
+Run run_from(const Triple& start, const Limits& limits) {
+  const auto& [weights, means, covariances] = start;
+  const Index components = weights.size();
+  Run run{stack_of(covariances, components), components, limits};
+  std::copy_n(weights.data(), components, run.weights.data());
+  std::copy_n(shaped(means, components, run.stack.columns), run.means.size(), run.means.data());
+  std::copy_n(stacked(covariances, run.stack), run.covariances.size(), run.covariances.data());
+  return run;
+}
+
+auto parameters_of(Run& run) {
+  return std::tuple(array_of(std::move(run.weights), run.components),
+                    array_of(std::move(run.means), run.components, run.stack.columns),
+                    stack_array(run.stack, std::move(run.covariances)));
 }
 
 void bind_parameters(nb::module_& module) {
-  module.def("whiteners", [](Stacked covariances) {
+  module.def("whiteners", [](Stacked covariances, bool nudge) {
     const Stack stack = stack_of(covariances, covariances.ndim() ? covariances.shape(0) : 0);
     auto whiteners = new_stack(stack);
-    const bool is_definite = without_gil(
-        [&] { return find_whiteners(stack, stacked(covariances, stack), whiteners.data()); });
+    const bool is_definite = without_gil([&] {
+      return find_whiteners(stack, stacked(covariances, stack), whiteners.data(), nudge);
+    });
     return std::tuple(whiteners, is_definite);
   });
 
@@ -73,8 +92,9 @@ void bind_parameters(nb::module_& module) {
                             In<double> floor, double fewest_rows, bool is_spherical) {
     const Index components = weights.size();
     const Stack stack = stack_of(seconds, components);
-    const PassSums sums{weights.data(), shaped(supports, components),
-                        shaped(firsts, components, stack.columns), stacked(seconds, stack)};
+    const SumsOf<const double*> sums{0, weights.data(), shaped(supports, components),
+                                     shaped(firsts, components, stack.columns),
+                                     stacked(seconds, stack)};
     auto new_weights = new_array<double>(components),
          new_means = new_array<double>(components, stack.columns),
          new_covariances = new_stack(stack);
@@ -87,7 +107,6 @@ void bind_parameters(nb::module_& module) {
     return std::tuple(new_weights, new_means, new_covariances, longest_move);
   });
 
-  using Triple = std::tuple<In<double>, In<double, 2>, Stacked>;
   module.def("measure_change", [](Triple to, Triple from, In<double> weights, Stacked whiteners) {
     const Index components = weights.size();
     const Stack stack = stack_of(whiteners, components);
@@ -104,37 +123,83 @@ void bind_parameters(nb::module_& module) {
     });
     return change;
   });
+
+  module.def("merge_down", [](Triple parameters, Index wanted, bool is_spherical) {
+    Run run = run_from(parameters, {});
+    require(wanted > 0 && run.stack.count == run.components, "not a mixture");
+    without_gil([&] { merge_down(run.stack, wanted, is_spherical, run.parameters()); });
+    return parameters_of(run);
+  });
 }
 
 }  // namespace
 
 void bind_mixture(nb::module_& module) {
   bind_parameters(module);
+  nb::class_<PassMemory>(module, "PassMemory").def(nb::init<Index, double>());
   module.def("sum_moments", [](const Matrix& matrix, In<double, 2> means, Stacked whiteners,
                                In<double> log_peaks, In<double> weights, In<double, 2> about,
-                               InOut<Hint> hints) {
+                               PassMemory& memory) {
+    require(memory.rows() == matrix.rows, "the memory is of other rows");
     const Mixture mixture = view(matrix, means, whiteners, log_peaks);
     return unpack(mixture, without_gil([&] {
                     return sum_moments(matrix, mixture, shaped(weights, mixture.components),
-                                       shaped(about, mixture.components, mixture.columns),
-                                       shaped(hints, matrix.rows));
+                                       shaped(about, mixture.components, mixture.columns), memory);
                   }));
   });
 
-  module.def("sum_clusters",
-             [](const Matrix& matrix, In<Label> labels, In<double, 2> about, bool is_diagonal) {
-               const Index components = about.shape(0);
-               require(components > 0, "not a mixture");
+  module.def("partition_mixture",
+             [](const Matrix& matrix, In<Label> labels, Index components, bool is_diagonal,
+                bool is_tied, bool is_spherical, In<double> floor, double fewest_rows) {
+               require(components > 0 && matrix.rows > 0, "not a mixture");
                require_below(labels, components);
-               const Mixture shape{is_diagonal ? Mixture::Form::kDiagonal : Mixture::Form::kFull,
-                                   components,
-                                   matrix.columns,
-                                   shaped(about, components, matrix.columns),
-                                   nullptr,
-                                   nullptr};
-               return unpack(shape, without_gil([&] {
-                               return sum_clusters(matrix, shape, shaped(labels, matrix.rows));
-                             }));
+               Run run{{is_tied && !is_diagonal ? 1 : components, matrix.columns, is_diagonal},
+                       components,
+                       {shaped(floor, matrix.columns), 0, is_spherical}};
+               without_gil([&] { run.start(matrix, shaped(labels, matrix.rows), fewest_rows); });
+               return parameters_of(run);
+             });
+
+  module.def("take_steps", [](const Matrix& matrix, const std::vector<Triple>& starts,
+                              In<double> floor, double fewest_rows, bool is_spherical, int steps,
+                              double least_gain) {
+    std::vector<Run> runs;
+    for (const Triple& start : starts) {
+      runs.push_back(run_from(start, {shaped(floor, matrix.columns), fewest_rows, is_spherical}));
+      require(runs.back().stack.columns == matrix.columns, "an array has the wrong shape");
+    }
+    without_gil([&] { advance_all(matrix, runs, steps, least_gain); });
+    nb::list found;
+    for (Run& run : runs) {
+      found.append(std::tuple(parameters_of(run), run.log_likelihood,
+                              array_of(std::move(run.supports), run.components)));
+    }
+    return found;
+  });
+
+  module.def("best_threshold",
+             [](In<double, 2> views, In<std::int64_t, 2> order, In<double> shares) {
+               const Index count = views.shape(0), rows = views.shape(1);
+               require_below(order, rows);
+               const Threshold best = without_gil([&] {
+                 return best_threshold(views.data(), shaped(order, count, rows), count, rows,
+                                       shaped(shares, rows));
+               });
+               return std::tuple(best.gain, best.view, best.position);
+             });
+
+  module.def("project_on_longest_axes",
+             [](const Matrix& matrix, In<Label> labels, In<double, 2> guesses) {
+               const Index clusters = guesses.shape(0);
+               require_below(labels, clusters);
+               const auto axes =
+                   copy_array(shaped(guesses, clusters, matrix.columns), clusters, matrix.columns);
+               const auto along = new_array<double>(matrix.rows);
+               without_gil([&] {
+                 project_on_longest_axes(matrix, shaped(labels, matrix.rows), clusters, axes.data(),
+                                         along.data());
+               });
+               return along;
              });
 
   using PerRow = std::optional<InOut<double>>;

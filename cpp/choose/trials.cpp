@@ -1,7 +1,6 @@
 #include "choose/trials.hpp"
 
 #include <numeric>
-#include <stdexcept>
 #include <vector>
 
 #include "base/pool.hpp"
@@ -16,9 +15,11 @@ constexpr int kRows = kTileRows<double>;
 void seed(const KMeansTrial& trial, const std::vector<Tile<double>>& tiles, const double* fractions,
           double* seeds) {
   const Index rows = trial.points.rows, columns = trial.points.columns, size = tiles.size() * kRows;
-  std::vector<double> squares(size, 0), best(size), tried(size), running(rows), point(columns);
+  std::vector<double> weights(size, 0), squares(size, 0), best(size), tried(size), running(rows),
+      point(columns);
   std::fill_n(squares.data(), rows, kInfinity<double>);
-  std::iota(running.begin(), running.end(), 1.0);
+  for (Index row = 0; row < rows; ++row) weights[row] = trial.points.weight(row);
+  std::partial_sum(weights.begin(), weights.begin() + rows, running.begin());
   for (Index j = 0; j < trial.clusters; ++j, fractions += trial.tries) {
     double least = kInfinity<double>;
     for (Index i = 0; i < (j ? trial.tries : 1); ++i) {
@@ -29,7 +30,7 @@ void seed(const KMeansTrial& trial, const std::vector<Tile<double>>& tiles, cons
       for (Index at = 0; at < size;) {
         tiles[at / kRows].squared_distances(point.data(), own);
         for (int v = 0; v < kTileVectors; ++v, at += kLanes<double>) {
-          const Doubles nearer = lesser(own[v], load(&squares[at]));
+          const Doubles nearer = lesser(own[v] * load(&weights[at]), load(&squares[at]));
           store(&tried[at], nearer), total += nearer;
         }
       }
@@ -39,31 +40,6 @@ void seed(const KMeansTrial& trial, const std::vector<Tile<double>>& tiles, cons
     }
     squares.swap(best);
     std::partial_sum(squares.begin(), squares.begin() + rows, running.begin());
-  }
-}
-
-// Moves each covariance a share(j) of the way to their weighted mean.
-template <class Share>
-void borrow(const Stack& stack, const double* weights, double* covariances, Share share) {
-  const Index each = stack.each();
-  std::vector<double> pooled(each, 0);
-  for (Index j = 0; j < stack.count; ++j) {
-    for (Index i = 0; i < each; ++i) pooled[i] += weights[j] * covariances[j * each + i];
-  }
-  for (Index j = 0; j < stack.count; ++j, covariances += each) {
-    const double own = share(j);
-    for (Index i = 0; i < each; ++i) covariances[i] += (pooled[i] - covariances[i]) * own;
-  }
-}
-
-// Rounding may have left a covariance just short of positive definite.
-void nudge_and_whiten(const Stack& stack, double* covariances, double* whiteners) {
-  for (double nudge = 1e-14; !find_whiteners(stack, covariances, whiteners); nudge *= 100) {
-    if (nudge > 1e20) throw std::invalid_argument("the data spans more than float64 can square");
-    for (Index i = 0; i < stack.count * stack.columns; ++i) {
-      double& variance = covariances[stack.diagonal(i / stack.columns, i % stack.columns)];
-      variance += nudge * variance + 1e-200;
-    }
   }
 }
 
@@ -99,51 +75,13 @@ double MixtureTrial::cycles() const {
 }
 
 MixtureTrial::Fit MixtureTrial::fit(const Label* labels) const {
-  using Form = Mixture::Form;
-  const Index rows = points.rows, columns = points.columns, most = components * stack.each();
-  Fit fit{Buffer<double>(components), Buffer<double>(components * columns),
-          Buffer<double>(most, 0),    Buffer<double>(rows),
-          Buffer<Label>(rows),        -kInfinity<double>};
-  const Parameters<double> now{fit.weights.data(), fit.means.data(), fit.covariances.data()};
-  Buffer<double> whiteners(most), log_peaks(components), firsts(components * columns),
-      seconds(most), old_means(components * columns), old_covariances(most);
-  Buffer<Hint> hints(rows, 0);
-  const Form own_form = stack.is_diagonal ? Form::kDiagonal : Form::kFull;
-  Mixture mixture{own_form, components, columns, now.means, whiteners.data(), log_peaks.data()};
-
-  auto update = [&](const Stack& shape, const Buffer<double>& sums) {
-    const MomentLayout layout(mixture);
-    layout.unpack(mixture, sums.data(), firsts.data(), seconds.data());
-    std::copy_n(now.means, components * columns, old_means.data());
-    std::copy_n(now.covariances, most, old_covariances.data());
-    maximise(shape, components,
-             {&sums[layout.weight(0)], &sums[layout.support(0)], firsts.data(), seconds.data()},
-             old_means.data(), old_covariances.data(), limits, now);
-  };
-
-  for (Index row = 0; row < rows; ++row) points.read(row, now.means + labels[row] * columns);
-  const Stack apart{components, columns, stack.is_diagonal};
-  update(apart, sum_clusters(points, mixture, labels));
-  const bool is_tied = stack.count < components;
-  borrow(apart, now.weights, now.covariances, [&](Index j) {
-    return is_tied ? 1 : now.weights[j] * rows < fewest_rows ? 0.5 : 0;
-  });
-  if (is_tied) mixture.form = Form::kTied;
-
-  for (int step = 0;; ++step) {
-    if (!is_tied) {
-      borrow(stack, now.weights, now.covariances,
-             [&](Index j) { return 1 / (1 + now.weights[j] * rows / borrowed); });
-    }
-    nudge_and_whiten(stack, now.covariances, whiteners.data());
-    find_log_peaks(stack, components, now.weights, whiteners.data(), log_peaks.data());
-    const Buffer<double> sums = sum_moments(points, mixture, now.weights, now.means, hints.data());
-    const double last = fit.log_likelihood;
-    fit.log_likelihood = sums[MomentLayout(mixture).log_likelihood()];
-    if (step == steps || fit.log_likelihood - last < least_gain) break;
-    update(stack, sums);
-  }
-  score_rows(points, mixture, {nullptr, fit.labels.data(), fit.probabilities.data(), nullptr});
+  Fit fit{{stack, components, limits, borrowed},
+          Buffer<double>(points.rows),
+          Buffer<Label>(points.rows)};
+  fit.run.start(points, labels, fewest_rows);
+  fit.run.advance(points, steps, least_gain);
+  score_rows(points, fit.run.mixture(),
+             {nullptr, fit.labels.data(), fit.probabilities.data(), nullptr});
   return fit;
 }
 

@@ -2,8 +2,7 @@
 // that they run side by side: a pass over so few rows costs less than a call from Python does.
 #pragma once
 
-#include "mixture/parameters.hpp"
-#include "mixture/passes.hpp"
+#include "mixture/steps.hpp"
 
 namespace covey {
 
@@ -30,9 +29,9 @@ struct MixtureTrial {
   double least_gain;  // in log-likelihood, for a step to be followed by another
 
   struct Fit {
-    Buffer<double> weights, means, covariances, probabilities;
+    Run run;
+    Buffer<double> probabilities;
     Buffer<Label> labels;
-    double log_likelihood;
   };
 
   double cycles() const;

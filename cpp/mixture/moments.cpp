@@ -4,15 +4,16 @@ namespace covey {
 namespace {
 
 constexpr int kStep = kLanes<double>;
+constexpr Index kMostAcrossRows = 14;  // columns of a full covariance
 
-// Adds to four rows of a matrix, `Vectors` vectors wide, the sum over `count` rows of a^T b.
-template <int Vectors>
+// Adds to some rows of a matrix, `Vectors` vectors wide, the sum over `count` rows of a^T b.
+template <int Rows, int Vectors>
 COVEY_INLINE void add_products(const double* a, const double* b, Index count, Index width,
                                double* to) {
-  Doubles sums[4][Vectors] = {};
+  Doubles sums[Rows][Vectors] = {};
   do {
     COVEY_UNROLL
-    for (int i = 0; i < 4; ++i) {
+    for (int i = 0; i < Rows; ++i) {
       COVEY_UNROLL
       for (int v = 0; v < Vectors; ++v)
         sums[i][v] = mul_add(splat(a[i]), load(b + v * kStep), sums[i][v]);
@@ -20,7 +21,7 @@ COVEY_INLINE void add_products(const double* a, const double* b, Index count, In
     a += width, b += width;
   } while (--count > 0);
   COVEY_UNROLL
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < Rows; ++i) {
     COVEY_UNROLL
     for (int v = 0; v < Vectors; ++v)
       store(to + i * width + v * kStep, load(to + i * width + v * kStep) + sums[i][v]);
@@ -31,15 +32,24 @@ COVEY_INLINE void add_products(const double* a, const double* b, Index count, In
 template <class Body>
 COVEY_INLINE void for_each_stretch(Index columns, Body body) {
   Index c = 0;
-  for (; c + 2 * kStep < columns; c += 3 * kStep) body(c, std::integral_constant<int, 3>{});
-  if (c + kStep < columns) return body(c, std::integral_constant<int, 2>{});
+  // Four are taken as two and two, as the sums of a single vector would wait on each other.
+  for (Index left = divide_up(columns, kStep); left > 2 && left != 4; left -= 3, c += 3 * kStep)
+    body(c, std::integral_constant<int, 3>{});
+  for (; c + kStep < columns; c += 2 * kStep) body(c, std::integral_constant<int, 2>{});
   if (c < columns) body(c, std::integral_constant<int, 1>{});
 }
 
 }  // namespace
 
+bool sums_across_rows(const Mixture& mixture) {
+  if (mixture.form != Mixture::Form::kDiagonal) return mixture.columns <= kMostAcrossRows;
+  return mixture.columns <= kNarrow || mixture.columns * mixture.components <= 512;
+}
+
 MomentLayout::MomentLayout(const Mixture& mixture)
-    : components(mixture.components),
+    : stack{mixture.form == Mixture::Form::kTied ? 1 : mixture.components, mixture.columns,
+            mixture.form == Mixture::Form::kDiagonal},
+      components(mixture.components),
       width(round_up(mixture.columns, std::max(kStep, 4))),
       head(round_up(2 * components + 1, 8)) {
   const Index each = mixture.form == Mixture::Form::kDiagonal ? width : width * width;
@@ -47,21 +57,24 @@ MomentLayout::MomentLayout(const Mixture& mixture)
   length = second(components - 1) + each;
 }
 
-void MomentLayout::unpack(const Mixture& mixture, const double* sums, double* firsts,
-                          double* seconds) const {
-  const Index columns = mixture.columns;
+PassSums MomentLayout::unpack(const double* sums) const {
+  const Index columns = stack.columns;
+  PassSums out{sums[log_likelihood()], Buffer<double>(components), Buffer<double>(components),
+               Buffer<double>(components * columns), Buffer<double>(stack.count * stack.each())};
   for (Index j = 0; j < components; ++j) {
-    std::copy_n(sums + first(j), columns, firsts + j * columns);
-    if (mixture.form == Mixture::Form::kDiagonal) {
-      std::copy_n(sums + second(j), columns, seconds + j * columns);
-    } else if (j == 0 || second_step) {
-      double* const to = seconds + j * columns * columns;
-      for (Index a = 0; a < columns; ++a) {
-        for (Index b = 0; b <= a; ++b)
-          to[a * columns + b] = to[b * columns + a] = sums[second(j) + a * width + b];
-      }
+    out.weights[j] = sums[weight(j)], out.supports[j] = sums[support(j)];
+    std::copy_n(sums + first(j), columns, &out.firsts[j * columns]);
+  }
+  for (Index j = 0; j < stack.count; ++j) {
+    const double* const from = sums + second(j);
+    double* const to = &out.seconds[j * stack.each()];
+    for (Index a = 0; a < columns; ++a) {
+      if (stack.is_diagonal) to[a] = from[a];
+      for (Index b = 0; !stack.is_diagonal && b <= a; ++b)
+        to[a * columns + b] = to[b * columns + a] = from[a * width + b];
     }
   }
+  return out;
 }
 
 MomentSums::MomentSums(const Matrix& matrix, const Mixture& mixture, const double* about,
@@ -72,7 +85,7 @@ MomentSums::MomentSums(const Matrix& matrix, const Mixture& mixture, const doubl
       about_(about),
       negligible_(negligible),
       sums_(sums),
-      narrow_(mixture.columns <= kNarrow) {
+      narrow_(sums_across_rows(mixture)) {
   const Index columns = mixture.columns;
   lane_sums_each_ =
       2 + columns +
@@ -97,7 +110,7 @@ COVEY_INLINE void MomentSums::add_across_rows(const Tile<double>& rows, const do
   for (const Index j : posterior.reached()) {
     const double *mean = about_ + j * width, *shares = posterior.shares(j);
     double* to = &lane_sums_[j * lane_sums_each_ * kStep];
-    Doubles parts[kTileVectors], offsets[kNarrow][kTileVectors], support = {};
+    Doubles parts[kTileVectors], offsets[kMostAcrossRows][kTileVectors], support = {};
     auto add = [&](Doubles value) COVEY_INLINE_LAMBDA { store(to, load(to) + value), to += kStep; };
     COVEY_UNROLL
     for (int v = 0; v < kTileVectors; ++v) {
@@ -108,18 +121,20 @@ COVEY_INLINE void MomentSums::add_across_rows(const Tile<double>& rows, const do
     add(parts[0] + parts[1] + parts[2]);
     add(support);
     _Pragma("GCC unroll 4") for (Index a = 0, end = width; a < end; ++a) {
-      Doubles weighted[kTileVectors];
+      Doubles weighted[kTileVectors], own[kTileVectors];
       COVEY_UNROLL
       for (int v = 0; v < kTileVectors; ++v) {
-        offsets[a][v] = load(from + a * kMixtureRows + v * kStep) - mean[a];
-        weighted[v] = parts[v] * offsets[a][v];
+        own[v] = load(from + a * kMixtureRows + v * kStep) - mean[a];
+        weighted[v] = parts[v] * own[v];
       }
       auto add_product = [&](const Doubles(&other)[kTileVectors]) COVEY_INLINE_LAMBDA {
         add(mul_add(weighted[2], other[2], mul_add(weighted[1], other[1], weighted[0] * other[0])));
       };
       add(weighted[0] + weighted[1] + weighted[2]);
-      add_product(offsets[a]);
+      add_product(own);
       if (diagonal) continue;
+      COVEY_UNROLL
+      for (int v = 0; v < kTileVectors; ++v) offsets[a][v] = own[v];
       _Pragma("GCC unroll 4") for (Index b = 0; b < a; ++b) add_product(offsets[b]);
     }
   }
@@ -216,20 +231,31 @@ void MomentSums::flush_matrix(Index j) {
   for (Index begin = 0, step = divide_up(total, divide_up(total, run)); begin < total;
        begin += step) {
     const Index count = std::min(step, total - begin);
-    for (Index e = 0; e < count; ++e) {
-      const Entry entry = entries_[j * kBatch + begin + e];
-      for (Index c = 0; c < width; c += kStep) {
-        const Doubles offset = load(rows + entry.row * width + c) - load(mean + c),
-                      part = offset * entry.weight;
-        store(offsets + e * width + c, offset);
-        store(weighted + e * width + c, part);
-        store(first + c, load(first + c) + part);
+    const Entry* const entries = &entries_[j * kBatch + begin];
+    for_each_stretch(width, [&](Index c, auto vectors) COVEY_INLINE_LAMBDA {
+      Doubles about[3], sums[3];
+      COVEY_UNROLL
+      for (int v = 0; v < decltype(vectors)::value; ++v)
+        about[v] = load(mean + c + v * kStep), sums[v] = load(first + c + v * kStep);
+      for (Index e = 0; e < count; ++e) {
+        const Entry entry = entries[e];
+        COVEY_UNROLL
+        for (int v = 0; v < decltype(vectors)::value; ++v) {
+          const Doubles offset = load(rows + entry.row * width + c + v * kStep) - about[v];
+          store(offsets + e * width + c + v * kStep, offset);
+          store(weighted + e * width + c + v * kStep, offset * entry.weight);
+          sums[v] += offset * entry.weight;
+        }
       }
-    }
+      COVEY_UNROLL
+      for (int v = 0; v < decltype(vectors)::value; ++v) store(first + c + v * kStep, sums[v]);
+    });
     for (Index a = 0; a < columns; a += 4) {
       for_each_stretch(std::min(a + 4, columns), [&](Index b, auto vectors) COVEY_INLINE_LAMBDA {
-        add_products<decltype(vectors)::value>(weighted + a, offsets + b, count, width,
-                                               second + a * width + b);
+        constexpr int wide = decltype(vectors)::value;
+        double* const to = second + a * width + b;
+        columns - a > 2 ? add_products<4, wide>(weighted + a, offsets + b, count, width, to)
+                        : add_products<2, wide>(weighted + a, offsets + b, count, width, to);
       });
     }
   }

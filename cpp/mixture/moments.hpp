@@ -16,11 +16,14 @@ struct MomentLayout {
   // A diagonal, or a width x width matrix of which only the lower triangle counts.
   Index second(Index j) const { return first(components) + j * second_step; }
 
-  // Writes the first and second sums with no padding, the matrices whole.
-  void unpack(const Mixture& mixture, const double* sums, double* firsts, double* seconds) const;
+  PassSums unpack(const double* sums) const;
 
+  Stack stack;
   Index components, width, head, second_step, length;
 };
+
+// Whether the sums read the tile of rows, or else the matrix.
+bool sums_across_rows(const Mixture& mixture);
 
 // Adds tiles of rows into `sums`. One per task.
 class MomentSums {

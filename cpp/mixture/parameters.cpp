@@ -3,6 +3,8 @@
 #include <atomic>
 #include <numbers>
 #include <numeric>
+#include <stdexcept>
+#include <utility>
 
 #include "base/pool.hpp"
 #include "base/tile.hpp"
@@ -55,6 +57,28 @@ bool factorise(const Tile<double>& tile, const double* matrix, double* factor) {
   return true;
 }
 
+void factorise_nudged(const Tile<double>& tile, const double* matrix, double* factor) {
+  const Index columns = tile.columns();
+  Buffer<double> nudged(columns * columns);
+  std::copy_n(matrix, nudged.size(), nudged.data());
+  double least = 1e-200;
+  for (Index c = 0; c < columns; ++c)
+    least = greater(1e-16 * std::abs(matrix[c * columns + c]), least);
+  for (int power = -14; power <= 6; power += 2) {
+    for (Index c = 0; c < columns; ++c) {
+      const double* const row = matrix + c * columns;
+      const double size = row[c] == 0 ? least : std::abs(row[c]);
+      double added = power < 6 ? std::pow(10, power) * size : size;
+      // Where rounding is all that is left, the numbers beside the diagonal can dwarf those on it.
+      for (Index b = 0; power == 6 && b < columns; ++b) added += 2 * std::abs(row[b]);
+      nudged[c * columns + c] = row[c] + added;
+    }
+    if (factorise(tile, nudged.data(), factor)) return;
+  }
+  throw std::invalid_argument(
+      "a covariance is not finite: the data spans more than float64 can square");
+}
+
 // Inverts a lower triangle in place, a tile of columns at a time, and clears the upper one.
 void invert(const Tile<double>& tile, double* factor) {
   const Index columns = tile.columns();
@@ -96,9 +120,51 @@ void whiten_and_transpose(const Tile<double>& tile, const double* whitener, cons
   });
 }
 
+// Weight times entropy, but for a constant. It is finite even for a singular covariance.
+class Entropy {
+ public:
+  explicit Entropy(const Stack& stack)
+      : stack_(stack), tile_(stack.is_diagonal ? 0 : stack.columns), factor_(stack.each()) {}
+
+  double operator()(double weight, const double* covariance) const {
+    if (!stack_.is_diagonal && !factorise(tile_, covariance, factor_.data())) return -1e6 * weight;
+    double logs = 0, product = 1;  // a logarithm is taken only before the product would overflow
+    for (Index c = 0; c < stack_.columns; ++c) {
+      product *= stack_.is_diagonal ? std::sqrt(std::max(covariance[c], kTiny))
+                                    : factor_[stack_.diagonal(0, c)];
+      if (product < 1e-100 || product > 1e100) logs += std::log(std::exchange(product, 1));
+    }
+    return weight * (logs + std::log(product));
+  }
+
+ private:
+  Stack stack_;
+  Tile<double> tile_;
+  Buffer<double> factor_;
+};
+
+// Writes the covariance of two components together.
+void join(const Stack& stack, bool is_spherical, const Parameters<double>& mixture, Index a,
+          Index b, double* out) {
+  const Index columns = stack.columns, each = stack.each();
+  const double share = mixture.weights[b] / (mixture.weights[a] + mixture.weights[b]),
+               both = share * (1 - share);
+  const double *const from = mixture.means + a * columns, *const to = mixture.means + b * columns;
+  for (Index i = 0; i < each; ++i)
+    out[i] =
+        (1 - share) * mixture.covariances[a * each + i] + share * mixture.covariances[b * each + i];
+  const double mean_square = squared_distance(from, to, columns) / columns;
+  for (Index r = 0; r < columns; ++r) {
+    const double offset = to[r] - from[r];
+    if (stack.is_diagonal) out[r] += both * (is_spherical ? mean_square : offset * offset);
+    for (Index c = 0; !stack.is_diagonal && c < columns; ++c)
+      out[r * columns + c] += both * (offset * (to[c] - from[c]));
+  }
+}
+
 }  // namespace
 
-bool find_whiteners(const Stack& stack, const double* covariances, double* whiteners) {
+bool find_whiteners(const Stack& stack, const double* covariances, double* whiteners, bool nudge) {
   const Index each = stack.each();
   if (stack.is_diagonal) {
     for (Index i = 0; i < stack.count * each; ++i)
@@ -109,9 +175,12 @@ bool find_whiteners(const Stack& stack, const double* covariances, double* white
   std::atomic<bool> is_definite = true;
   parallel_for(stack.count, cubic_cycles(stack), [&](Index j) {
     const Tile<double> tile(stack.columns);
-    if (factorise(tile, covariances + j * each, whiteners + j * each))
-      return invert(tile, whiteners + j * each);
-    is_definite = false;
+    if (!factorise(tile, covariances + j * each, whiteners + j * each)) {
+      is_definite = false;
+      if (!nudge) return;
+      factorise_nudged(tile, covariances + j * each, whiteners + j * each);
+    }
+    invert(tile, whiteners + j * each);
   });
   return is_definite;
 }
@@ -129,8 +198,9 @@ void find_log_peaks(const Stack& stack, Index components, const double* weights,
   }
 }
 
-double maximise(const Stack& stack, Index components, const PassSums& sums, const double* means,
-                const double* covariances, const Limits& limits, const Parameters<double>& out) {
+double maximise(const Stack& stack, Index components, const SumsOf<const double*>& sums,
+                const double* means, const double* covariances, const Limits& limits,
+                const Parameters<double>& out) {
   const Index columns = stack.columns, each = stack.each(), sharing = components / stack.count;
   const double total = std::accumulate(sums.weights, sums.weights + components, 0.0);
   auto is_alive = [&](Index j) { return sums.weights[j] > kNoWeight * total; };
@@ -205,6 +275,69 @@ void measure_change(const Stack& stack, Index components, const Parameters<const
     whiten_and_transpose(tile, whitener, spread, half.data());
     whiten_and_transpose(tile, whitener, half.data(), spread);
   });
+}
+
+double least_stretch(Index columns, const double* from, const double* to) {
+  const Index each = columns * columns;
+  const Tile<double> tile(columns);
+  Buffer<double> root(each), turned(each), covariance(each);
+  // The new covariance, in the old standard deviations.
+  std::copy_n(to, each, root.data());
+  invert(tile, root.data());
+  whiten_and_transpose(tile, from, root.data(), turned.data());
+  for (Index r = 0; r < columns; ++r) {
+    for (Index c = 0; c < columns; ++c) root[r * columns + c] = turned[c * columns + r];
+  }
+  whiten_and_transpose(tile, root.data(), turned.data(), covariance.data());
+  // Its greatest eigenvalue is under any limit that leaves limit - covariance positive definite.
+  for (Index i = 0; i < each; ++i) turned[i] = -covariance[i];
+  double stretch = 0, power = -4;
+  for (double step = 4; step > 0.05; step /= 2) {
+    const double limit = 1 + std::exp2(power);
+    for (Index i = 0; i < each; i += columns + 1) turned[i] = limit - covariance[i];
+    const bool is_above = factorise(tile, turned.data(), root.data());
+    if (is_above) stretch = (1 - 1e-5) / std::sqrt(limit);  // with a margin for rounding
+    power += is_above ? -step : step;
+  }
+  return stretch;
+}
+
+void merge_down(const Stack& stack, Index wanted, bool is_spherical,
+                const Parameters<double>& mixture) {
+  const Index count = stack.count, columns = stack.columns, each = stack.each();
+  double* const weights = mixture.weights;
+  const Entropy entropy(stack);
+  Buffer<double> own(count), costs(count * count, kInfinity<double>);  // by the lesser of a pair
+  for (Index j = 0; j < count; ++j)
+    own[j] = entropy(weights[j] = std::max(weights[j], kTiny), mixture.covariances + j * each);
+  auto price = [&](Index a, Index end) {
+    parallel_blocks(end, cubic_cycles(stack) / count, [&](Index first, Index last) {
+      const Entropy entropy(stack);
+      const Buffer<double> joined(each);
+      for (Index b = first; b < last; ++b) {
+        if (b == a || weights[b] == 0) continue;
+        join(stack, is_spherical, mixture, a, b, joined.data());
+        costs[std::min(a, b) * count + std::max(a, b)] =
+            lesser(entropy(weights[a] + weights[b], joined.data()) - own[a] - own[b], 1e300);
+      }
+    });
+  };
+  parallel_for(count, count * cubic_cycles(stack) / 2, [&](Index a) { price(a, a); });
+  for (Index left = count; left > wanted; --left) {
+    const Index pair = std::min_element(costs.data(), costs.data() + costs.size()) - costs.data(),
+                a = pair / count, b = pair % count;
+    own[a] += own[b] + costs[pair];
+    join(stack, is_spherical, mixture, a, b, mixture.covariances + a * each);
+    weights[a] += weights[b];
+    for (Index c = 0; c < columns; ++c) {
+      double& mean = mixture.means[a * columns + c];
+      mean += weights[b] / weights[a] * (mixture.means[b * columns + c] - mean);
+    }
+    weights[b] = 0;
+    for (Index j = 0; j < count; ++j)
+      costs[j * count + b] = costs[b * count + j] = kInfinity<double>;
+    if (left - 1 > wanted) price(a, count);
+  }
 }
 
 }  // namespace covey

@@ -8,12 +8,6 @@
 namespace covey {
 namespace {
 
-double cycles_per_row(const Mixture& mixture) {
-  const double columns = mixture.columns,
-               triangle = mixture.form == Mixture::Form::kDiagonal ? 0 : columns * columns / 8;
-  return mixture.components * (6 + columns / 2 + triangle) + 10;
-}
-
 // Takes the rows `ids` a tile at a time. `hints`, if any, must rise along them.
 template <class Body>
 void for_each_posterior(const Matrix& matrix, const Mixture& mixture, std::span<const RowId> ids,
@@ -39,6 +33,23 @@ void for_each_posterior(const Matrix& matrix, const Mixture& mixture, std::span<
   });
 }
 
+// The same by way of the bounds. The body's tile holds no rows.
+template <class Body>
+void for_each_bounded_posterior(const Matrix& matrix, const Mixture& mixture,
+                                std::span<const RowId> ids, PassMemory& memory,
+                                double log_negligible, Body body) {
+  const Tile<double> no_rows(0);
+  Posterior posterior(mixture, log_negligible);
+  BoundedBatch batch(matrix, mixture, memory, log_negligible);
+  for (Index size; (size = std::min<Index>(ids.size(), batch.kRows)); ids = ids.subspan(size)) {
+    batch.measure(ids, posterior);
+    for_each_tile<double>(0, size, [&](Index first, int count) {
+      posterior.update(batch.squares() + first, batch.kRows);
+      body(no_rows, &ids[first], count, posterior);
+    });
+  }
+}
+
 // The rows of [begin, end), grouped by their hints.
 std::vector<RowId> listed(Index begin, Index end, const Hint* hints) {
   std::vector<RowId> ids(end - begin);
@@ -55,33 +66,47 @@ std::vector<RowId> listed(Index begin, Index end, const Hint* hints) {
 
 }  // namespace
 
-Buffer<double> sum_moments(const Matrix& matrix, const Mixture& mixture, const double* weights,
-                           const double* about, Hint* hints) {
+double cycles_per_row(const Mixture& mixture) {
+  const double columns = mixture.columns,
+               triangle = mixture.form == Mixture::Form::kDiagonal ? 0 : columns * columns / 8;
+  return mixture.components * (6 + columns / 2 + triangle) + 10;
+}
+
+PassSums sum_moments(const Matrix& matrix, const Mixture& mixture, const double* weights,
+                     const double* about, PassMemory& memory) {
   // The shares left out come to no more than the rounding of a long sum.
   std::vector<double> negligible(mixture.components);
   for (Index j = 0; j < mixture.components; ++j)
     negligible[j] = std::max(0x1p-43 * weights[j], 1e-300);
   const double log_negligible = std::log(*std::min_element(negligible.begin(), negligible.end()));
-  if (matrix.columns <= kNarrow) hints = nullptr;
+  Hint* const hints = matrix.columns > kNarrow ? memory.hints() : nullptr;
+  const bool is_bounded = memory.start(mixture);
 
-  return parallel_sum(matrix.rows, cycles_per_row(mixture), MomentLayout(mixture).length,
-                      [&](Index begin, Index end, double* sums) {
-                        MomentSums moments(matrix, mixture, about, negligible.data(), sums);
-                        auto add = [&](const Tile<double>& rows, const RowId* ids, int count,
-                                       const Posterior& posterior) {
-                          moments.add(rows, ids, count, posterior);
-                          if (!hints) return;
-                          const TwoLeast<double> best = posterior.likeliest();
-                          for (int lane = 0; lane < count; ++lane)
-                            hints[ids[lane]] = Hint(best.point[lane]);
-                        };
-                        for_each_posterior(matrix, mixture, listed(begin, end, hints), hints,
-                                           log_negligible, add);
-                        moments.finish();
-                      });
+  auto sum_block = [&](Index begin, Index end, double* sums) {
+    MomentSums moments(matrix, mixture, about, negligible.data(), sums);
+    auto add = [&](const Tile<double>& rows, const RowId* ids, int count,
+                   const Posterior& posterior) {
+      moments.add(rows, ids, count, posterior);
+      if (!hints) return;
+      const TwoLeast<double> best = posterior.likeliest();
+      for (int lane = 0; lane < count; ++lane) hints[ids[lane]] = Hint(best.point[lane]);
+    };
+    const std::vector<RowId> ids = listed(begin, end, hints);
+    if (is_bounded) {
+      for_each_bounded_posterior(matrix, mixture, ids, memory, log_negligible, add);
+    } else {
+      for_each_posterior(matrix, mixture, ids, hints, log_negligible, add);
+    }
+    moments.finish();
+  };
+  const MomentLayout layout(mixture);
+  const Buffer<double> sums =
+      parallel_sum(matrix.rows, cycles_per_row(mixture), layout.length, sum_block);
+  if (is_bounded) memory.finish(mixture);
+  return layout.unpack(sums.data());
 }
 
-Buffer<double> sum_clusters(const Matrix& matrix, const Mixture& shape, const Label* labels) {
+PassSums sum_clusters(const Matrix& matrix, const Mixture& shape, const Label* labels) {
   const std::vector<double> negligible(shape.components, 0.5);
   auto sum_block = [&](Index begin, Index end, double* sums) {
     MomentSums moments(matrix, shape, shape.means, negligible.data(), sums);
@@ -89,14 +114,15 @@ Buffer<double> sum_clusters(const Matrix& matrix, const Mixture& shape, const La
     Posterior posterior(shape, 0);
     const std::vector<RowId> ids = listed(begin, end, nullptr);
     for_each_tile<double>(begin, end, [&](Index first, int count) {
-      if (matrix.columns <= kNarrow) rows.gather_run(matrix, first, count);
+      if (sums_across_rows(shape)) rows.gather_run(matrix, first, count);
       posterior.assign(labels + first, count);
       moments.add(rows, &ids[first - begin], count, posterior);
     });
     moments.finish();
   };
-  return parallel_sum(matrix.rows, cycles_per_row(shape) / shape.components + 30,
-                      MomentLayout(shape).length, sum_block);
+  const MomentLayout layout(shape);
+  const double cycles = cycles_per_row(shape) / shape.components + 30;
+  return layout.unpack(parallel_sum(matrix.rows, cycles, layout.length, sum_block).data());
 }
 
 void score_rows(const Matrix& matrix, const Mixture& mixture, const MixtureScores& out) {

@@ -7,13 +7,22 @@ namespace {
 
 constexpr int kStep = kLanes<double>;
 
+// Full covariances are often all alike at a start.
+bool has_one_whitener(const Mixture& mixture) {
+  if (mixture.form != Mixture::Form::kFull || !mixture.whiteners || mixture.columns <= kNarrow)
+    return mixture.form == Mixture::Form::kTied;
+  const Index each = mixture.columns * mixture.columns;
+  const double* const all = mixture.whiteners;
+  return mixture.components > 1 && std::equal(all + each, all + mixture.components * each, all);
+}
+
 }  // namespace
 
 Posterior::Posterior(const Mixture& mixture, double log_negligible)
     : mixture_(mixture),
       log_negligible_(log_negligible),
       offsets_(mixture.columns),
-      whitened_(mixture.form == Mixture::Form::kTied ? mixture.columns : 0),
+      whitened_(has_one_whitener(mixture) ? mixture.columns : 0),
       whitened_means_(mixture.components * whitened_.columns()),
       values_(mixture.components * kMixtureRows),
       reached_(mixture.components + 1) {
@@ -114,9 +123,10 @@ void Posterior::measure_tied(const Tile<double>& rows) {
   }
 }
 
-void Posterior::measure_full(const Tile<double>& rows, Index j) {
+template <class Enough>
+COVEY_INLINE void Posterior::sum_squares(const Tile<double>& rows, Index j, Sums& squares,
+                                         Enough enough) {
   subtract_mean(rows, j);
-  Sums squares = {};
   whiten(
       mixture_.whiteners + j * mixture_.columns * mixture_.columns,
       [&](Index, const Sums& values) COVEY_INLINE_LAMBDA {
@@ -124,8 +134,19 @@ void Posterior::measure_full(const Tile<double>& rows, Index j) {
         for (int v = 0; v < kTileVectors; ++v)
           squares[v] = mul_add(values[v], values[v], squares[v]);
       },
-      [&]() COVEY_INLINE_LAMBDA { return is_negligible(j, squares); });
+      enough);
+}
+
+void Posterior::measure_full(const Tile<double>& rows, Index j) {
+  Sums squares = {};
+  sum_squares(rows, j, squares, [&]() COVEY_INLINE_LAMBDA { return is_negligible(j, squares); });
   record(j, squares);
+}
+
+void Posterior::squared_distances(const Tile<double>& rows, Index j, double* out) {
+  Sums squares = {};
+  sum_squares(rows, j, squares, [] { return false; });
+  std::memcpy(out, squares, sizeof squares);
 }
 
 COVEY_INLINE void Posterior::measure_diagonal(const Tile<double>& rows, Index j) {
@@ -152,8 +173,8 @@ COVEY_INLINE void Posterior::measure_diagonal(const Tile<double>& rows, Index j)
 }
 
 void Posterior::measure(const Tile<double>& rows, std::span<const Index> likely) {
-  if (mixture_.form == Mixture::Form::kTied) return measure_tied(rows);
   const bool full = mixture_.form == Mixture::Form::kFull;
+  if (whitened_.columns()) return measure_tied(rows);
   switch (full ? mixture_.columns : 0) {
     case 1:
       return measure_narrow<1>(rows);
@@ -221,6 +242,13 @@ void Posterior::normalise() {
 void Posterior::update(const Tile<double>& rows, std::span<const Index> likely) {
   for (Doubles& top : top_) top = splat(-kInfinity<double>);
   measure(rows, likely);
+  normalise();
+}
+
+void Posterior::update(const double* squares, Index step) {
+  for (Doubles& top : top_) top = splat(-kInfinity<double>);
+  for (Index j = 0; j < mixture_.components; ++j, squares += step)
+    record(j, {load(squares), load(squares + kStep), load(squares + 2 * kStep)});
   normalise();
 }
 

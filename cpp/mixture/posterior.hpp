@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/tile.hpp"
+#include "mixture/parameters.hpp"
 
 namespace covey {
 
@@ -11,6 +12,12 @@ constexpr int kMixtureRows = kTileRows<double>;
 
 struct Mixture {
   enum class Form { kFull, kTied, kDiagonal };
+
+  static Form form_of(const Stack& stack, Index components) {
+    return stack.is_diagonal          ? Form::kDiagonal
+           : stack.count < components ? Form::kTied
+                                      : Form::kFull;
+  }
 
   Form form;
   Index components, columns;
@@ -31,6 +38,10 @@ class Posterior {
   // whole tile. That comes sooner if the rows are alike, and `likely` names their best components,
   // in rising order.
   void update(const Tile<double>& rows, std::span<const Index> likely = {});
+  // The same from squared distances, of which each component's begin `step` after the last's.
+  void update(const double* squares, Index step);
+  // Writes those of one component, whose covariance is full.
+  void squared_distances(const Tile<double>& rows, Index j, double* out);
   // Gives each of `count` rows wholly to its label, and measures nothing.
   void assign(const Label* labels, int count);
 
@@ -53,6 +64,8 @@ class Posterior {
   template <Index Width>
   void measure_narrow(const Tile<double>& rows);
   void measure_tied(const Tile<double>& rows);
+  template <class Enough>
+  void sum_squares(const Tile<double>& rows, Index j, Sums& squares, Enough enough);
   void measure_full(const Tile<double>& rows, Index j);
   void measure_diagonal(const Tile<double>& rows, Index j);
   void measure(const Tile<double>& rows, std::span<const Index> likely);

@@ -84,6 +84,10 @@ def sum_by_label(matrix: Matrix, labels: Array, origin: Floats, totals: Floats, 
 def first_rows(labels: Array, bins: int, leaders: Mask | None = None) -> Array: ...
 def cheapest_merges(points: Matrix, /) -> tuple[Labels, Floats]: ...
 def move_single_rows(matrix: Matrix, centres: Floats, most_sweeps: int, /) -> Floats: ...
+
+class PassMemory:
+    def __init__(self, rows: int, spare_bytes: float, /) -> None: ...
+
 def sum_moments(
     matrix: Matrix,
     means: Floats,
@@ -91,13 +95,22 @@ def sum_moments(
     log_peaks: Floats,
     weights: Floats,
     about: Floats,
-    hints: Array,
+    memory: PassMemory,
     /,
 ) -> tuple[float, Floats, Floats, Floats, Floats]: ...
-def sum_clusters(
-    matrix: Matrix, labels: Array, about: Floats, is_diagonal: bool, /
-) -> tuple[float, Floats, Floats, Floats, Floats]: ...
-def whiteners(covariances: Floats, /) -> tuple[Floats, bool]: ...
+def partition_mixture(
+    matrix: Matrix,
+    labels: Array,
+    components: int,
+    is_diagonal: bool,
+    is_tied: bool,
+    is_spherical: bool,
+    floor: Floats,
+    fewest_rows: float,
+    /,
+) -> tuple[Floats, Floats, Floats]: ...
+def best_threshold(views: Floats, order: Array, shares: Floats, /) -> tuple[float, int, float]: ...
+def whiteners(covariances: Floats, nudge: bool, /) -> tuple[Floats, bool]: ...
 def log_peaks(weights: Floats, whiteners: Floats, /) -> Floats: ...
 def maximise(
     weights: Floats,
@@ -118,6 +131,20 @@ def measure_change(
     whiteners: Floats,
     /,
 ) -> Floats: ...
+def merge_down(
+    mixture: tuple[Floats, Floats, Floats], wanted: int, is_spherical: bool, /
+) -> tuple[Floats, Floats, Floats]: ...
+def take_steps(
+    matrix: Matrix,
+    starts: list[tuple[Floats, Floats, Floats]],
+    floor: Floats,
+    fewest_rows: float,
+    is_spherical: bool,
+    steps: int,
+    least_gain: float,
+    /,
+) -> list[tuple[tuple[Floats, Floats, Floats], float, Floats]]: ...
+def project_on_longest_axes(matrix: Matrix, labels: Array, guesses: Floats, /) -> Floats: ...
 def score_rows(
     matrix: Matrix,
     means: Floats,
@@ -183,7 +210,7 @@ def condense(
     ends: Array, lengths: Floats, least_size: int, /
 ) -> tuple[Labels, Floats, Labels, Floats]: ...
 def agglomerate(matrix: Matrix, grains: Floats, edges: Array, /) -> tuple[Array, Floats]: ...
-def try_kmeans(starts: list[tuple[Floats, Floats, int]], /) -> list[Labels]: ...
+def try_kmeans(starts: list[tuple[Matrix, Floats, int]], /) -> list[Labels]: ...
 def try_mixtures(
     starts: list[tuple[Floats, Array, bool, bool, bool, Floats, float, float, int, float]], /
 ) -> list[tuple[Floats, Floats, Floats, float, Labels, Floats]]: ...

@@ -179,7 +179,8 @@ def test_the_summary_is_the_hosts(place, rng):
 def test_a_large_summary_stays_on_the_gpu(place, rng, monkeypatch):
     monkeypatch.setattr("covey.rows.gpu.rows._FEWEST_HELD_VALUES", 1)
     monkeypatch.setattr("covey.algorithms.mixture.search._STARTS", 2)
-    monkeypatch.setattr("covey.algorithms.mixture.search._BRIEF_STEPS", 1)
+    for steps in ("_FIRST_STEPS", "_SPLIT_STEPS", "_STEPS"):
+        monkeypatch.setattr(f"covey.algorithms.mixture.search.{steps}", 1)
     X = rng.normal(size=(60, NARROW)) + np.repeat([0, 9, 20], 20)[:, None]
     there, here = (GaussianMixture(3, random_state=0).fit(values) for values in (place(X), X))
     assert_allclose(there.means_, here.means_, rtol=1e-9)

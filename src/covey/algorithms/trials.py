@@ -11,6 +11,7 @@ from covey._types import Array, Floats, Labels
 from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.mixture.model import CovarianceType, Mixture
 from covey.algorithms.mixture.summary import fewest_rows
+from covey.rows.checks import matrix_of
 from covey.rows.local import LocalRows
 
 # "round" is one spherical covariance for all components.
@@ -47,7 +48,7 @@ def try_kmeans(
     """For each set of points, with its k and a number of runs, the labels of the best run."""
     return _core.try_kmeans(
         [
-            (points, rng.random((runs, k, 2 + int(math.log(k)))), _SWEEPS)
+            (matrix_of(points), rng.random((runs, k, 2 + int(math.log(k)))), _SWEEPS)
             for points, k, runs in problems
         ]
     )

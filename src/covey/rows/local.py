@@ -1,7 +1,7 @@
 """Rows in this process's memory, passed over by the native kernels."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from covey import _core
 from covey._cached import cached_property
@@ -133,7 +133,7 @@ class LocalRows:
         self, gaussians: Gaussians, weights: Floats, about: Floats | None = None
     ) -> Moments:
         about = gaussians.means if about is None else about
-        return Moments(*_core.sum_moments(self.matrix, *gaussians, weights, about, self._hints))
+        return Moments(*_core.sum_moments(self.matrix, *gaussians, weights, about, self._memory))
 
     def log_densities(self, gaussians: Gaussians) -> Floats:
         out = np.empty(self.count)
@@ -193,9 +193,8 @@ class LocalRows:
         return np.array([total(self.log_densities(gaussians)), of_labels])
 
     @cached_property
-    def _hints(self) -> NDArray[np.uint16]:
-        """Each row's likeliest component in the last pass, by which the next orders its work."""
-        return np.zeros(self.count, np.uint16)
+    def _memory(self) -> _core.PassMemory:
+        return _core.PassMemory(self.count, self._spare_bytes / 2)
 
     @cached_property
     def inverse_ranges(self) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from covey import _core
 from covey._types import Floats
 from covey.algorithms.mixture.model import Mixture
+from covey.rows.local import LocalRows
 from covey.rows.protocols import Moments, Rows
 
 _FIRST_LEAP_LIMIT = 4.0
@@ -27,6 +28,14 @@ class State(NamedTuple):
     mixture: Mixture
     score: float
     moments: Moments
+
+
+class Trial(NamedTuple):
+    """Where some steps led: the mixture, its score, and how many rows each component rests on."""
+
+    mixture: Mixture
+    score: float
+    supports: Floats
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,33 @@ class EM:
     def plain_steps(self, state: State) -> Iterator[State]:
         while True:
             yield (state := self.step(state))
+
+    def trials(self, starts: list[Mixture], steps: int, least_gain: float) -> list[Trial]:
+        """Plain steps from starts of one kind: so many, or until one gains under `least_gain`."""
+        if not isinstance(self.rows, LocalRows):
+            return [self._trial(start, steps, least_gain) for start in starts]
+        kind, total = starts[0].kind, self.rows.total_weight
+        found = _core.take_steps(
+            self.rows.matrix,
+            [start.parameters for start in starts],
+            self.safeguards.floor,
+            self.safeguards.fewest_rows,
+            kind == "spherical",
+            steps,
+            least_gain * total,
+        )
+        return [
+            Trial(Mixture(kind, *parameters), log_likelihood / total, supports)
+            for parameters, log_likelihood, supports in found
+        ]
+
+    def _trial(self, start: Mixture, steps: int, least_gain: float) -> Trial:
+        state = self.expect(start)
+        for _ in range(steps):
+            last, state = state, self.step(state)
+            if state.score - last.score < least_gain:
+                break
+        return Trial(state.mixture, state.score, state.moments.supports)
 
     def climb(self, state: State, tol: float) -> Iterator[State]:
         """Ever likelier states, which end once the parameters have settled to within `tol`.

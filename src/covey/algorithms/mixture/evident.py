@@ -1,12 +1,13 @@
 """Recognises the two cases in which more searching cannot pay: plain groups, and none at all."""
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from covey import _core
 from covey._types import Array, Floats
 from covey.algorithms.mixture.model import Mixture, free_parameters, whiteners_of
-from covey.algorithms.mixture.regroup import longest_axis, merged
+from covey.algorithms.mixture.regroup import along_longest_axes, merged
 from covey.algorithms.mixture.summary import Summary
 
 # Two groups' deviations along the line between them, over its length. The halves of a Gaussian
@@ -25,48 +26,50 @@ def is_evident(summary: Summary, labels: Array, mixture: Mixture, rng: np.random
     if mixture.covariances.ndim == 3 and count < _FEWEST_ROWS_A_COLUMN * columns:
         return False
     whiteners = whiteners_of(mixture.pooled) if is_full else mixture.gaussians.whiteners
-    reaches = np.zeros((len(mixture.means),) * 2)
-    groups = []
+    sizes = np.bincount(labels, minlength=len(mixture.means))
+    if sizes.min() < 4:
+        return False
+    reaches, groups = np.zeros((len(sizes),) * 2), []
     for j, mean in enumerate(mixture.means):
-        if len(members := np.flatnonzero(labels == j)) < 4:
-            return False
-        shares = summary.weights[members] / summary.weights[members].sum()
-        offsets, whitener = summary.points[members] - mean, whiteners[j % len(whiteners)]
+        members = (labels == j).nonzero()[0]
+        shares = summary.weights[members] / (mixture.weights[j] * count)
+        offsets, whitener = (
+            summary.points.take(members, axis=0) - mean,
+            whiteners[j % len(whiteners)],
+        )
         white, lines = _whitened(offsets, whitener), _whitened(mixture.means - mean, whitener)
-        lines /= np.einsum("kd,kd->k", lines, lines)[:, None] + 1e-300
+        lines /= np.square(lines).sum(axis=1, keepdims=True) + 1e-300
         reaches[j] = np.sqrt(shares @ np.square(white @ lines.T))
         if not (reaches[j] + reaches[:, j]).max() < _APART:
             return False
         groups.append((shares, offsets, white))
-    varying = slice(None) if summary.deviations.all() else summary.deviations > 0
-    for shares, offsets, white in groups:
-        along = white @ longest_axis(white, shares, rng)
-        # Chance alone stretches a few rows in many columns so far.
-        by_chance = (1 + math.sqrt(columns / len(shares))) ** 2
-        if not is_full and shares @ np.square(along) > 1.5 * by_chance:
-            return False
-        if not _is_one_heap(np.column_stack([offsets[:, varying], along]), shares):
-            return False
-    return True
+    shares, offsets, white = map(np.concatenate, zip(*groups, strict=True))
+    grouped = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+    along = along_longest_axes(_core.Matrix(white, shares), grouped, mixture.means.shape, rng)
+    varying = summary.deviations > 0
+    views = np.vstack([offsets.T[varying] / summary.deviations[varying, None], along])
+    variances, thirds, fourths = _central_moments(views, shares, sizes)
+    # Chance alone stretches a few rows in many columns so far.
+    if not is_full and (variances[-1] > 1.5 * (1 + np.sqrt(columns / sizes)) ** 2).any():
+        return False
+    # Kurtosis less twice the squared skewness is 3 for a Gaussian, and at most 1 for two heaps far
+    # apart, whatever their sizes.
+    with np.errstate(all="ignore"):  # a flat group gives NaN
+        bimodality = (fourths - 2 * np.square(thirds) / variances) / np.square(variances)
+    return bool((bimodality > 2 - 3 / np.sqrt(sizes)).all())
 
 
 def _whitened(offsets: Floats, whitener: Floats) -> Floats:
     return offsets * whitener if whitener.ndim == 1 else offsets @ whitener.T
 
 
-def _is_one_heap(views: Floats, shares: Floats) -> bool:
-    """Whether rows look Gaussian in each centred column of `views`, which is overwritten.
-
-    Kurtosis less twice the squared skewness is 3 for a Gaussian, and at most 1 for two heaps far
-    apart, whatever their sizes.
-    """
-    squares = np.square(views)
-    if not (variances := shares @ squares).all():
-        return False
-    squares /= variances
-    skewness = shares @ np.multiply(views, squares, out=views) / np.sqrt(variances)
-    kurtosis = shares @ np.square(squares, out=squares)
-    return bool((kurtosis - 2 * np.square(skewness)).min() > 2 - 3 / math.sqrt(len(shares)))
+def _central_moments(views: Floats, shares: Floats, sizes: Array) -> Iterator[Floats]:
+    """The second to fourth moments, for each centred view of the rows and each run of them."""
+    powers = views * shares
+    for _ in range(3):
+        yield np.add.reduceat(
+            np.multiply(powers, views, out=powers), sizes.cumsum() - sizes, axis=1
+        )
 
 
 def is_one_cloud(mixture: Mixture, score: float, count: int) -> bool:

@@ -6,7 +6,6 @@ if spherical).
 """
 
 from dataclasses import dataclass
-from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -37,7 +36,7 @@ class Mixture:
     @property
     def is_proper(self) -> bool:
         """Whether all weights are positive, and all covariances positive definite."""
-        return bool(self.weights.min() > 0) and _core.whiteners(self.covariances)[1]
+        return bool(self.weights.min() > 0) and _core.whiteners(self.covariances, False)[1]
 
     @property
     def pooled(self) -> Floats:
@@ -73,21 +72,5 @@ def per_component(values: Floats, stack: Floats) -> Floats:
 
 
 def whiteners_of(covariances: Floats) -> Floats:
-    """The inverses of the covariances' Cholesky factors."""
-    whiteners, is_definite = _core.whiteners(covariances)
-    if is_definite or covariances.ndim == 2:
-        return whiteners
-    return np.concatenate([_nudged_whitener(covariance) for covariance in covariances])
-
-
-def _nudged_whitener(covariance: Floats) -> Floats:
-    """The whitener of a matrix that may be singular, or just short of positive definite."""
-    sizes = np.abs(covariance.diagonal())
-    nudge = np.diag(np.where(sizes > 0, sizes, max(1e-16 * sizes.max(), 1e-200)))
-    # Where rounding is all that is left, the numbers beside the diagonal can dwarf those on it.
-    dominant = nudge + np.diag(2 * np.abs(covariance).sum(axis=1))
-    for added in chain((share * nudge for share in (0, *np.logspace(-14, 4, 10))), [dominant]):
-        whiteners, is_definite = _core.whiteners((covariance + added)[None])
-        if is_definite:
-            return whiteners
-    raise ValueError("a covariance is not finite: the data spans more than float64 can square")
+    """The inverses of the covariances' Cholesky factors. Singular ones are nudged first."""
+    return _core.whiteners(covariances, True)[0]

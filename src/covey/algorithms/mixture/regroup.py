@@ -1,44 +1,46 @@
 """Escapes a local optimum: split components, let EM sort them out, and merge the cheapest again."""
 
-import math
-
 import numpy as np
 
+from covey import _core
 from covey._types import Array, Floats
-from covey.algorithms.mixture.model import Mixture, per_component
+from covey.algorithms.mixture.model import Mixture
 from covey.algorithms.mixture.summary import Summary
 from covey.rows.homes import on_host
 
 _MOST_SPLITS = 12
-_VALUES_AT_ONCE = 2**15
 
 
-def longest_axis(offsets: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
-    """Roughly the unit direction in which centred rows spread most."""
-    axis: Floats = rng.standard_normal(offsets.shape[1:])
-    for _ in range(3):
-        axis = (weights * (offsets @ axis)) @ offsets
-        axis /= math.hypot(*axis.tolist()) or 1
-    return axis
+def along_longest_axes(
+    matrix: _core.Matrix, labels: Array, shape: tuple[int, ...], rng: np.random.Generator
+) -> Floats:
+    """Each row's offset from its cluster's mean, roughly in the direction of most spread.
+
+    `shape` is that of the means.
+    """
+    return _core.project_on_longest_axes(matrix, labels, rng.standard_normal(shape))
 
 
 def split_labels(summary: Summary, mixture: Mixture, rng: np.random.Generator) -> Array:
     """The mixture's partition, with clusters cut in two across their longest axis."""
     labels = on_host(summary.rows.likeliest(mixture.gaussians)[0])
-    components = new = len(mixture.weights)
+    along = along_longest_axes(summary.standard_matrix, labels, mixture.means.shape, rng)
+    components = len(mixture.weights)
     # Every cluster may be chosen, but heavy ones more often.
-    keys = mixture.weights / rng.exponential(size=components)
-    for j in np.argsort(-keys)[:_MOST_SPLITS]:
-        members = np.flatnonzero(labels == j)
-        if len(members) < 4:
-            continue
-        weights, points = summary.weights[members], summary.standardised[members]
-        offsets = points - weights @ points / weights.sum()
-        side = offsets @ longest_axis(offsets, weights, rng) > 0
-        if side.any() and not side.all():
-            labels[members[side]] = new
-            new += 1
-    return labels
+    chosen = (-mixture.weights / rng.exponential(size=components)).argsort()[:_MOST_SPLITS]
+    chosen = chosen[np.bincount(labels, minlength=components)[chosen] >= 4]
+    halves = np.arange(components, dtype=np.int32)
+    halves[chosen] = np.arange(components, components + len(chosen))
+    return np.where(along > 0, halves[labels], labels)
+
+
+def widened(mixture: Mixture, most: float, rng: np.random.Generator) -> Mixture:
+    """The mixture with its covariances up to `most` times as large.
+
+    A component has been fitted to its own rows, and so holds on to them. This lets them move.
+    """
+    factor = most ** rng.random()
+    return Mixture(mixture.kind, mixture.weights, mixture.means, factor * mixture.covariances)
 
 
 def merged(mixture: Mixture) -> Mixture:
@@ -54,46 +56,11 @@ def merged(mixture: Mixture) -> Mixture:
 
 def merged_down(mixture: Mixture, components: int) -> Mixture:
     """Merges pairs, each time the one whose merging loses least likelihood."""
-    tied = mixture.kind == "tied"
-    weights, means = np.maximum(mixture.weights, 1e-300), mixture.means.copy()
-    covariances = mixture.covariances.repeat(len(weights) if tied else 1, axis=0)
-    alive = list(range(len(weights)))
-
-    def joined(a: int | Array, others: Array) -> tuple[Floats, Floats, Floats]:
-        totals = weights[a] + weights[others]
-        shares, offsets = weights[others] / totals, means[others] - means[a]
-        between = offsets[:, :, None] * offsets[:, None] if covariances.ndim == 3 else offsets**2
-        if mixture.kind == "spherical":
-            between[:] = between.mean(axis=1, keepdims=True)
-        share = per_component(shares, covariances)
-        spread = (1 - share) * (covariances[a] + share * between) + share * covariances[others]
-        return totals, means[a] + shares[:, None] * offsets, spread
-
-    def entropies(weights: Floats, spreads: Floats) -> Floats:
-        if spreads.ndim == 3:
-            volumes = np.linalg.slogdet(spreads)[1]
-        else:
-            volumes = np.log(np.maximum(spreads, 1e-300)).sum(axis=1)
-        return weights * np.maximum(volumes, -1e6) / 2  # finite even if singular
-
-    own = entropies(weights, covariances)
-    costs = np.full((len(weights), len(weights)), np.inf)
-
-    def price(a: int | Array, others: Array) -> None:
-        totals, _, spreads = joined(a, others)
-        costs[a, others] = costs[others, a] = entropies(totals, spreads) - own[a] - own[others]
-
-    pairs = np.array(np.nonzero(np.tri(len(weights), k=-1)))
-    at_once = max(_VALUES_AT_ONCE // covariances[0].size, 1)
-    for first in range(0, pairs.shape[1], at_once):
-        price(*pairs[:, first : first + at_once])
-    while len(alive) > components:
-        a, b = divmod(int(costs.argmin()), len(costs))
-        own[a] += own[b] + costs[a, b]
-        costs[b] = costs[:, b] = np.inf
-        (weights[a],), (means[a],), (covariances[a],) = joined(a, np.array([b]))
-        alive.remove(b)
-        if len(alive) > components:
-            price(a, np.array([other for other in alive if other != a]))
-    left = Mixture(mixture.kind, weights[alive], means[alive], covariances[alive])
-    return Mixture(left.kind, left.weights, left.means, left.pooled) if tied else left
+    is_tied = mixture.kind == "tied"
+    covariances = mixture.covariances.repeat(len(mixture.weights) if is_tied else 1, axis=0)
+    weights, means, covariances = _core.merge_down(
+        (mixture.weights, mixture.means, covariances), components, mixture.kind == "spherical"
+    )
+    kept = weights.nonzero()[0]
+    left = Mixture(mixture.kind, weights[kept], means[kept], covariances[kept])
+    return Mixture(left.kind, left.weights, left.means, left.pooled) if is_tied else left

@@ -1,39 +1,34 @@
 """Looks for the start that leads EM to the best optimum.
 
-Starts of several kinds run briefly on a small summary of the rows, until one is plainly right or
-two agree. The best few are regrouped while that pays. A mixture overfits the summary it was made
-on, so a larger one does the judging.
+Unless k-means is plainly right, starts of several kinds run side by side on a small summary of the
+rows. The best few are regrouped while that pays. A mixture overfits the summary it was made on, so
+a larger one does the judging.
 """
 
-import math
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from covey._types import Array
-from covey.algorithms.mixture.em import EM, Safeguards
+from covey.algorithms.mixture.em import EM, Safeguards, Trial
 from covey.algorithms.mixture.evident import is_evident, is_one_cloud
 from covey.algorithms.mixture.model import CovarianceType, Mixture
-from covey.algorithms.mixture.regroup import merged_down, split_labels
-from covey.algorithms.mixture.starts import refined_kmeans, rough_kmeans, varied_starts
+from covey.algorithms.mixture.regroup import merged_down, split_labels, widened
+from covey.algorithms.mixture.starts import round_groups, scattered_starts, varied_partitions
 from covey.algorithms.mixture.summary import Summary
 from covey.rows.homes import on_host
 
-_STARTS = 8
-_FEWEST_STARTS = 2
+_STARTS = 12
 _START_BUDGET = 2e10  # multiplications in one pass over the summary, times starts
-_UNLIKE_STARTS = 3  # the first two agree too easily to be trusted
-_FEW_COMPONENTS = 4  # of which k-means++ hardly ever misses one
-_FINALISTS = 4
-_REGROUPINGS = 16  # of all finalists together
-_BRIEF_STEPS = 12
-_SPLIT_STEPS = 9
-_JUDGING_STEPS = 2
+_FINALISTS, _FINALISTS_OF_SAMPLE = 4, 8
+_ROUNDS = 4  # of regrouping
+_FIRST_STEPS, _SPLIT_STEPS, _JUDGING_STEPS = 6, 8, 2
+_STEPS, _STEPS_ON_SAMPLE = 20, 10  # more on a sample would only fit its noise
+_SPLIT_WIDENING, _MERGED_WIDENING = 8, 3
 _SURE = 0.99  # the mean probability of the rows' labels, under which groups cannot be apart
 # In log-likelihood per row.
-_SAME, _ALIKE, _WORTHWHILE = 1e-4, 1e-3, 2e-3
+_SAME, _SLIGHT, _WORTHWHILE, _OUT_OF_REACH = 1e-4, 3e-4, 2e-3, 0.02
 
 
 class Candidate(NamedTuple):
@@ -53,107 +48,114 @@ class Search:
     ) -> None:
         self._summary, self._components, self._kind = summary, components, kind
         self._safeguards, self._rng = safeguards, rng
-        # More steps on a sample would only fit its noise.
-        self._steps = 2 * _BRIEF_STEPS if summary.is_complete else _BRIEF_STEPS
+        self._em = EM(summary.rows, safeguards)
 
     def best_start(self, judge: Callable[[], Summary]) -> Mixture:
         """`judge` makes the larger summary, which is needed only if there is a choice."""
-        summary, rng = self._summary, self._rng
-        runs = []
-        # A second run is cheaper than refining the first, and k-means++ seldom misses twice.
-        for _ in range(1 if self._components <= _FEW_COMPONENTS else 2):
-            runs.append(run := rough_kmeans(summary.standard_rows, self._components, rng))
-            if is_evident(summary, run.labels, mixture := self._mixture_of(run.labels), rng):
-                return mixture
-        centres = runs[-1 if runs[-1].inertia < 0.999 * runs[0].inertia else 0].centres
-        round_groups = refined_kmeans(summary.standard_rows, centres, rng).labels
-        finalists = _best(self._explored(round_groups), _FINALISTS)
-        if len(finalists) > 1:
-            steps = 2 * self._steps if summary.is_complete else _JUDGING_STEPS
-            judged = (self._climbed(judge(), one.mixture, steps, _SAME) for one in finalists)
-            finalists = _best(judged, 1)
-        return finalists[0].mixture
+        summary, starts = self._summary, []
+        for labels in round_groups(summary, self._components, self._kind, self._rng):
+            starts.append(self._mixture_of(labels))
+            if is_evident(summary, labels, starts[-1], self._rng):
+                return starts[-1]
+        count, columns = summary.points.shape
+        work = count * self._components * columns * (columns if self._kind == "full" else 1)
+        affordable = min(max(int(_START_BUDGET // work), 3), _STARTS)
+        starts += self._other_starts(affordable - len(starts))
+        finalists = _FINALISTS if summary.is_complete else _FINALISTS_OF_SAMPLE
+        finalists = finalists if affordable == _STARTS else affordable // 3
+        first = _best(summary, self._em.trials(starts, _FIRST_STEPS, _SLIGHT), finalists)
+        found = _best(summary, self._advanced(one.mixture for one in first), finalists)
+        if len(found) == 1 or self._is_plain(found[0]):
+            return found[0].mixture
+        if not summary.is_complete:
+            found = _best(judge(), self._judged(found, judge()), finalists)
+        if affordable == _STARTS:
+            found = self._improved(found, judge())
+        rivals = [one.mixture for one in found if one.merit > found[0].merit - _OUT_OF_REACH]
+        if len(rivals) == 1 or not summary.is_complete:
+            return rivals[0]
+        return _best(summary, self._em.trials(rivals, 2 * _STEPS, _SLIGHT / 10), 1)[0].mixture
 
     def best_of(self, partitions: Iterable[Array]) -> Mixture:
         """The mixture that does best after a few steps from each partition."""
-        *_, ranking = self._rankings(partitions)
-        return ranking[0].mixture
+        return _best(self._summary, self._advanced(map(self._mixture_of, partitions)), 1)[0].mixture
 
-    def _rankings(self, partitions: Iterable[Array]) -> Iterator[list[Candidate]]:
-        """The candidates so far, best first, after each partition has had its steps."""
-        found: list[Candidate] = []
-        for labels in partitions:
-            rival = found[0].score if found else -math.inf
-            new = self._climbed(self._summary, self._mixture_of(labels), self._steps, rival=rival)
-            place = sum(other.merit > new.merit - _SAME for other in found)
-            found.insert(place, new)
-            yield found
+    def _other_starts(self, count: int) -> list[Mixture]:
+        summary, components, rng = self._summary, self._components, self._rng
+        scattered = count * 2 // 5 if summary.is_complete else count // 5
+        partitions = varied_partitions(summary, components, self._kind, count - scattered, rng)
+        whole = summary.mixture_of(
+            np.zeros(len(summary.points), np.int32), 1, self._kind, self._safeguards.floor
+        )
+        return [
+            *map(self._mixture_of, partitions),
+            *scattered_starts(summary, whole, components, scattered, rng),
+        ]
 
-    def _explored(self, round_groups: Array) -> list[Candidate]:
-        count, columns = self._summary.points.shape
-        work = count * self._components * columns * (columns if self._kind == "full" else 1)
-        starts = int(min(max(_START_BUDGET // work, _FEWEST_STARTS), _STARTS))
-        partitions = varied_starts(self._summary, round_groups, self._components, self._rng)
-        leader = None
-        for found in self._rankings(islice(partitions, starts)):
-            if found[0] is not leader and self._is_evident((leader := found[0]).mixture):
-                return found[:1]
-            if len(found) < _UNLIKE_STARTS:
-                continue
-            is_unanimous = found[0].merit - found[-1].merit < _ALIKE
-            if is_unanimous or all(is_one_cloud(one.mixture, one.score, count) for one in found):
-                return found[:1]
-            if found[0].merit - found[1].merit < _ALIKE:
-                found = found[:1]
-                break
-        return found if starts < _STARTS else self._improved(_best(found, _FINALISTS))
-
-    def _is_evident(self, mixture: Mixture) -> bool:
+    def _is_plain(self, leader: Candidate) -> bool:
+        """Whether it shows no groups, or groups that are evident."""
+        _, score, mixture = leader
+        if is_one_cloud(mixture, score, len(self._summary.points)):
+            return True
         labels, probabilities = map(on_host, self._summary.rows.likeliest(mixture.gaussians))
         if probabilities.mean() < _SURE:
             return False
         return is_evident(self._summary, labels, self._mixture_of(labels), self._rng)
 
-    def _improved(self, waiting: list[Candidate]) -> list[Candidate]:
-        """Regroups the first while that pays, then the next, until two end alike."""
+    def _improved(self, found: list[Candidate], judge: Summary) -> list[Candidate]:
+        """Regroups each finalist while that pays: the children of the best alone are too alike."""
         done: list[Candidate] = []
-        for _ in range(_REGROUPINGS):
-            last = waiting[0]
-            waiting[0] = found = _best([last, self._regrouped(last.mixture)], 1)[0]
-            if any(abs(found.merit - other.merit) < _ALIKE for other in done):
-                return [*done, found]
-            if found.merit < last.merit + _WORTHWHILE:
-                done.append(waiting.pop(0))
-            if not waiting:
+        for _ in range(_ROUNDS):
+            trials = self._regrouped(found)
+            if judge is not self._summary:
+                trials = self._judged(trials, judge)
+            parents, found = found, []
+            for parent, trial in zip(parents, trials, strict=True):
+                (best,) = _best(judge, [trial], 1, [parent])
+                if _is_new(best.score, done + found):
+                    (found if best.merit > parent.merit + _WORTHWHILE else done).append(best)
+            if not found:
                 break
-        return done + waiting
+        return sorted(done + found, key=lambda one: -one.merit)
 
-    def _regrouped(self, mixture: Mixture) -> Candidate:
-        labels = split_labels(self._summary, mixture, self._rng)
-        split = self._climbed(self._summary, self._mixture_of(labels), _SPLIT_STEPS).mixture
-        return self._climbed(self._summary, merged_down(split, self._components), self._steps)
+    def _regrouped(self, parents: list[Candidate]) -> list[Trial]:
+        summary, rng = self._summary, self._rng
+        splits = [
+            widened(self._mixture_of(split_labels(summary, one.mixture, rng)), _SPLIT_WIDENING, rng)
+            for one in parents
+        ]
+        return self._advanced(
+            widened(merged_down(trial.mixture, self._components), _MERGED_WIDENING, rng)
+            for trial in self._em.trials(splits, _SPLIT_STEPS, _SLIGHT)
+        )
+
+    def _judged(self, found: list[Candidate] | list[Trial], judge: Summary) -> list[Trial]:
+        mixtures = [one.mixture for one in found]
+        return EM(judge.rows, self._safeguards).trials(mixtures, _JUDGING_STEPS, _SLIGHT)
+
+    def _advanced(self, mixtures: Iterable[Mixture]) -> list[Trial]:
+        steps = _STEPS if self._summary.is_complete else _STEPS_ON_SAMPLE
+        return self._em.trials(list(mixtures), steps, _SLIGHT)
 
     def _mixture_of(self, labels: Array) -> Mixture:
         count = max(int(labels.max()) + 1, self._components)
         return self._summary.mixture_of(labels, count, self._kind, self._safeguards.floor)
 
-    def _climbed(
-        self,
-        summary: Summary,
-        mixture: Mixture,
-        steps: int,
-        least_gain: float = _ALIKE,
-        rival: float = -math.inf,
-    ) -> Candidate:
-        state = EM(summary.rows, self._safeguards).climb_briefly(mixture, steps, least_gain, rival)
-        merit = summary.merit(state.mixture, state.moments.supports)
-        return Candidate(merit, state.score, state.mixture)
 
-
-def _best(candidates: Iterable[Candidate], count: int) -> list[Candidate]:
+def _best(
+    summary: Summary, trials: list[Trial], count: int, known: Iterable[Candidate] = ()
+) -> list[Candidate]:
     """Those with most merit. Of near equals the first stays, so that rounding does not choose."""
-    kept: list[Candidate] = []
-    for candidate in candidates:
-        if all(abs(candidate.merit - other.merit) > _SAME for other in kept):
-            kept = sorted([*kept, candidate], key=lambda entry: -entry.merit)[:count]
+    kept = list(known)
+    for mixture, score, supports in sorted(trials, key=lambda trial: -trial.score // _SAME):
+        # Merit takes a pass, and is seldom above the score.
+        if len(kept) == count and score < kept[-1].merit:
+            break
+        if _is_new(score, kept):
+            kept.append(Candidate(summary.merit(mixture, supports), score, mixture))
+            kept = sorted(kept, key=lambda one: -one.merit)[:count]
     return kept
+
+
+def _is_new(score: float, others: list[Candidate]) -> bool:
+    return all(abs(score - other.score) > _SAME for other in others)

@@ -1,23 +1,24 @@
-"""Partitions to start EM from. None depends on the columns' units."""
+"""Where to start EM. Only a spherical mixture's starts depend on the columns' units."""
 
 import math
 import sys
-from collections.abc import Iterator
-from itertools import cycle
+from collections.abc import Iterable
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
+from covey import _core
 from covey._types import Array, Floats
-from covey.algorithms.kmeans import KMeansFit, fit_kmeans
-from covey.algorithms.mixture.model import Mixture
+from covey.algorithms.kmeans import fit_kmeans
+from covey.algorithms.mixture.model import CovarianceType, Mixture
 from covey.algorithms.mixture.summary import Summary, partition_mixture
 from covey.algorithms.seeding import greedy_plus_plus, random_rows
 from covey.rows.homes import namespace_of, on_host
-from covey.rows.local import LocalRows
 
-_KMEANS_STEPS = 60
-_ROUGH_TOL = 3e-3
+_FEW_COMPONENTS = 12  # of which k-means++ seldom misses one
+_CUT_BUDGET = 64  # parts times columns, where cuts would take longer than the rest of a small fit
+_SCATTERED_SHARE = 0.3
 _MOST_DIRECTIONS = 64
 
 
@@ -32,36 +33,75 @@ def named_start(name: str, summary: Summary, components: int, rng: np.random.Gen
     return rows.nearest(seeding(rows, components, rng))
 
 
-def rough_kmeans(rows: LocalRows, components: int, rng: np.random.Generator) -> KMeansFit:
-    return fit_kmeans(rows, components, rng, refine=False, max_iter=_KMEANS_STEPS, tol=_ROUGH_TOL)
+def round_groups(
+    summary: Summary, components: int, kind: CovarianceType, rng: np.random.Generator
+) -> list[Array]:
+    """One or two partitions by k-means. Spherical components are round in the columns' units."""
+    spaces = [summary.standard_matrix, _own_space(summary, kind)]
+    if components <= _FEW_COMPONENTS:
+        return _kmeans(spaces, components, rng)
+    swapped = fit_kmeans(summary.standard_rows, components, rng, max_iter=60, tol=3e-3).labels
+    return [swapped, *_kmeans(spaces[1:] if kind == "spherical" else [], components, rng)]
 
 
-def refined_kmeans(rows: LocalRows, centres: Floats, rng: np.random.Generator) -> KMeansFit:
-    return fit_kmeans(
-        rows, len(centres), rng, start=lambda: centres, max_iter=_KMEANS_STEPS, tol=_ROUGH_TOL
-    )
-
-
-def varied_starts(
-    summary: Summary, round_groups: Array, components: int, rng: np.random.Generator
-) -> Iterator[Array]:
-    """An endless series of partitions of different kinds, from that of k-means on."""
+def varied_partitions(
+    summary: Summary, components: int, kind: CovarianceType, count: int, rng: np.random.Generator
+) -> list[Array]:
+    """So many partitions: by straight cuts, and by a few steps of k-means from careless seeds."""
     standard, weights = summary.standardised, summary.weights
+    if kind in ("diag", "spherical"):
+        return _kmeans(
+            [_own_space(summary, kind)] * count, components, rng, is_careless=summary.is_complete
+        )
 
-    def sphered_kmeans(labels: Array) -> Array:
+    def space(labels: Array) -> _core.Matrix:
         # Groups that lie side by side look round once their own shape is divided out.
-        rows = LocalRows(sphered(standard, weights, labels), weights)
-        return fit_kmeans(rows, components, rng, max_iter=_KMEANS_STEPS, tol=_ROUGH_TOL).labels
+        return _core.Matrix(sphered(standard, weights, labels), weights)
 
-    yield round_groups
-    cuts = divided(summary.sent(standard), summary.sent(weights), components, _cut_rows(summary))
-    yield cuts
-    yield sphered_kmeans(cuts)
-    whitened = LocalRows(sphered(standard, weights, np.zeros(len(weights), int)), weights)
-    yield rough_kmeans(whitened, components, rng).labels
-    yield sphered_kmeans(round_groups)
-    for rows in cycle([summary.standard_rows, whitened]):
-        yield rough_kmeans(rows, components, rng).labels
+    affordable = max(_CUT_BUDGET // standard.shape[1], 2) if summary.is_complete else components
+    parts = min(components, affordable)
+    cuts = divided(summary.sent(standard), summary.sent(weights), parts, _cut_rows(summary))
+    found = [cuts] if parts == components else []
+    if count > len(found):
+        found += _kmeans([space(cuts)], components, rng)
+    if count > len(found):
+        spaces = cycle([space(np.zeros(len(weights), np.int32)), summary.standard_matrix])
+        found += _kmeans(
+            islice(spaces, count - len(found)), components, rng, is_careless=summary.is_complete
+        )
+    return found
+
+
+def scattered_starts(
+    summary: Summary, whole: Mixture, components: int, count: int, rng: np.random.Generator
+) -> list[Mixture]:
+    """Mixtures of smaller copies of the one Gaussian that fits all rows, put on random rows."""
+    weights = np.full(components, 1 / components)
+    covariances = _SCATTERED_SHARE * whole.covariances.repeat(
+        1 if whole.kind == "tied" else components, axis=0
+    )
+    # One row from each stretch of equal weight, so that they seldom coincide.
+    running = summary.weights.cumsum()
+    draws = (np.arange(components) + rng.random((count, components))) * (running[-1] / components)
+    means = summary.points[running[:-1].searchsorted(draws)]
+    return [Mixture(whole.kind, weights, own, covariances) for own in means]
+
+
+def _own_space(summary: Summary, kind: CovarianceType) -> _core.Matrix:
+    return summary.matrix if kind == "spherical" else summary.standard_matrix
+
+
+def _kmeans(
+    spaces: Iterable[_core.Matrix],
+    components: int,
+    rng: np.random.Generator,
+    is_careless: bool = False,
+) -> list[Array]:
+    """One run in each space. Careful runs would nearly all end alike."""
+    tries, sweeps = (1, 2) if is_careless else (2 + int(math.log(components)), 8)
+    return _core.try_kmeans(
+        [(space, rng.random((1, components, tries)), sweeps) for space in spaces]
+    )
 
 
 def with_one_more(summary: Summary, mixture: Mixture) -> Array:
@@ -91,7 +131,9 @@ def sphered(points: Floats, weights: Floats, labels: Array) -> Floats:
         return points
     points = points[:, varying]  # a constant column would fill with rounding errors
     no_floor = np.zeros(points.shape[1])
-    within = partition_mixture(points, weights, labels, labels.max() + 1, "tied", no_floor)
+    within = partition_mixture(
+        _core.Matrix(points, weights), labels, labels.max() + 1, "tied", no_floor
+    )
     variances, axes = np.linalg.eigh(within.covariances[0])
     deviations = np.sqrt(np.maximum(variances, 1e-4 * variances[-1]) + 1e-300)
     return points @ ((axes / deviations) @ axes.T)
@@ -122,22 +164,15 @@ def best_cut(points: Any, weights: Any, most_rows: int = sys.maxsize) -> tuple[f
     if len(points) < 2:
         return -np.inf, np.zeros(len(points), bool)
     step = math.ceil(len(points) / most_rows)
-    xp, shares = namespace_of(points), weights[::step] / weights[::step].sum()
+    shares = weights[::step] / weights[::step].sum()
     offsets = points[::step] - (mean := shares @ points[::step])
     if not len(directions := _directions(offsets, shares)):
         return -np.inf, np.zeros(len(points), bool)
     views = directions @ offsets.T
-    order = views.argsort(axis=1)
-    positions, masses = xp.take_along_axis(views, order, axis=1), shares[order]
-    left = masses.cumsum(axis=1)[:, :-1].clip(1e-12, 1 - 1e-12)
-    explained = xp.square((masses * positions).cumsum(axis=1)[:, :-1]) / (left * (1 - left))
-    entropy = -left * xp.log(left) - (1 - left) * xp.log1p(-left)
-    # One row's worth of spread stays unexplained, or any two rows would split perfectly.
-    unexplained = (1 - explained).clip(min=0) + 1 / len(offsets)
-    gains = xp.where(xp.diff(positions) > 1e-9, -xp.log(unexplained) / 2 - entropy / 2, -np.inf)
-    view, place = divmod(int(gains.argmax()), gains.shape[1])
-    side = (points - mean) @ directions[view] > positions[view, place : place + 2].mean()
-    return float(weights.sum() * gains[view, place]), on_host(side)
+    gain, view, position = _core.best_threshold(
+        *map(on_host, (views, views.argsort(axis=1), shares))
+    )
+    return float(weights.sum()) * gain, on_host((points - mean) @ directions[view] > position)
 
 
 def _directions(offsets: Any, shares: Any) -> Any:

@@ -30,6 +30,7 @@ class Summary:
         # One row weighs 1 on average, so that priors can be given in rows.
         self.weights = weights / weights.mean()
         self.rows = rows.holding(self.points, self.weights)
+        self.matrix = _core.Matrix(self.points, self.weights)
         self._sorted = self.points.T.copy()
         self._sorted.sort()
         # Not the mean, which one huge value would drag so far that the rest round to one number.
@@ -45,6 +46,10 @@ class Summary:
     @cached_property
     def standardised(self) -> Floats:
         return (self.points - self.middle) / np.where(self.deviations > 0, self.deviations, 1)
+
+    @cached_property
+    def standard_matrix(self) -> _core.Matrix:
+        return _core.Matrix(self.standardised, self.weights)
 
     @cached_property
     def standard_rows(self) -> LocalRows:
@@ -99,7 +104,7 @@ class Summary:
     def mixture_of(
         self, labels: Array, components: int, kind: CovarianceType, floor: Floats
     ) -> Mixture:
-        return partition_mixture(self.points, self.weights, labels, components, kind, floor)
+        return partition_mixture(self.matrix, labels, components, kind, floor)
 
     def merit(self, mixture: Mixture, supports: Floats) -> float:
         """The likelihood once no component is thinner than its rows can show.
@@ -123,27 +128,9 @@ def fewest_rows(kind: CovarianceType, columns: int) -> float:
 
 
 def partition_mixture(
-    points: Floats,
-    row_weights: Floats,
-    labels: Array,
-    components: int,
-    kind: CovarianceType,
-    floor: Floats,
+    matrix: _core.Matrix, labels: Array, components: int, kind: CovarianceType, floor: Floats
 ) -> Mixture:
     """The mixture of a partition. Small clusters borrow from the others' covariance."""
-    members = np.zeros(components, int)
-    members[labels] = np.arange(len(labels))
-    about, is_diagonal = points[members], kind in ("diag", "spherical")
-    matrix = _core.Matrix(points, row_weights)
-    _, totals, counts, firsts, seconds = _core.sum_clusters(matrix, labels, about, is_diagonal)
-    weights, means, covariances, _ = _core.maximise(
-        totals, counts, firsts, seconds, about, seconds, floor, 0, kind == "spherical"
-    )
-    mixture = Mixture(kind, weights, means, covariances)
-    if kind == "tied":
-        return Mixture(kind, weights, means, mixture.pooled)
-    if (few := counts < fewest_rows(kind, points.shape[1])).any():
-        borrowed = np.maximum(totals[few], 1)
-        shares = per_component(borrowed / (totals[few] + borrowed), covariances)
-        covariances[few] += shares * (mixture.pooled - covariances[few])
-    return mixture
+    form = kind in ("diag", "spherical"), kind == "tied", kind == "spherical"
+    few = fewest_rows(kind, len(floor))
+    return Mixture(kind, *_core.partition_mixture(matrix, labels, components, *form, floor, few))
