@@ -9,7 +9,7 @@ namespace covey {
 namespace {
 
 constexpr Index kMappedBytes = 4 << 20;
-constexpr std::align_val_t kAlignment{64};
+constexpr Index kAlignment = 64;
 
 // Fresh pages cost more than most passes over them, so each thread keeps its last few blocks.
 #if defined(COVEY_SANITIZED)
@@ -30,11 +30,19 @@ Index rounded(Index bytes) {
   return round_up(bytes, Index(std::bit_floor(std::size_t(bytes))) / 8);
 }
 
+// The allocator's own aligned blocks miss its quick path, which shows in a small fit.
+void* aligned_block(Index bytes) {
+  char* const start = static_cast<char*>(::operator new(bytes + kAlignment));
+  void* const memory = start + (kAlignment - reinterpret_cast<std::uintptr_t>(start) % kAlignment);
+  static_cast<void**>(memory)[-1] = start;
+  return memory;
+}
+
 void give_back(Block block) {
   if (block.bytes >= kMappedBytes) {
     munmap(block.memory, block.bytes);
   } else {
-    ::operator delete(block.memory, kAlignment);
+    ::operator delete(static_cast<void**>(block.memory)[-1]);
   }
 }
 
@@ -67,7 +75,7 @@ void* acquire(Index bytes) {
   for (Index at = bytes < kLeastKept ? 0 : shelf.count; at-- > 0;) {
     if (shelf.blocks[at].bytes == bytes) return shelf.take(at).memory;
   }
-  if (bytes < kMappedBytes) return ::operator new(bytes, kAlignment);
+  if (bytes < kMappedBytes) return aligned_block(bytes);
   // Mapped directly so that freeing returns the memory, and faults come a huge page at a time.
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();

@@ -42,14 +42,16 @@ std::vector<Slot> doubled(const std::vector<Slot>& slots) {
 
 void hash_rows(const Matrix& matrix, RowId* hashes) {
   parallel_blocks(matrix.rows, 4.0 * matrix.columns + 4, [&](Index begin, Index end) {
-    Buffer<double> x(matrix.columns);
-    with_width(matrix.columns, [&](auto width) {
+    matrix.with_rows([&](auto width, auto row_at) {
       for (Index row = begin; row < end; ++row) {
-        matrix.read(row, x.data(), width);
+        const auto* const x = row_at(row);
         std::uint64_t hash = 0;
+        // A sum, so that the columns need not wait for one another.
         for (Index c = 0; c < width; ++c) {
-          hash ^= std::bit_cast<std::uint64_t>(x[c] + 0.0);  // the addition makes -0 into 0
-          hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+          // The addition makes -0 into 0.
+          std::uint64_t bits = std::bit_cast<std::uint64_t>(x[c] + 0.0) + c * 0x2545f4914f6cdd1dull;
+          bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15;
+          hash += bits ^ bits >> 32;
         }
         hashes[row] = RowId(((hash ^ hash >> 29) * 0xbf58476d1ce4e5b9) >> 32);
       }

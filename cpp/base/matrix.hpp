@@ -1,6 +1,7 @@
 // A view of the caller's rows, in whatever type and order they are stored.
 #pragma once
 
+#include "base/buffer.hpp"
 #include "base/convert.hpp"
 
 namespace covey {
@@ -78,6 +79,26 @@ struct Matrix {
   }
 
   void read(Index row, double* out) const { read(row, out, columns); }
+
+  // Calls body(width, row_at). row_at(row) points to floats or doubles, valid until its next call.
+  template <class Body>
+  COVEY_INLINE void with_rows(Body body) const {
+    Buffer<double> scratch(is_plain() ? 0 : columns);
+    with_width(columns, [&](auto width) COVEY_INLINE_LAMBDA {
+      auto in_place = [&](auto* values) COVEY_INLINE_LAMBDA {
+        body(width, [values, step = row_step](Index row) { return values + row * step; });
+      };
+      if (scratch) {
+        body(width, [this, width, x = scratch.data()](Index row) COVEY_INLINE_LAMBDA {
+          return read(row, x, width), x;
+        });
+      } else if (type == Type::kFloat32) {
+        in_place(static_cast<const float*>(data));
+      } else {
+        in_place(static_cast<const double*>(data));
+      }
+    });
+  }
 
   COVEY_INLINE void prefetch(Index row, Index first, Index count) const {
     const char* from = static_cast<const char*>(address(row, first));

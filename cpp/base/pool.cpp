@@ -8,16 +8,17 @@
 #include <ctime>
 #include <exception>
 #include <mutex>
+#include <span>
 #include <system_error>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace covey {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr double kSerialCycles = 6e4;
 // Longer than Python takes between two passes, so that workers stay awake through a fit.
 constexpr auto kSpinTime = std::chrono::microseconds(300);
 constexpr auto kInterruptInterval = std::chrono::milliseconds(50);
@@ -27,11 +28,17 @@ void (*interrupt_check)() = nullptr;
 
 struct Cancelled {};
 
+// One thread starts here, and the others help when they have done their own. Each then meets the
+// same rows in pass after pass, which its cache still holds.
+struct alignas(64) Range {
+  std::atomic<Index> next;
+  Index end;
+};
+
 struct Job {
-  Index count;
   void (*run)(void*, Index);
   void* context;
-  std::atomic<Index> next{0};
+  std::span<Range> ranges{};
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
 
@@ -44,7 +51,8 @@ struct Job {
     }
   }
 
-  void work();
+  void divide(Index count, std::span<Range> among);
+  void work(std::size_t thread);
 };
 
 thread_local Job* current_job = nullptr;
@@ -52,13 +60,25 @@ thread_local bool is_worker = false, is_alone = false, is_tallying = false;
 thread_local std::map<Index, double> tally;
 thread_local Clock::time_point next_interrupt_check;
 
-void Job::work() {
+void Job::divide(Index count, std::span<Range> among) {
+  ranges = among;
+  for (Index r = 0, parts = ranges.size(); r < parts; ++r) {
+    ranges[r].next.store(count * r / parts, std::memory_order_relaxed);
+    ranges[r].end = count * (r + 1) / parts;
+  }
+}
+
+void Job::work(std::size_t thread) {
   Job* outer = current_job;
   current_job = this;
   guarded([&] {
-    for (Index i; (i = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
-      check_interrupt();
-      run(context, i);
+    for (std::size_t turn = 0; turn < ranges.size(); ++turn) {
+      auto& [next, end] = ranges[(thread + turn) % ranges.size()];
+      for (Index i; next.load(std::memory_order_relaxed) < end &&
+                    (i = next.fetch_add(1, std::memory_order_relaxed)) < end;) {
+        if (i > 0) check_interrupt();
+        run(context, i);
+      }
     }
   });
   current_job = outer;
@@ -83,16 +103,18 @@ bool spin_until(Done done) {
 class Pool {
  public:
   // False if another caller has the workers.
-  bool try_run(Job& job, int helpers) {
+  bool try_run(Job& job, Index count, int helpers) {
     if (taken_.exchange(true)) return false;
     hire(helpers);
+    if (int(ranges_.size()) <= helpers) ranges_ = std::vector<Range>(helpers + 1);
+    job.divide(count, std::span(ranges_).first(helpers + 1));
     job_ = &job;
     seats_ = helpers;
     if (sleepers_ > 0) {
       std::lock_guard lock(mutex_);
       wake_.notify_all();
     }
-    job.work();
+    job.work(0);
     seats_ = 0;
     while (!spin_until([&] { return inside_ == 0; })) {
       job.guarded(check_interrupt);
@@ -105,13 +127,13 @@ class Pool {
  private:
   void hire(int helpers) {
     try {
-      for (; workers_ < helpers; ++workers_) std::thread([this] { serve(); }).detach();
+      for (; workers_ < helpers; ++workers_) std::thread(&Pool::serve, this, workers_ + 1).detach();
     } catch (const std::system_error&) {
       // Out of threads: the job runs on those there are.
     }
   }
 
-  void serve() {
+  void serve(int thread) {
     is_worker = true;
     auto has_seat = [&] { return seats_ > 0; };
     for (;;) {
@@ -127,7 +149,7 @@ class Pool {
       ++inside_;
       int seats = seats_;
       if (seats > 0 && seats_.compare_exchange_strong(seats, seats - 1)) {
-        job_->work();
+        job_->work(thread);
         seats_ = 0;
       }
       --inside_;
@@ -137,6 +159,7 @@ class Pool {
   std::atomic<bool> taken_{false};
   std::atomic<int> seats_{0}, inside_{0}, sleepers_{0};
   Job* job_ = nullptr;
+  std::vector<Range> ranges_;
   int workers_ = 0;
   std::mutex mutex_;
   std::condition_variable wake_;
@@ -170,12 +193,16 @@ std::map<Index, double> tally_jobs() {
 }
 
 void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context) {
-  Job job{count, run, context};
+  Job job{run, context};
   const Index width = Index(std::min(double(count), 1 + cycles / kSerialCycles));
   const int helpers = int(std::min<Index>(thread_count(), width)) - 1;
   const bool is_tallied = width > 1 && std::exchange(is_tallying, false);  // not the jobs within
   const std::clock_t start = is_tallied ? std::clock() : 0;
-  if (helpers < 1 || !pool->try_run(job, helpers)) job.work();
+  if (helpers < 1 || !pool->try_run(job, count, helpers)) {
+    Range all;
+    job.divide(count, {&all, 1});
+    job.work(0);
+  }
   if (is_tallied) {
     tally[width] += double(std::clock() - start) / CLOCKS_PER_SEC;
     is_tallying = true;

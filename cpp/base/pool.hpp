@@ -8,6 +8,8 @@
 
 namespace covey {
 
+constexpr double kSerialCycles = 6e4;  // less work than this does not repay a thread
+
 int thread_count();
 void set_thread_count(int count);
 // For the calling thread only, where something else already keeps the cores busy.

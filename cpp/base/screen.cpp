@@ -8,46 +8,6 @@
 namespace covey {
 namespace {
 
-template <class T>
-COVEY_INLINE Four<T> load_four(const T* from) {
-  Four<T> values;
-  std::memcpy(&values, from, sizeof values);
-  return values;
-}
-
-// Four columns of a vector's worth of rows, where read(lane) gives those of one row.
-template <class Read>
-COVEY_INLINE void read_columns(Read read, Floats (&columns)[4]) {
-#if defined(COVEY_X86) && COVEY_VECTOR_BYTES > 16
-  // Each quarter or half of the vectors holds four rows, and all are transposed at once.
-  Floats rows[4];
-  COVEY_UNROLL
-  for (int r = 0; r < 4; ++r) {
-#if COVEY_VECTOR_BYTES == 64
-    rows[r] = _mm512_insertf32x4(_mm512_castps128_ps512(read(r)), read(r + 4), 1);
-    rows[r] = _mm512_insertf32x4(_mm512_insertf32x4(rows[r], read(r + 8), 2), read(r + 12), 3);
-#else
-    rows[r] = _mm256_set_m128(read(r + 4), read(r));
-#endif
-  }
-  const Floats low01 = COVEY_X86(unpacklo_ps)(rows[0], rows[1]),
-               high01 = COVEY_X86(unpackhi_ps)(rows[0], rows[1]);
-  const Floats low23 = COVEY_X86(unpacklo_ps)(rows[2], rows[3]),
-               high23 = COVEY_X86(unpackhi_ps)(rows[2], rows[3]);
-  columns[0] = COVEY_X86(shuffle_ps)(low01, low23, 0x44);
-  columns[1] = COVEY_X86(shuffle_ps)(low01, low23, 0xee);
-  columns[2] = COVEY_X86(shuffle_ps)(high01, high23, 0x44);
-  columns[3] = COVEY_X86(shuffle_ps)(high01, high23, 0xee);
-#else
-  for (int lane = 0; lane < kLanes<float>; lane += 4) {
-    Four<float> square[4] = {read(lane), read(lane + 1), read(lane + 2), read(lane + 3)};
-    transpose<float>(square);
-    for (int c = 0; c < 4; ++c)
-      std::memcpy(reinterpret_cast<float*>(&columns[c]) + lane, &square[c], sizeof square[c]);
-  }
-#endif
-}
-
 // Fills a tile from rows that lie `step` apart in `values`, while fetching the `ahead` rows listed
 // after them. narrow(four, c) makes floats of a row's values, and place(column, c) has a last say.
 template <class T, class Narrow, class Place>
@@ -81,6 +41,32 @@ COVEY_INLINE void fill_tile(Tile<float>& tile, const T* values, Index step, cons
     }
   }
 }
+
+// Fetches rows into the cache, a few lines at each of so many steps.
+class RowFetcher {
+ public:
+  RowFetcher(const Matrix& matrix, std::span<const RowId> ids, Index steps)
+      : matrix_(matrix), ids_(matrix.column_step == 1 ? ids : ids.first(0)),
+        bytes_(matrix.columns * matrix.value_bytes),
+        pace_(lesser<Index>(divide_up(ids_.size() * (bytes_ / 64 + 1), steps + 1), 32)) {}
+
+  COVEY_INLINE void step() {
+    for (Index line = 0; line < pace_; ++line, next_ += 64) {
+      if (next_ >= end_) {
+        if (ids_.empty()) return;
+        const auto start = reinterpret_cast<std::uintptr_t>(matrix_.address(ids_[0], 0));
+        next_ = start / 64 * 64, end_ = start + bytes_, ids_ = ids_.subspan(1);
+      }
+      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+    }
+  }
+
+ private:
+  const Matrix& matrix_;
+  std::span<const RowId> ids_;
+  Index bytes_, pace_;
+  std::uintptr_t next_ = 0, end_ = 0;
+};
 
 constexpr auto kAsItIs = [](auto values, Index) COVEY_INLINE_LAMBDA { return values; };
 
@@ -331,23 +317,28 @@ Index ScreenTile::prepared_columns() {
   return tile_.columns();
 }
 
-void ScreenTile::load_narrow(const RowId* ids) {
+void ScreenTile::load_narrow(const RowId* ids, int ahead) {
   const Matrix& matrix = screen_.matrix_;
-  const Index row_step = matrix.row_step, column_step = matrix.column_step;
+  const Index row_step = matrix.row_step;
   matrix.with_values([&](auto* values) {
     using Work = std::conditional_t<sizeof *values == 8, double, float>;
-    alignas(64) Work raw[kNarrow][kScreenRows];
-    with_width(matrix.columns, [&](auto width) {
-      for (int lane = 0; lane < kScreenRows; ++lane) {
-        const auto* from = values + ids[lane] * row_step;
-        for (Index c = 0; c < width; ++c) raw[c][lane] = from[c * column_step];
+    using Narrowed = typename VectorOf<float, kLanes<Work>>::type;
+    const Work scale = Work(screen_.scale_);
+    if (ahead && ids[kScreenRows] - ids[0] > 2 * kScreenRows) {
+      for (int i = 0; i < ahead; ++i) __builtin_prefetch(values + ids[kScreenRows + i] * row_step);
+    }
+    for (int first = 0; first < kScreenRows; first += kLanes<Work>) {
+      Index starts[kLanes<Work>];
+      COVEY_UNROLL
+      for (int lane = 0; lane < kLanes<Work>; ++lane) starts[lane] = ids[first + lane] * row_step;
+      for (Index c = 0; c < matrix.columns; ++c) {
+        const auto* const column = values + c * matrix.column_step;
+        const Vec<Work> raw =
+            vector_of([&](int lane) COVEY_INLINE_LAMBDA { return Work(column[starts[lane]]); });
+        const Narrowed placed =
+            __builtin_convertvector((raw - Work(screen_.origin_[c])) * scale, Narrowed);
+        std::memcpy(tile_.column(c) + first, &placed, sizeof placed);
       }
-    });
-    for (Index c = 0; c < matrix.columns; ++c) {
-      const Work origin = Work(screen_.origin_[c]), scale = Work(screen_.scale_);
-      float* __restrict to = tile_.column(c);
-      for (int lane = 0; lane < kScreenRows; ++lane)
-        to[lane] = float((raw[c][lane] - origin) * scale);
     }
   });
 }
@@ -410,7 +401,7 @@ void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
       for (Index c = 0; c < columns; ++c) tile_.column(c)[lane] = row[c];
     }
   } else {
-    load_narrow(ids);
+    load_narrow(ids, ahead);
   }
   tile_.squared_norms(norms_);
 }
@@ -444,7 +435,7 @@ TwoLeast<float> ScreenTile::two_least(const ScreenPoints& points) const {
 template <class Extra>
 COVEY_INLINE Index ScreenTile::find_hits(const ScreenPoints& points, std::span<const Label> which,
                                          const float* limits, Extra extra, Hit* __restrict hits,
-                                         float* beyond) const {
+                                         float* beyond) {
   using Bits = Vec<std::uint32_t>;
   // Sums start at minus the limit, so that their sign says whether a pair is a hit.
   const float widen = widening();
@@ -456,12 +447,14 @@ COVEY_INLINE Index ScreenTile::find_hits(const ScreenPoints& points, std::span<c
   for (Bits& bits : least) bits = Bits(splat(kInfinity<float>));
   const Label* const listed = which.data();
   Index found = 0;
+  RowFetcher fetcher(screen_.matrix_, std::exchange(wanted_, {}), which.size());
   products(
       points, which.size(), [=](Index i) { return listed[i]; },
       [&](Index i, int v) {
         return extra(i, v, splat(points.offset(listed[i])) + load(starts + v * kLanes<float>));
       },
       [&](Index i, const Floats(&sums)[kTileVectors]) COVEY_INLINE_LAMBDA {
+        fetcher.step();
         std::uint64_t lanes = 0;
         COVEY_UNROLL
         for (int v = 0; v < kTileVectors; ++v) {
@@ -481,14 +474,14 @@ COVEY_INLINE Index ScreenTile::find_hits(const ScreenPoints& points, std::span<c
 }
 
 Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label> which,
-                              const float* limits, Hit* hits, float* beyond) const {
+                              const float* limits, Hit* hits, float* beyond) {
   return find_hits(
       points, which, limits, [](Index, int, Floats start) { return start; }, hits, beyond);
 }
 
 Index ScreenTile::find_within(const ScreenPoints& points, std::span<const Label> which,
                               const float* limits, const float* slopes, const float* spans,
-                              Hit* hits) const {
+                              Hit* hits) {
   const float widen = widening();
   auto sloped = [=](Index i, int v, Floats start) {
     return mul_add(load(slopes + v * kLanes<float>), splat(-widen * spans[i]), start);

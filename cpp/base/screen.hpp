@@ -123,6 +123,9 @@ class ScreenTile {
   }
   void load_points(const ScreenPoints& points, Index first, int count);
 
+  // The next `find_within` also fetches these rows of the matrix, which hides the wait for them.
+  void fetch_meanwhile(std::span<const RowId> ids) { wanted_ = ids; }
+
   float norm(int lane) const { return norms_[lane]; }
   // What a bound from `bounds` or `two_least` still lacks.
   float offset(int lane) const { return norms_[lane] * (1 - margin_) - slacks_[lane] - kUnderflow; }
@@ -147,11 +150,11 @@ class ScreenTile {
   // If wanted, beyond[lane] becomes a lower bound on the squared distance to every listed point
   // that is no hit.
   Index find_within(const ScreenPoints& points, std::span<const Label> which, const float* limits,
-                    Hit* hits, float* beyond) const;
+                    Hit* hits, float* beyond);
   // The same, where the limit for the i-th listed point is limits[lane] + slopes[lane] * spans[i].
   // Spans are above 0 and at most 1.
   Index find_within(const ScreenPoints& points, std::span<const Label> which, const float* limits,
-                    const float* slopes, const float* spans, Hit* hits) const;
+                    const float* slopes, const float* spans, Hit* hits);
 
  private:
   friend class Screen;
@@ -188,11 +191,11 @@ class ScreenTile {
 
   template <class Extra>
   Index find_hits(const ScreenPoints& points, std::span<const Label> which, const float* limits,
-                  Extra extra, Hit* hits, float* beyond) const;
+                  Extra extra, Hit* hits, float* beyond);
   float widening() const { return 1 + 2 * (screen_.width() + 8) * kRoundoff; }
   void load_rows(const RowId* ids, Index available, bool sketched);
   Index prepared_columns();
-  void load_narrow(const RowId* ids);
+  void load_narrow(const RowId* ids, int ahead);
   void load_plain(const RowId* ids, int ahead);
 
   const Screen& screen_;
@@ -201,6 +204,7 @@ class ScreenTile {
   Buffer<float> rows_;
   alignas(64) float norms_[kScreenRows] = {}, slacks_[kScreenRows] = {};
   int count_ = 0;
+  std::span<const RowId> wanted_;
 };
 
 std::vector<Label> all_of(Index count);

@@ -1,12 +1,14 @@
 // Vectors as wide as the instruction set this file is compiled for.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -64,6 +66,17 @@ COVEY_INLINE Vec<T> load(const T* from) {
 template <class T>
 COVEY_INLINE void store(T* to, Vec<T> value) {
   std::memcpy(to, &value, sizeof value);
+}
+
+COVEY_INLINE Doubles load_doubles(const double* from) { return load(from); }
+COVEY_INLINE Doubles load_doubles(const float* from) {
+  typename VectorOf<float, kLanes<double>>::type values;
+  std::memcpy(&values, from, sizeof values);
+#if defined(COVEY_X86) && COVEY_VECTOR_BYTES > 16
+  return COVEY_X86(cvtps_pd)(values);  // GCC would convert by halves
+#else
+  return __builtin_convertvector(values, Doubles);
+#endif
 }
 
 template <class T>
@@ -169,25 +182,77 @@ COVEY_INLINE void transpose(Four<T> (&rows)[4]) {
   rows[3] = pick<T, 2, 3, 6, 7>(high01, high23);
 }
 
-// Bit i is set where lane i of a comparison is true.
-COVEY_INLINE unsigned four_bits(Four<std::int32_t> truths) {
-#if defined(__SSE2__)
-  return _mm_movemask_ps(__m128(truths));
+template <class T>
+COVEY_INLINE Four<T> load_four(const T* from) {
+  Four<T> values;
+  std::memcpy(&values, from, sizeof values);
+  return values;
+}
+
+// Four columns of a vector's worth of rows, where read(lane) gives those of one row.
+template <class Read>
+COVEY_INLINE void read_columns(Read read, Floats (&columns)[4]) {
+#if defined(COVEY_X86) && COVEY_VECTOR_BYTES > 16
+  // Each quarter or half of the vectors holds four rows, and all are transposed at once.
+  Floats rows[4];
+  COVEY_UNROLL
+  for (int r = 0; r < 4; ++r) {
+#if COVEY_VECTOR_BYTES == 64
+    rows[r] = _mm512_insertf32x4(_mm512_castps128_ps512(read(r)), read(r + 4), 1);
+    rows[r] = _mm512_insertf32x4(_mm512_insertf32x4(rows[r], read(r + 8), 2), read(r + 12), 3);
 #else
-  truths &= Four<std::int32_t>{1, 2, 4, 8};
-  return truths[0] | truths[1] | truths[2] | truths[3];
+    rows[r] = _mm256_set_m128(read(r + 4), read(r));
+#endif
+  }
+  const Floats low01 = COVEY_X86(unpacklo_ps)(rows[0], rows[1]),
+               high01 = COVEY_X86(unpackhi_ps)(rows[0], rows[1]);
+  const Floats low23 = COVEY_X86(unpacklo_ps)(rows[2], rows[3]),
+               high23 = COVEY_X86(unpackhi_ps)(rows[2], rows[3]);
+  columns[0] = COVEY_X86(shuffle_ps)(low01, low23, 0x44);
+  columns[1] = COVEY_X86(shuffle_ps)(low01, low23, 0xee);
+  columns[2] = COVEY_X86(shuffle_ps)(high01, high23, 0x44);
+  columns[3] = COVEY_X86(shuffle_ps)(high01, high23, 0xee);
+#else
+  for (int lane = 0; lane < kLanes<float>; lane += 4) {
+    Four<float> square[4] = {read(lane), read(lane + 1), read(lane + 2), read(lane + 3)};
+    transpose<float>(square);
+    for (int c = 0; c < 4; ++c)
+      std::memcpy(reinterpret_cast<float*>(&columns[c]) + lane, &square[c], sizeof square[c]);
+  }
 #endif
 }
 
-// Writes first + i for each of four bits that is set, and returns how many. Needs room for four.
-COVEY_INLINE int list_lanes(unsigned bits, RowId first, RowId* out) {
+// The vector whose lanes are value(0), value(1) and so on.
+template <class Value>
+COVEY_INLINE auto vector_of(Value value) {
+  using T = decltype(value(0));
+  return [&]<int... Lanes>(std::integer_sequence<int, Lanes...>) COVEY_INLINE_LAMBDA {
+    return Vec<T>{value(Lanes)...};
+  }(std::make_integer_sequence<int, kLanes<T>>{});
+}
+
+// Writes first + i for each lane i where a comparison is true, and returns how many. Needs room for
+// all lanes.
+COVEY_INLINE int list_lanes(Vec<std::int32_t> truths, RowId first, RowId* out) {
+  const unsigned bits = sign_bits(Floats(truths));
+#if defined(COVEY_X86) && COVEY_VECTOR_BYTES == 64
+  const Vec<RowId> ids = vector_of([](int lane) { return RowId(lane); }) + first;
+  store(out, Vec<RowId>(_mm512_maskz_compress_epi32(bits, __m512i(ids))));
+  return std::popcount(bits);
+#else
   static constexpr Four<RowId> kSetLanes[16] = {
       {},  {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
       {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
   static constexpr std::uint8_t kCounts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
-  const Four<RowId> listed = kSetLanes[bits] + first;
-  std::memcpy(out, &listed, sizeof listed);
-  return kCounts[bits];
+  int count = 0;
+  COVEY_UNROLL
+  for (int lane = 0; lane < kLanes<RowId>; lane += 4) {
+    const Four<RowId> listed = kSetLanes[bits >> lane & 15] + (first + lane);
+    std::memcpy(out + count, &listed, sizeof listed);
+    count += kCounts[bits >> lane & 15];
+  }
+  return count;
+#endif
 }
 
 template <class Visit>

@@ -1,6 +1,5 @@
 #include "kmeans/assigner.hpp"
 
-#include <atomic>
 #include <numeric>
 #include <utility>
 
@@ -9,8 +8,21 @@ namespace {
 
 // Centres within this many root-mean-square radii of a cluster count as nearby. Any value is safe.
 constexpr double kNearbyRadii = 4.5;
-// Past this many moves, or a third of the rows, the sums are rebuilt instead of updated.
-constexpr Index kMostMoves = 1 << 20;
+// Moves that wait for the sums are kept for about this many rows at a time.
+constexpr Index kWaveRows = 1 << 20;
+constexpr Index kCachedBytes = 400'000;
+
+// `changed` is scratch for `count` rows.
+Moves list_moves(Index first, Index count, const Label* before, const Label* after, RowId* changed) {
+  Index at = 0, found = 0;
+  for (; at + kLanes<Label> <= count; at += kLanes<Label>)
+    found += list_lanes(load(before + at) != load(after + at), RowId(at), changed + found);
+  for (; at < count; ++at) changed[found] = RowId(at), found += before[at] != after[at];
+  Moves moves(found);
+  for (Index i = 0; i < found; ++i)
+    moves[i] = {RowId(first + changed[i]), before[changed[i]], after[changed[i]]};
+  return moves;
+}
 
 }  // namespace
 
@@ -19,14 +31,15 @@ Assigner::Assigner(const Screen& screen, Index clusters, Label* labels, bool kee
     : screen_(screen),
       clusters_(clusters),
       labels_(labels),
-      bounds_(keep_bounds && keep_sums ? screen.matrix().rows : 0),
+      own_bounds_(keep_bounds && keep_sums ? screen.matrix().rows : 0),
+      other_bounds_(own_bounds_.size()),
       centres_(clusters * screen.matrix().columns),
       inertias_(clusters, 0),
       points_(screen, clusters),
       outlooks_(clusters),
       all_(all_of(clusters)) {
   if (keep_sums) running_sums_.emplace(screen.matrix(), clusters);
-  if (keep_lower_bounds && bounds_ && clusters > 2 && screen.suits_row_order(clusters))
+  if (keep_lower_bounds && own_bounds_ && clusters > 2 && screen.suits_row_order(clusters))
     lower_bounds_ = LowerBounds(screen.matrix().rows, clusters);
 }
 
@@ -111,65 +124,65 @@ void Assigner::survey() {
 Index Assigner::list_unsure(Index begin, Index end, RowId* __restrict unsure) {
   const Outlook* const outlooks = outlooks_.data();
   Index count = 0;
-  auto check_four = [&](Index row, const Label* labels, Bound* bounds) COVEY_INLINE_LAMBDA {
-    Four<float> fields[4], pairs[2];
-    COVEY_UNROLL
-    for (int i = 0; i < 4; ++i) std::memcpy(&fields[i], &outlooks[labels[i]], sizeof(Outlook));
-    transpose<float>(fields);
-    const auto& [own_drift, near_drift, far, nearest] = fields;
-    std::memcpy(&pairs[0], bounds, sizeof pairs[0]);
-    std::memcpy(&pairs[1], bounds + 2, sizeof pairs[1]);
-    const Four<float> own = (pick<float, 0, 2, 4, 6>(pairs[0], pairs[1]) + own_drift) * kRoundUp;
-    const Four<float> old = pick<float, 1, 3, 5, 7>(pairs[0], pairs[1]);
-    const Four<float> loosened =
-        greater(lesser(old - near_drift, far - own), nearest - own) * kRoundDown;
-    const auto sure = own < loosened;
-    const Four<float> others = sure ? loosened : old;
-    pairs[0] = pick<float, 0, 4, 1, 5>(own, others);
-    pairs[1] = pick<float, 2, 6, 3, 7>(own, others);
-    std::memcpy(bounds, &pairs[0], sizeof pairs[0]);
-    std::memcpy(bounds + 2, &pairs[1], sizeof pairs[1]);
-    count += list_lanes(~four_bits(sure) & 15, RowId(row), unsure + count);
-  };
   const Label* const labels = labels_;
-  Bound* const bounds = bounds_.data();
-  for (; begin + 4 <= end; begin += 4) check_four(begin, labels + begin, bounds + begin);
+  float *const owns = own_bounds_.data(), *const others = other_bounds_.data();
+  for (; begin + kLanes<float> <= end; begin += kLanes<float>) {
+    Floats fields[4];
+    read_columns(
+        [&](int lane) COVEY_INLINE_LAMBDA { return load_four(&outlooks[labels[begin + lane]].own_drift); },
+        fields);
+    const auto& [own_drift, near_drift, far, nearest] = fields;
+    const Floats own = (load(owns + begin) + own_drift) * kRoundUp, old = load(others + begin);
+    const Floats loosened = greater(lesser(old - near_drift, far - own), nearest - own) * kRoundDown;
+    const auto sure = own < loosened;
+    store(owns + begin, own);
+    store(others + begin, sure ? loosened : old);
+    count += list_lanes(~sure, RowId(begin), unsure + count);
+  }
   // The last few rows of all are simply searched; only their own distance needs loosening.
   for (; begin < end; ++begin) {
-    bounds[begin].own = (bounds[begin].own + outlooks[labels[begin]].own_drift) * kRoundUp;
+    owns[begin] = (owns[begin] + outlooks[labels[begin]].own_drift) * kRoundUp;
     unsure[count++] = RowId(begin);
   }
   return count;
 }
 
+// Keeps the listed rows that the bounds for each centre cannot clear either.
+Index Assigner::keep_unsure(RowId* ids, Index count) {
+  Index kept = 0;
+  for (Index i = 0; i < count; ++i) {
+    const RowId row = ids[kept] = ids[i];
+    other_bounds_[row] = lower_bounds_.least(row, labels_[row]);
+    kept += !(own_bounds_[row] < lesser(other_bounds_[row], kTrusted));
+  }
+  return kept;
+}
+
 bool Assigner::have_few_moved() const {
-  return started_ && bounds_ && !lower_bounds_ && matrix().columns > kNarrow &&
+  return started_ && own_bounds_ && !lower_bounds_ && matrix().columns > kNarrow &&
          3 * Index(moved_.size()) < clusters_;
 }
 
-void Assigner::assign_block(Index begin, Index end, std::vector<Move>* moves) {
+// Returns the moves, if there are sums to keep.
+Moves Assigner::assign_block(Index begin, Index end) {
   Index count = end - begin;
   Buffer<RowId> ids(count);
-  const bool bounded = started_ && bounds_;
+  const bool bounded = started_ && own_bounds_;
   if (bounded) {
     count = list_unsure(begin, end, ids.data());
-    auto is_cleared = [&](RowId row) {
-      bounds_[row].others = lower_bounds_.least(row, labels_[row]);
-      return bounds_[row].own < lesser(bounds_[row].others, kTrusted);
-    };
-    if (lower_bounds_)
-      count = std::remove_if(ids.data(), ids.data() + count, is_cleared) - ids.data();
-    if (count == 0) return;
+    if (lower_bounds_) count = keep_unsure(ids.data(), count);
+    if (count == 0) return {};
   } else {
     std::iota(ids.data(), ids.data() + count, RowId(begin));
     if (!started_) std::fill(labels_ + begin, labels_ + end, kNoLabel);
   }
-  Buffer<Move> before(moves ? count : 0);
-  for (Index i = 0; i < before.size(); ++i) before[i] = {ids[i], labels_[ids[i]]};
+  Buffer<Label> before(running_sums_ ? end - begin : 0);
+  std::copy_n(labels_ + begin, before.size(), before.data());
 
-  Buffer<Bound> unkept(bounds_ ? 0 : count);
+  Buffer<float> unkept(own_bounds_ ? 0 : 2 * count);
   NearestSearch search(screen_, centres_.data(), points_, begin, labels_ + begin,
-                       bounds_ ? &bounds_[begin] : unkept.data());
+                       own_bounds_ ? Bounds{&own_bounds_[begin], &other_bounds_[begin]}
+                                   : Bounds{&unkept[0], &unkept[count]});
   if (screen_.is_sketched() || have_few_moved()) {
     // A row whose own centre stayed put can only be taken by one that moved.
     const RowId* stayed = std::stable_partition(ids.data(), ids.data() + count, [&](RowId row) {
@@ -186,43 +199,56 @@ void Assigner::assign_block(Index begin, Index end, std::vector<Move>* moves) {
   }
   search.settle();
 
-  if (!moves) return;
-  Index changed = 0;
-  for (Index i = 0; i < count; ++i) {
-    const Move move = before[i];
-    before[changed] = move;
-    changed += move.from != labels_[move.row];
+  return list_moves(begin, before.size(), before.data(), labels_ + begin, ids.data());
+}
+
+void Assigner::assign_rows() {
+  const Index rows = matrix().rows;
+  const double cycles = clusters_ * (screen_.width() + 4) / 16.0 + matrix().columns + 8;
+  Index block = block_length(rows, cycles);
+  if (!running_sums_) {
+    return parallel_blocks(rows, block, cycles,
+                           [&](Index begin, Index end) { assign_block(begin, end); });
   }
-  moves->assign(before.data(), before.data() + changed);
+  const Stripes& stripes = running_sums_->stripes();
+  if (stripes.suffice(rows * cycles)) {
+    // Rows that move are added up while they are still in the cache. The bits are the same.
+    const Index cached = kCachedBytes / (matrix().columns * matrix().value_bytes);
+    block = std::clamp<Index>(round_up(started_ ? 8 * cached : cached, 48), 96, 4080);
+    return stripes.for_each_share(rows * cycles, [&](const Stripes::Share& share) {
+      for (Index begin = share.begin; begin < share.end; begin += block) {
+        if (begin > share.begin) check_interrupt();
+        running_sums_->apply(share, assign_block(begin, std::min(begin + block, share.end)));
+      }
+    });
+  }
+  // Few of a block's rows are then compared with every centre, and they should fill their tiles.
+  if (have_few_moved())
+    block = std::clamp<Index>(round_up(divide_up(rows, thread_count()), 48), block,
+                              std::max<Index>(block, 528));
+  for (Index first = 0; first < rows; first += kWaveRows) {
+    const Index count = std::min(kWaveRows, rows - first);
+    std::vector<Moves> found(divide_up(count, block));
+    parallel_blocks(count, block, cycles, [&](Index begin, Index end) {
+      found[begin / block] = assign_block(first + begin, first + end);
+    });
+    Index total = 0;
+    for (const Moves& moves : found) total += moves.size();
+    stripes.for_each_share(total * (2.0 * matrix().columns + 20), [&](const Stripes::Share& share) {
+      const Index end = divide_up(std::clamp<Index>(share.end - first, 0, count), block);
+      for (Index b = std::max<Index>(share.begin - first, 0) / block; b < end; ++b)
+        running_sums_->apply(share, found[b]);
+    });
+  }
 }
 
 void Assigner::assign(const double* centres) {
   take_centres(centres);
   if (moved_.empty()) return;
-  if (started_ && bounds_) survey();
-
-  const Index rows = matrix().rows, most_moves = std::min(rows / 3, kMostMoves);
-  const double cycles = clusters_ * (screen_.width() + 4) / 16.0 + matrix().columns + 8;
-  Index block = block_length(rows, cycles);
-  // Few of a block's rows are then compared with every centre, and they should fill their tiles.
-  if (have_few_moved())
-    block = std::clamp<Index>(round_up(divide_up(rows, thread_count()), 48), block,
-                              std::max<Index>(block, 528));
-  std::vector<std::vector<Move>> block_moves(divide_up(rows, block));
-  std::atomic<Index> move_count = started_ && running_sums_ ? 0 : most_moves + 1;
-  parallel_blocks(rows, block, cycles, [&](Index begin, Index end) {
-    std::vector<Move>& moves = block_moves[begin / block];
-    assign_block(begin, end, move_count > most_moves ? nullptr : &moves);
-    if (!moves.empty()) move_count += moves.size();
-  });
+  if (started_ && own_bounds_) survey();
+  assign_rows();
   started_ = true;
-
-  if (!running_sums_) return;
-  if (move_count > most_moves) return running_sums_->count_all(labels_);
-  std::vector<Move> moves;
-  moves.reserve(move_count);
-  for (const auto& some : block_moves) moves.insert(moves.end(), some.begin(), some.end());
-  running_sums_->apply(moves, labels_);
+  if (running_sums_) running_sums_->finish(labels_);
 }
 
 double Assigner::summarise(double* means) {

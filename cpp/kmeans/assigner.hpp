@@ -40,12 +40,14 @@ class Assigner {
   void survey();
   bool have_few_moved() const;
   Index list_unsure(Index begin, Index end, RowId* unsure);
-  void assign_block(Index begin, Index end, std::vector<Move>* moves);
+  Index keep_unsure(RowId* ids, Index count);
+  Moves assign_block(Index begin, Index end);
+  void assign_rows();
 
   const Screen& screen_;
   Index clusters_;
   Label* labels_;
-  Buffer<Bound> bounds_;
+  Buffer<float> own_bounds_, other_bounds_;
   LowerBounds lower_bounds_;
   std::optional<RunningSums> running_sums_;
   Buffer<double> centres_, inertias_;

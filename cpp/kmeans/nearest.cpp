@@ -6,7 +6,7 @@ namespace covey {
 
 NearestSearch::NearestSearch(const Screen& screen, const double* centres,
                              const ScreenPoints& points, Index first_row, Label* labels,
-                             Bound* bounds)
+                             Bounds bounds)
     : screen_(screen),
       centres_(centres),
       points_(points),
@@ -35,20 +35,30 @@ void NearestSearch::search_all(const RowId* ids, Index count, const LowerBounds&
     const TwoLeast<float> found = two_least(first, size);
     const float slack = 2 * tile_.margin();
     alignas(64) float own[kScreenRows], others[kScreenRows];
-    for (int lane = 0; lane < kScreenRows; ++lane) own[lane] = points_.norm(found.point[lane]);
-    int doubts = 0;
+    for (int at = 0; at < kScreenRows; at += kLanes<float>) {
+      store(own + at, vector_of([&](int lane) COVEY_INLINE_LAMBDA {
+              return points_.norm(found.point[at + lane]);
+            }));
+    }
     for (int lane = 0; lane < kScreenRows; ++lane) {
       const float error = slack * (tile_.norm(lane) + own[lane]) + 2 * kUnderflow;
       own[lane] = std::sqrt(std::abs(found.least[lane] + tile_.offset(lane) + error)) * kRoundUp;
       others[lane] = std::sqrt(greater(found.second[lane] + tile_.offset(lane), 0.0f)) * kRoundDown;
-      doubts += !(own[lane] < lesser(others[lane], kTrusted));
     }
-    for (int lane = 0; lane < size; ++lane)
-      record(ids[first + lane], found.point[lane], {own[lane], others[lane]});
-    if (doubts == 0) return;
-    for (int lane = 0; lane < size; ++lane) {
-      if (!(own[lane] < lesser(others[lane], kTrusted))) doubtful_.push_back(ids[first + lane]);
+    if (size == kScreenRows && ids[first + size - 1] - ids[first] == kScreenRows - 1) {
+      const Index at = ids[first] - first_row_;
+      std::memcpy(labels_ + at, found.point, sizeof found.point);
+      std::memcpy(bounds_.own + at, own, sizeof own);
+      std::memcpy(bounds_.others + at, others, sizeof others);
+    } else {
+      for (int lane = 0; lane < size; ++lane)
+        record(ids[first + lane], found.point[lane], {own[lane], others[lane]});
     }
+    std::uint64_t sure = 0;
+    for (int at = 0; at < kScreenRows; at += kLanes<float>)
+      sure |= sign_bits(Floats(load(own + at) < lesser(load(others + at), splat(kTrusted)))) << at;
+    for_each_bit(~sure & ((std::uint64_t(1) << size) - 1),
+                 [&](int lane) { doubtful_.push_back(ids[first + lane]); });
   });
 }
 
@@ -96,13 +106,14 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
     };
     if (all_centres) {
       for (int lane = 0; lane < size; ++lane) {
-        if (first + lane + 8 < count) matrix.prefetch(tile_ids[lane + 8]);
+        if ((is_first || first == 0) && lane + 8 < size) matrix.prefetch(tile_ids[lane + 8]);
         measure_start(lane);
       }
+      if (!is_first) tile_.fetch_meanwhile({tile_ids + size, std::size_t(lesser<Index>(count - first - size, kScreenRows))});
       widen_least();
     } else {
       for (int lane = 0; lane < size; ++lane)
-        own[lane] = lesser(bounds_[tile_ids[lane] - first_row_].own, 2 * kClamp);
+        own[lane] = lesser(bound_of(tile_ids[lane]).own, 2 * kClamp);
     }
     for (int lane = 0; lane < size; ++lane) limits[lane] = own[lane] * own[lane] * kRoundUp;
 
@@ -146,7 +157,7 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
     }
     for (int lane = 0; lane < size; ++lane) {
       const RowId row = tile_ids[lane];
-      Bound bound = all_centres ? Bound{0, kInfinity<float>} : bounds_[row - first_row_];
+      Bound bound = all_centres ? Bound{0, kInfinity<float>} : bound_of(row);
       if (measured >> lane & 1) bound.own = own[lane];
       bound.others = lesser(bound.others, lesser(rival[lane], beyond[lane]));
       record(row, best[lane], bound);
@@ -174,7 +185,7 @@ void NearestSearch::settle_by_candidates() {
     alignas(64) float limits[kScreenRows] = {}, beyond[kScreenRows];
     Index hit_count = all.size();
     for (int lane = 0; lane < size; ++lane) {
-      const float own = lesser(bounds_[doubtful_[first + lane] - first_row_].own, kTrusted);
+      const float own = lesser(bound_of(doubtful_[first + lane]).own, kTrusted);
       limits[lane] = own * own * kRoundUp;
     }
     if (is_screened) {
@@ -196,7 +207,7 @@ void NearestSearch::settle_by_candidates() {
         best = square < least ? Label(hits[h].point) : best;
         second = lesser(second, greater(least, square)), least = lesser(least, square);
       }
-      if (bounds_[row - first_row_].own < kTrusted && least * (1 + 1e-9) + 1e-290 < second) {
+      if (bound_of(row).own < kTrusted && least * (1 + 1e-9) + 1e-290 < second) {
         const float others = lesser(to_screen(second), std::sqrt(beyond[lane]));
         record(row, best, {to_screen(least) * kRoundUp + kUnderflow, others * kRoundDown});
       } else {

@@ -13,13 +13,18 @@ struct Bound {
   float own, others;
 };
 
+// The bounds of a run of rows.
+struct Bounds {
+  float *own, *others;
+};
+
 // One per task. Results go to `labels` and `bounds`, which are indexed by row - `first_row`.
 class NearestSearch {
  public:
   NearestSearch(const Screen& screen, const double* centres, const ScreenPoints& points,
-                Index first_row, Label* labels, Bound* bounds);
+                Index first_row, Label* labels, Bounds bounds);
 
-  // Compares with all centres and all columns.
+  // Compares with all centres and all columns. The rows must be listed in order.
   void search_all(const RowId* ids, Index count, const LowerBounds& lower_bounds);
 
   // Starts from each row's label and looks only at the listed centres that the screen lets through.
@@ -36,7 +41,11 @@ class NearestSearch {
   }
   void record(RowId row, Label label, Bound bound) {
     labels_[row - first_row_] = label;
-    bounds_[row - first_row_] = bound;
+    bounds_.own[row - first_row_] = bound.own;
+    bounds_.others[row - first_row_] = bound.others;
+  }
+  Bound bound_of(RowId row) const {
+    return {bounds_.own[row - first_row_], bounds_.others[row - first_row_]};
   }
 
   const Screen& screen_;
@@ -44,7 +53,7 @@ class NearestSearch {
   const ScreenPoints& points_;
   Index first_row_;
   Label* labels_;
-  Bound* bounds_;
+  Bounds bounds_;
   ScreenTile tile_;
   std::vector<RowId> doubtful_;
 };

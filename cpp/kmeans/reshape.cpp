@@ -16,12 +16,12 @@ void profile_clusters(const Assigner& assigner, const std::uint8_t* chosen, cons
   stripes.for_each_share(matrix.rows * (columns + 15.0), [&](const Stripes::Share& share) {
     Buffer<double> scratch(columns);
     with_width(columns, [&](auto width) {
-      Stripes::for_each_member(share, matrix, labels, chosen, [&](Index row) COVEY_INLINE_LAMBDA {
+      Stripes::for_each_member(share, matrix, labels, chosen, [&](Index row, double weight) COVEY_INLINE_LAMBDA {
         const Index j = labels[row];
         double* __restrict x = scratch.data();
         matrix.read(row, x, width);
         for (Index c = 0; c < width; ++c) x[c] -= means[j * width + c];
-        const double along = dot<double>(x, axes + j * width, width), weight = matrix.weight(row);
+        const double along = dot<double>(x, axes + j * width, width);
         double* __restrict pull = &sums[(share.stripe * clusters + j) * length];
         for (Index c = 0; c < width; ++c) pull[c] += weight * along * x[c];
         const int bin = int(
@@ -56,7 +56,7 @@ void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double*
     Buffer<double> next(columns + 1);
     const Label* labels = assigner.labels();
     with_width(columns, [&](auto width) {
-      Stripes::for_each_member(share, matrix, labels, chosen, [&](Index row) COVEY_INLINE_LAMBDA {
+      Stripes::for_each_member(share, matrix, labels, chosen, [&](Index row, double) COVEY_INLINE_LAMBDA {
         matrix.read(row, &next[1], width);
         next[0] =
             squared_distance<double>(&next[1], assigner.centres() + labels[row] * width, width);

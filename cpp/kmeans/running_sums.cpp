@@ -1,11 +1,14 @@
 #include "kmeans/running_sums.hpp"
 
+#include "base/tile.hpp"
+
 namespace covey {
 namespace {
 
 // A cluster is recounted once rows that left it outweigh what remains by this much: by then
 // subtraction has cost it about five of its sixteen digits.
 constexpr double kCancellationLimit = 1e5;
+constexpr Index kAhead = 6;
 
 }  // namespace
 
@@ -17,13 +20,17 @@ RunningSums::RunningSums(const Matrix& matrix, Index clusters)
       changed(clusters, true),
       matrix_(matrix),
       clusters_(clusters),
-      record_length_(round_up(sizeof(Part) / sizeof(double) + 2 * matrix.columns, 8)),
+      record_length_(round_up(sizeof(Part) / sizeof(double) + 2 * padded(matrix.columns), 8)),
       stripes_(matrix.rows, clusters, record_length_),
-      records_(stripes_.count() * clusters * record_length_) {}
+      records_(stripes_.count() * clusters * record_length_) {
+  for (Index stripe = 0; stripe < stripes_.count(); ++stripe) {
+    for (Index j = 0; j < clusters; ++j) part(stripe, j) = {};
+  }
+}
 
 template <class T>
 void RunningSums::move_anchor(Part& part, const T* anchor, Index width) {
-  double *old = part.anchor(), *sum = old + width;
+  double *old = part.anchor(width), *sum = part.sum();
   if (part.rows == 0) {
     part = {};
     std::fill_n(sum, width, 0.0);
@@ -43,8 +50,8 @@ COVEY_INLINE void RunningSums::add(Part& part, const T* __restrict row, double w
                                    Width width) {
   // An anchor of next to no weight may lie far from the mean, so a much heavier row takes over.
   if (part.rows == 0 || weight > 1024 * part.weight) move_anchor(part, row, width);
-  const double* __restrict const anchor = part.anchor();
-  double* __restrict const sum = part.anchor() + width;
+  const double* __restrict const anchor = part.anchor(width);
+  double* __restrict const sum = part.sum();
   constexpr int lanes = kLanes<double>;
   double squares = 0;
   Index c = 0;
@@ -53,10 +60,7 @@ COVEY_INLINE void RunningSums::add(Part& part, const T* __restrict row, double w
     while (c + 2 * lanes <= width) {
       COVEY_UNROLL
       for (int h = 0; h < 2; ++h, c += lanes) {
-        Doubles offset;
-        COVEY_UNROLL
-        for (int lane = 0; lane < lanes; ++lane) offset[lane] = row[c + lane];
-        offset -= load(anchor + c);
+        const Doubles offset = load_doubles(row + c) - load(anchor + c);
         store(sum + c, load(sum + c) + weight * offset);
         halves[h] = mul_add(offset, offset, halves[h]);
       }
@@ -72,67 +76,60 @@ COVEY_INLINE void RunningSums::add(Part& part, const T* __restrict row, double w
   part.rows += weight > 0 ? 1 : -1;
   part.weight += weight;
   part.squares += squares;
+  part.is_touched = true;
   if (weight < 0) part.weight_removed -= weight, part.squares_removed -= squares;
 }
 
-template <class Width>
-COVEY_INLINE void RunningSums::add_row(Part& part, Index row, double weight, Width width,
-                                       double* scratch) const {
-  const void* const from = matrix_.address(row, 0);
-  const bool is_plain = matrix_.is_plain();
-  if (is_plain && matrix_.type == Matrix::Type::kFloat32)
-    return add(part, static_cast<const float*>(from), weight, width);
-  if (!is_plain) matrix_.read(row, scratch, width);
-  add(part, is_plain ? static_cast<const double*>(from) : scratch, weight, width);
+// Calls body(add_row), where add_row(cluster, row, weight) is made for the rows' type and width.
+template <class Body>
+COVEY_INLINE void RunningSums::with_adder(Index stripe, Body body) const {
+  double* const records = &records_[stripe * clusters_ * record_length_];
+  matrix_.with_rows([&, length = record_length_](auto width, auto row_at) COVEY_INLINE_LAMBDA {
+    body([=](Label cluster, Index row, double weight) COVEY_INLINE_LAMBDA {
+      add(*reinterpret_cast<Part*>(records + cluster * length), row_at(row), weight, width);
+    });
+  });
 }
 
 void RunningSums::recount(const Label* labels, const Flags& chosen) {
   stripes_.for_each_share(
       matrix_.rows * (matrix_.columns + 12.0), [&](const Stripes::Share& share) {
         for (Label j = share.first_cluster; j < share.end_cluster; ++j) {
-          if (chosen[j]) part(share.stripe, j) = {};
+          if (chosen[j]) (part(share.stripe, j) = {}).is_touched = true;
         }
-        Buffer<double> x(matrix_.columns);
-        with_width(matrix_.columns, [&](auto width) {
-          Stripes::for_each_member(
-              share, matrix_, labels, chosen.data(), [&](Index row) COVEY_INLINE_LAMBDA {
-                add_row(part(share.stripe, labels[row]), row, matrix_.weight(row), width, x.data());
-              });
+        with_adder(share.stripe, [&](auto add_row) {
+          Stripes::for_each_member(share, matrix_, labels, chosen.data(),
+                                   [=](Index row, double weight) COVEY_INLINE_LAMBDA {
+                                     add_row(labels[row], row, weight);
+                                   });
         });
       });
-  summarise(chosen);
+  summarise_touched();
 }
 
-void RunningSums::count_all(const Label* labels) { recount(labels, Flags(clusters_, 1)); }
+void RunningSums::apply(const Stripes::Share share, const Moves& moves) {
+  auto from_row = [&](Index row) {
+    return std::partition_point(moves.data(), moves.data() + moves.size(),
+                                [=](Move move) { return move.row < row; });
+  };
+  const Move *const begin = from_row(share.begin), *const end = from_row(share.end);
+  if (begin == end) return;
+  with_adder(share.stripe, [=, matrix = matrix_](auto add_row) {
+    for (const Move* move = begin; move != end; ++move) {
+      if (matrix.columns > kNarrow && end - move > kAhead &&
+          (share.owns(move[kAhead].from) || share.owns(move[kAhead].to)))
+        matrix.prefetch(move[kAhead].row);
+      const auto [row, from, to] = *move;
+      const double weight = matrix.weight(row);
+      if (weight == 0) continue;
+      if (share.owns(from)) add_row(from, row, -weight);
+      if (share.owns(to)) add_row(to, row, weight);
+    }
+  });
+}
 
-void RunningSums::apply(const std::vector<Move>& moves, const Label* labels) {
-  if (moves.empty()) return;
-  const Index ahead = matrix_.columns > 32 ? 8 : 24;
-  stripes_.for_each_share(
-      moves.size() * (2.0 * matrix_.columns + 40), [&](const Stripes::Share& share) {
-        auto from_row = [&](Index row) {
-          return std::partition_point(moves.begin(), moves.end(),
-                                      [&](Move move) { return move.row < row; });
-        };
-        Buffer<double> x(matrix_.columns);
-        with_width(matrix_.columns, [&](auto width) {
-          for (auto move = from_row(share.begin), end = from_row(share.end); move != end; ++move) {
-            if (end - move > ahead)
-              matrix_.prefetch(move[ahead].row), __builtin_prefetch(labels + move[ahead].row);
-            const double weight = matrix_.weight(move->row);
-            if (weight == 0) continue;
-            auto update = [&](Label cluster, double change) COVEY_INLINE_LAMBDA {
-              if (!share.owns(cluster)) return;
-              add_row(part(share.stripe, cluster), move->row, change, width, x.data());
-            };
-            update(move->from, -weight);
-            update(labels[move->row], weight);
-          }
-        });
-      });
-  Flags touched(clusters_, 0);
-  for (Move move : moves) touched[move.from] = touched[labels[move.row]] = 1;
-  const Flags worn = summarise(touched);
+void RunningSums::finish(const Label* labels) {
+  const Flags worn = summarise_touched();
   if (std::count(worn.begin(), worn.end(), 1) > 0) recount(labels, worn);
 }
 
@@ -140,17 +137,20 @@ void RunningSums::apply(const std::vector<Move>& moves, const Label* labels) {
 bool RunningSums::summarise(Index cluster, double* __restrict sum) {
   const Index width = matrix_.columns;
   Part* heaviest = nullptr;
+  bool is_touched = false;
   for (Index stripe = 0; stripe < stripes_.count(); ++stripe) {
     Part& next = part(stripe, cluster);
+    is_touched |= std::exchange(next.is_touched, false);
     if (next.rows > 0 && (!heaviest || next.weight > heaviest->weight)) heaviest = &next;
   }
+  if (!is_touched) return false;
   weights[cluster] = scatters[cluster] = 0;
   changed[cluster] = true;
   if (!heaviest) return false;
 
-  const double* anchor = heaviest->anchor();
+  const double* anchor = heaviest->anchor(width);
   Part total{};
-  std::copy_n(anchor + width, width, sum);
+  std::copy_n(heaviest->sum(), width, sum);
   for (Index stripe = 0; stripe < stripes_.count(); ++stripe) {
     Part& next = part(stripe, cluster);
     if (next.rows == 0) continue;
@@ -160,7 +160,7 @@ bool RunningSums::summarise(Index cluster, double* __restrict sum) {
     total.squares_removed += next.squares_removed;
     if (&next == heaviest) continue;
     for (Index c = 0; c < width; ++c) {
-      const double shift = next.anchor()[c] - anchor[c], partial = next.anchor()[width + c];
+      const double shift = next.anchor(width)[c] - anchor[c], partial = next.sum()[c];
       total.squares += shift * (2 * partial + next.weight * shift);
       sum[c] += partial + next.weight * shift;
     }
@@ -185,13 +185,13 @@ bool RunningSums::summarise(Index cluster, double* __restrict sum) {
          total.squares + total.squares_removed > kCancellationLimit * scatters[cluster];
 }
 
-RunningSums::Flags RunningSums::summarise(const Flags& chosen) {
+RunningSums::Flags RunningSums::summarise_touched() {
   Flags worn(clusters_, 0);
   parallel_blocks(clusters_, stripes_.count() * (2.0 * matrix_.columns + 20),
                   [&](Index begin, Index end) {
                     Buffer<double> sum(matrix_.columns);
                     for (Index j = begin; j < end; ++j)
-                      worn[j] = chosen[j] && summarise(j, sum.data());
+                      worn[j] = summarise(j, sum.data());
                   });
   return worn;
 }

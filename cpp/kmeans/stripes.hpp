@@ -26,23 +26,29 @@ class Stripes {
         clusters_(clusters),
         count_(std::clamp<Index>(std::min(rows / std::max<Index>(2048, 256 * clusters),
                                           (1 << 18) / (clusters * sums_per_cluster)),
-                                 1, 32)) {}
+                                 1, 128)) {}
 
   Index count() const { return count_; }
 
+  // Whether a job of this cost would keep the threads evenly busy with a task for each stripe.
+  bool suffice(double cycles) const {
+    return thread_count() == 1 || cycles < kSerialCycles || count_ >= 3 * thread_count();
+  }
+
   template <class Body>
   void for_each_share(double cycles, Body body) const {
-    const Index slices = cycles < 1e5 ? 1 : std::min(clusters_, divide_up(thread_count(), count_));
+    const Index slices =
+        suffice(cycles) ? 1 : std::min(clusters_, divide_up(thread_count(), count_));
     parallel_for(count_ * slices, cycles, [&](Index task) {
       const Index stripe = task / slices, slice = task % slices;
-      body(Share{stripe, rows_ * stripe / count_, rows_ * (stripe + 1) / count_,
+      body(Share{stripe, start(stripe), start(stripe + 1),
                  Label(clusters_ * slice / slices), Label(clusters_ * (slice + 1) / slices)});
     });
   }
 
-  // Calls visit(row) for the share's rows that have weight and whose cluster is `chosen`.
+  // Calls visit(row, weight) for the share's rows that have weight and whose cluster is `chosen`.
   template <class Visit>
-  static COVEY_INLINE void for_each_member(const Share& share, const Matrix& matrix,
+  static COVEY_INLINE void for_each_member(const Share share, const Matrix matrix,
                                            const Label* labels, const std::uint8_t* chosen,
                                            Visit visit) {
     constexpr Index kBatch = 1024;
@@ -57,12 +63,16 @@ class Stripes {
       const bool long_rows = matrix.columns > 16;
       for (Index i = 0; i < count; ++i) {
         if (long_rows && i + 4 < count) matrix.prefetch(members[i + 4]);
-        if (matrix.weight(members[i]) > 0) visit(Index(members[i]));
+        const double weight = matrix.weight(members[i]);
+        if (weight > 0) visit(Index(members[i]), weight);
       }
     }
   }
 
  private:
+  // On a whole tile at every SIMD level.
+  Index start(Index stripe) const { return std::min(rows_, round_up(rows_ * stripe / count_, 48)); }
+
   Index rows_, clusters_, count_;
 };
 
