@@ -16,16 +16,16 @@ from covey.rows.sketch import Sketch
 pytestmark = pytest.mark.kernels
 
 
-SKETCHES = ["none", "axes", "bytes"]
+SKETCHES = ["none", "axes", "bytes", "axes in bytes"]
 
 
 def some_screen(rows, rng, sketch):
     """A screen with bytes or random axes: they are only ever allowed to cost time."""
     axes = None
-    if sketch == "axes" and rows.columns >= 4:
-        count = rng.integers(2, rows.columns + 1)
+    if "axes" in sketch and rows.columns >= 4:
+        count = rng.integers(2 + ("bytes" in sketch), rows.columns + 1)
         axes = np.linalg.qr(rng.standard_normal((rows.columns, count)))[0].T
-    return rows.screen_on(Sketch(axes, sketch == "bytes" and _core.BYTE_SPEED > 0))
+    return rows.screen_on(Sketch(axes, "bytes" in sketch and _core.BYTE_SPEED > 0))
 
 
 @given(

@@ -8,36 +8,9 @@ constexpr int kRows = 4, kWide = kLanes<float>;
 template <int N>
 using Count = std::integral_constant<int, N>;
 
-COVEY_INLINE Floats shifted(const float* from, const float* origin, float scale) {
-  return (load(from) - load(origin)) * scale;
-}
-
-COVEY_INLINE Floats shifted(const double* from, const double* origin, double scale) {
-  Floats values;
-  COVEY_UNROLL
-  for (int lane = 0; lane < kWide; ++lane)
-    values[lane] = float((from[lane] - origin[lane]) * scale);
-  return values;
-}
-
-template <int N>
-COVEY_INLINE Four<float> folded(typename VectorOf<float, N>::type values) {
-  if constexpr (N == 4) {
-    return values;
-  } else {
-    typename VectorOf<float, N / 2>::type halves[2];
-    std::memcpy(halves, &values, sizeof values);
-    return folded<N / 2>(halves[0] + halves[1]);
-  }
-}
-
 // The total of each row's lanes, plus `offset`.
 COVEY_INLINE void store_sums(const Floats (&rows)[kRows], float offset, float* out) {
-  Four<float> parts[kRows];
-  COVEY_UNROLL
-  for (int r = 0; r < kRows; ++r) parts[r] = folded<kWide>(rows[r]);
-  transpose<float>(parts);
-  const Four<float> totals = (parts[0] + parts[1]) + (parts[2] + parts[3]) + offset;
+  const Four<float> totals = sum_lanes(rows) + offset;
   std::memcpy(out, &totals, sizeof totals);
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <numeric>
 
+#include "base/passes.hpp"
 #include "base/pool.hpp"
 
 namespace covey {
@@ -46,7 +47,8 @@ COVEY_INLINE void fill_tile(Tile<float>& tile, const T* values, Index step, cons
 class RowFetcher {
  public:
   RowFetcher(const Matrix& matrix, std::span<const RowId> ids, Index steps)
-      : matrix_(matrix), ids_(matrix.column_step == 1 ? ids : ids.first(0)),
+      : matrix_(matrix),
+        ids_(matrix.column_step == 1 ? ids : ids.first(0)),
         bytes_(matrix.columns * matrix.value_bytes),
         pace_(lesser<Index>(divide_up(ids_.size() * (bytes_ / 64 + 1), steps + 1), 32)) {}
 
@@ -84,12 +86,23 @@ Screen::Screen(const Matrix& matrix, const double* origin, double scale)
       origin_(matrix.columns),
       float_origin_(matrix.columns),
       // A sum of d terms errs by d roundoffs: twice that for the dot product, once for the norm.
-      margin_((3 * matrix.columns + 24) * kRoundoff) {
+      margin_((3 * matrix.columns + 24) * kRoundoff),
+      width_(matrix.columns) {
   for (Index c = 0; c < matrix.columns; ++c) {
     origin_[c] = origin[c];
     float_origin_[c] =
         matrix.type == Matrix::Type::kFloat64 || matrix.convert ? 0 : float(origin[c]);
   }
+}
+
+Screen Screen::around(const Matrix& matrix) {
+  Buffer<double> origin(matrix.columns);
+  matrix.read(0, origin.data());
+  double reach = 0x1p-370;
+  Buffer<double> low(matrix.columns), high(matrix.columns);
+  column_ranges(matrix, low.data(), high.data());
+  for (Index c = 0; c < matrix.columns; ++c) reach = greater(reach, high[c] - low[c]);
+  return Screen(matrix, origin.data(), std::ldexp(1.0, 29 - std::ilogb(reach)));
 }
 
 void Screen::read_converted(Index row, Index first, Index count, float* out) const {
@@ -123,6 +136,25 @@ COVEY_INLINE void Screen::read(Index row, Index first, Index count, float* __res
 
 void Screen::read(Index row, float* out) const { read(row, 0, matrix_.columns, out); }
 
+void Screen::read(const RowId* ids, std::uint64_t lanes, float* out) const {
+  const Index columns = matrix_.columns, length = placed_length();
+  if (!matrix_.is_plain() || columns < kLanes<float>)
+    return for_each_bit(lanes, [&](int lane) { read(ids[lane], out + lane * length); });
+  auto read_all = [&]<class T>(const T* origin) {
+    const T scale = T(scale_), *const values = static_cast<const T*>(matrix_.data);
+    const Index step = matrix_.row_step, last = columns - kLanes<float>;
+    for_each_bit(lanes, [&](int lane) COVEY_INLINE_LAMBDA {
+      const T* const from = values + ids[lane] * step;
+      float* const to = out + lane * length;
+      for (Index c = 0; c < last; c += kLanes<float>)
+        store(to + c, shifted(from + c, origin + c, scale));
+      store(to + last, shifted(from + last, origin + last, scale));
+    });
+  };
+  matrix_.type == Matrix::Type::kFloat64 ? read_all(origin_.data())
+                                         : read_all(float_origin_.data());
+}
+
 void Screen::read_part(Index row, Index first, float* out) const {
   read(row, first, matrix_.columns - first, out);
 }
@@ -136,8 +168,10 @@ void Screen::place(const double* point, float* __restrict out) const {
 }
 
 void Screen::write_sketches(const Tile<float>& tile, int count, float* out) const {
-  const Index columns = matrix_.columns, stride = axis_count_ + 2;
+  const Index columns = matrix_.columns, stride = width_ + 1;
+  const Index floats = words_ ? kFloatAxes : axis_count_;
   alignas(64) float norms[kScreenRows], along[kScreenRows], kept[kScreenRows] = {};
+  Buffer<float> coordinates(count * axis_count_);
   tile.squared_norms(norms);
   tile.products(
       columns, axis_count_, [&](Index a) { return &axes_[a * columns]; },
@@ -146,44 +180,58 @@ void Screen::write_sketches(const Tile<float>& tile, int count, float* out) cons
         COVEY_UNROLL
         for (int v = 0; v < kTileVectors; ++v) store(along + v * kLanes<float>, sums[v]);
         for (int lane = 0; lane < kScreenRows; ++lane) kept[lane] += along[lane] * along[lane];
-        for (int lane = 0; lane < count; ++lane) out[lane * stride + a] = along[lane];
+        for (int lane = 0; lane < count; ++lane) coordinates[lane * axis_count_ + a] = along[lane];
       });
-  for (int lane = 0; lane < count; ++lane) {
+  for (int lane = 0; lane < count; ++lane, out += stride) {
+    const float* const own = &coordinates[lane * axis_count_];
+    if (words_) write_bytes(own + floats, axis_count_ - floats, out);
+    std::copy_n(own, floats, out + width_ - 1 - floats);
     const float left_out =
         greater(norms[lane] - kept[lane], 0.0f) + margin_ * norms[lane] + kUnderflow;
-    out[lane * stride + axis_count_] = std::sqrt(left_out) * kRoundUp;
-    out[lane * stride + axis_count_ + 1] = norms[lane];
+    out[width_ - 1] = std::sqrt(left_out) * kRoundUp;
+    out[width_] = norms[lane];
   }
 }
 
-void Screen::sketch(const double* axes, Index count) {
+void Screen::sketch(const double* axes, Index count, bool in_bytes) {
   const Index columns = matrix_.columns;
-  sketches_ = {};
+  const Index floats = in_bytes ? lesser(count, kFloatAxes) : count;
+  const Screen plain(matrix_, origin_.data(), scale_);
   axis_count_ = count;
   axes_ = Buffer<float>(count * columns);
   std::copy_n(axes, count * columns, axes_.data());
+  words_ = in_bytes ? divide_up(count ? count - floats : columns, 4) : 0;
+  width_ = (words_ ? words_ + 2 : 0) + (count ? floats + 1 : 0);
   // Each coordinate errs by d roundoffs of the row's length, so a sketch by sqrt(count) times that.
-  margin_ = ((2 * std::sqrt(float(count)) + 1) * (columns + 4) + 3 * count + 24) * kRoundoff;
-  Buffer<float> sketches(matrix_.rows * (count + 2));
-  parallel_blocks(matrix_.rows, columns * (count / 16.0 + 1), [&](Index begin, Index end) {
-    ScreenTile rows(*this);
+  if (count)
+    margin_ = ((2 * std::sqrt(float(count)) + 1) * (columns + 4) + 3 * count + 24) * kRoundoff;
+  sketches_ = Buffer<float>(matrix_.rows * (width_ + 1));
+  parallel_blocks(matrix_.rows, columns * (count / 16.0 + 1) + 40, [&](Index begin, Index end) {
+    if (!count) {
+      Buffer<float> values(columns);
+      for (Index row = begin; row < end; ++row) {
+        read(row, values.data());
+        write_bytes(values.data(), columns, &sketches_[row * (width_ + 1)]);
+      }
+      return;
+    }
+    ScreenTile rows(plain);
     std::vector<RowId> ids(end - begin);
     std::iota(ids.begin(), ids.end(), RowId(begin));
     for_each_tile<float>(begin, end, [&](Index first, int size) {
-      rows.load_rows(&ids[first - begin], end - first, false);
-      write_sketches(rows.tile_, size, &sketches[first * (count + 2)]);
+      rows.load_rows(&ids[first - begin], end - first);
+      write_sketches(rows.tile_, size, &sketches_[first * (width_ + 1)]);
     });
   });
-  sketches_ = std::move(sketches);
 }
 
 // With x = x' + e and y = y' + f, x.y = x'.y' + e.y + x'.f. For any t > 0, 2 e.y is at most
 // |e|^2 / t + t |y|^2, and likewise 2 x'.f. So each vector has a slack of its own, whatever it
 // meets, and that is least when t is the share of a length that rounding usually takes.
-void Screen::write_bytes(const float* __restrict values, float* __restrict out) const {
+void Screen::write_bytes(const float* __restrict values, Index columns,
+                         float* __restrict out) const {
   constexpr float kUsualShare = 0.8f / kByteLevels, kWhole = 0x1.8p23f;
   constexpr Index kRun = 256;
-  const Index columns = matrix_.columns;
   std::int32_t largest = std::bit_cast<std::int32_t>(0x1p-60f);  // as bits, so that it vectorises
   for (Index c = 0; c < columns; ++c)
     largest = greater(largest, std::bit_cast<std::int32_t>(std::abs(values[c])));
@@ -204,27 +252,16 @@ void Screen::write_bytes(const float* __restrict values, float* __restrict out) 
   const float norm = dot(values, values, columns), length = std::sqrt(norm) + std::sqrt(lost);
   out[words_] = unit;
   out[words_ + 1] = 1.01f * (kUsualShare * length * length + lost / kUsualShare);
-  out[words_ + 2] = norm;
-}
-
-void Screen::round_to_bytes() {
-  words_ = divide_up(matrix_.columns, 4);
-  sketches_ = Buffer<float>(matrix_.rows * (words_ + 3));
-  parallel_blocks(matrix_.rows, matrix_.columns + 40, [&](Index begin, Index end) {
-    Buffer<float> values(matrix_.columns);
-    for (Index row = begin; row < end; ++row) {
-      read(row, values.data());
-      write_bytes(values.data(), &sketches_[row * (words_ + 3)]);
-    }
-  });
+  out[width_] = norm;
 }
 
 ScreenPoints::ScreenPoints(const Screen& screen, Index count)
     : screen_(screen),
       count_(count),
       columns_(screen.matrix().columns),
+      placed_length_(screen.placed_length()),
       width_(screen.width()),
-      placed_(count * columns_),
+      placed_(count * placed_length_, 0),
       factors_(count * width_ + kLanes<float>),
       norms_(count),
       offsets_(count),
@@ -236,6 +273,7 @@ ScreenPoints::ScreenPoints(const Screen& screen, const RowId* order)
     : screen_(screen),
       count_(screen.matrix().rows),
       columns_(screen.matrix().columns),
+      placed_length_(screen.placed_length()),
       width_(screen.width()),
       factors_(count_ * width_),
       norms_(count_),
@@ -278,14 +316,14 @@ void ScreenPoints::set(const double* points, const std::vector<Label>& which) {
                   [&](Index begin, Index end) {
                     for (Index i = begin; i < end; ++i) {
                       const Index j = which[i];
-                      screen_.place(points + j * columns_, &placed_[j * columns_]);
+                      screen_.place(points + j * columns_, &placed_[j * placed_length_]);
                       if (!sketched) set_factors(j, placed(j), dot(placed(j), placed(j), columns_));
                     }
                     if (!sketched) return;
                     Buffer<float> sketches(kScreenRows * (width_ + 1));
-                    if (screen_.words_) {
+                    if (!screen_.axis_count_) {
                       for (Index i = begin; i < end; ++i) {
-                        screen_.write_bytes(placed(which[i]), sketches.data());
+                        screen_.write_bytes(placed(which[i]), columns_, sketches.data());
                         set_factors(which[i], sketches.data(), sketches[width_]);
                       }
                       return;
@@ -362,7 +400,7 @@ void ScreenTile::load_plain(const RowId* ids, int ahead) {
   }
 }
 
-void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
+void ScreenTile::load_rows(const RowId* ids, Index available) {
   const Matrix& matrix = screen_.matrix_;
   const Index columns = prepared_columns();
   count_ = int(lesser<Index>(available, kScreenRows));
@@ -372,10 +410,10 @@ void ScreenTile::load_rows(const RowId* ids, Index available, bool sketched) {
     for (int lane = 0; lane < kScreenRows; ++lane) padded[lane] = ids[lesser(lane, count_ - 1)];
     ids = padded;
   }
-  if (sketched) {
+  if (screen_.is_sketched()) {
     fill_tile(tile_, screen_.sketches_.data(), columns, ids, ahead, kAsItIs, kAsItIs);
     std::copy_n(tile_.column(columns - 1), kScreenRows, norms_);
-    if (screen_.words_) std::copy_n(tile_.column(columns - 2), kScreenRows, slacks_);
+    if (screen_.words_) std::copy_n(tile_.column(screen_.words_ + 1), kScreenRows, slacks_);
     return;
   }
   if (columns >= 4 && matrix.is_plain()) {

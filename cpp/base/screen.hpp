@@ -2,9 +2,9 @@
 // rounding.
 //
 // A screen shifts and scales the rows, which keeps float32 accurate and in range. Its bounds come
-// from dot products, over all columns or over a sketch of each row. That is either its coordinates
+// from dot products, over all columns or over a sketch of each row. A sketch may hold coordinates
 // on a few orthonormal axes, plus the length of what they leave out, which limits the rest by
-// Cauchy-Schwarz; or all its columns rounded to bytes, plus a slack for what that changes.
+// Cauchy-Schwarz. Its coordinates or columns may be rounded to bytes, with a slack for that.
 #pragma once
 
 #include <span>
@@ -24,24 +24,39 @@ constexpr float kClamp = 0x1p50f, kTrusted = 0x1p48f;
 
 constexpr int kScreenRows = kTileRows<float>;
 constexpr Index kFewPoints = 48;
+// These first axes are never rounded: they may be so much wider that bytes would lose the others.
+constexpr Index kFloatAxes = 2;
+
+// A vector of columns in a screen's units.
+COVEY_INLINE Floats shifted(const float* from, const float* origin, float scale) {
+  return (load(from) - load(origin)) * scale;
+}
+
+COVEY_INLINE Floats shifted(const double* from, const double* origin, double scale) {
+  Floats values;
+  COVEY_UNROLL
+  for (int lane = 0; lane < kLanes<float>; ++lane)
+    values[lane] = float((from[lane] - origin[lane]) * scale);
+  return values;
+}
 
 class Screen {
  public:
   // `origin` must be exact in float32 if the rows are that or uint8; `scale` is a power of two.
   Screen(const Matrix& matrix, const double* origin, double scale);
+  // With the first row as its origin, and a scale that suits the rest.
+  static Screen around(const Matrix& matrix);
 
-  // From now on, bounds use these `count` orthonormal axes.
-  void sketch(const double* axes, Index count);
-  // Or they use bytes.
-  void round_to_bytes();
+  // From now on, bounds use these `count` orthonormal axes, or else all columns, and maybe bytes.
+  void sketch(const double* axes, Index count, bool in_bytes);
 
   const Matrix& matrix() const { return matrix_; }
   double scale() const { return scale_; }
   bool is_sketched() const { return bool(sketches_); }
   // The floats that stand for a row in a bound.
-  Index width() const {
-    return words_ ? words_ + 2 : is_sketched() ? axis_count_ + 1 : matrix_.columns;
-  }
+  Index width() const { return width_; }
+  // The floats of a placed row: whole vectors, with zeros after the last column.
+  Index placed_length() const { return round_up(matrix_.columns, kLanes<float>); }
   // Whether rows are so long, and points so few, that turning rows into a tile would not pay.
   bool suits_row_order(Index points) const {
     const Index columns = matrix_.columns;
@@ -53,6 +68,8 @@ class Screen {
   float margin() const { return margin_; }
 
   void read(Index row, float* out) const;
+  // Reads row ids[i] into the i-th placed row of `out`, for each bit i of `lanes`.
+  void read(const RowId* ids, std::uint64_t lanes, float* out) const;
   void place(const double* point, float* out) const;
 
  private:
@@ -63,17 +80,17 @@ class Screen {
   void read_part(Index row, Index first, float* out) const;
   void read_converted(Index row, Index first, Index count, float* out) const;
   void write_sketches(const Tile<float>& tile, int count, float* out) const;
-  void write_bytes(const float* values, float* out) const;
+  void write_bytes(const float* values, Index count, float* out) const;
 
   Matrix matrix_;
   double scale_;
   Buffer<double> origin_;
   Buffer<float> float_origin_;
   float margin_;
-  Index axis_count_ = 0, words_ = 0;
+  Index width_, axis_count_ = 0, words_ = 0;
   Buffer<float> axes_;
-  // Per row: coordinates and the length left out, or words of bytes, their unit and the slack;
-  // then the squared norm.
+  // Per row: any words of bytes, with their unit and slack; any coordinates that stay floats, with
+  // the length left out; the squared norm.
   Buffer<float> sketches_;
 };
 
@@ -89,7 +106,7 @@ class ScreenPoints {
   void set(const double* points, const std::vector<Label>& which);
 
   Index count() const { return count_; }
-  const float* placed(Index j) const { return &placed_[j * columns_]; }
+  const float* placed(Index j) const { return &placed_[j * placed_length_]; }
   const float* factors(Index j) const { return &factors_[j * width_]; }
   float norm(Index j) const { return norms_[j]; }
   float offset(Index j) const { return offsets_[j]; }
@@ -100,7 +117,7 @@ class ScreenPoints {
   void set_factors(Index j, const float* coordinates, float norm);
 
   const Screen& screen_;
-  Index count_, columns_, width_;
+  Index count_, columns_, placed_length_, width_;
   Buffer<float> placed_;   // shifted and scaled
   Buffer<float> factors_;  // -2 times the coordinates in the dot product
   Buffer<float> norms_, offsets_;
@@ -118,9 +135,7 @@ class ScreenTile {
   explicit ScreenTile(const Screen& screen);
 
   // `available` ids can be read; the first tile's worth is loaded and the next is prefetched.
-  void load_rows(const RowId* ids, Index available) {
-    load_rows(ids, available, screen_.is_sketched());
-  }
+  void load_rows(const RowId* ids, Index available);
   void load_points(const ScreenPoints& points, Index first, int count);
 
   // The next `find_within` also fetches these rows of the matrix, which hides the wait for them.
@@ -171,6 +186,7 @@ class ScreenTile {
     if (!words) return tile_.products(width, count, factors_at, start, finish);
     const std::int32_t* const byte_starts = points.byte_starts_.data();
     const float* const units = tile_.column(words);
+    const bool has_axes = screen_.axis_count_ > 0;
     tile_.products<kBytePoints>(
         words, count, factors_at, [=](Index i, int) { return splat(byte_starts[point_at(i)]); },
         [](Words sums, Floats rows, const float* word) COVEY_INLINE_LAMBDA {
@@ -185,6 +201,16 @@ class ScreenTile {
             sums[v] = mul_add(__builtin_convertvector(whole[v], Floats),
                               load(units + v * kLanes<float>) * factors_at(i)[words], start(i, v));
           }
+          if (has_axes) {
+            COVEY_UNROLL
+            for (Index c = 2; c < kFloatAxes + 3; ++c) {
+              const Floats factor = splat(factors_at(i)[words + c]);
+              COVEY_UNROLL
+              for (int v = 0; v < kTileVectors; ++v)
+                sums[v] =
+                    mul_add(load(units + c * kScreenRows + v * kLanes<float>), factor, sums[v]);
+            }
+          }
           finish(i, sums);
         });
   }
@@ -193,7 +219,6 @@ class ScreenTile {
   Index find_hits(const ScreenPoints& points, std::span<const Label> which, const float* limits,
                   Extra extra, Hit* hits, float* beyond);
   float widening() const { return 1 + 2 * (screen_.width() + 8) * kRoundoff; }
-  void load_rows(const RowId* ids, Index available, bool sketched);
   Index prepared_columns();
   void load_narrow(const RowId* ids, int ahead);
   void load_plain(const RowId* ids, int ahead);

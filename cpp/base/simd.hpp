@@ -98,6 +98,14 @@ COVEY_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return a * b + c; }
 COVEY_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 #endif
 
+// After a loop, this stops GCC from copying each of its sums to and fro in every turn.
+template <class V>
+COVEY_INLINE void keep_in_register([[maybe_unused]] V& value) {
+#if defined(COVEY_X86)
+  asm("" : "+v"(value));
+#endif
+}
+
 // For scalars and vectors alike. Where either side is NaN, the second comes back.
 template <class V>
 COVEY_INLINE V lesser(V a, V b) {
@@ -220,6 +228,26 @@ COVEY_INLINE void read_columns(Read read, Floats (&columns)[4]) {
       std::memcpy(reinterpret_cast<float*>(&columns[c]) + lane, &square[c], sizeof square[c]);
   }
 #endif
+}
+
+template <int N>
+COVEY_INLINE Four<float> folded(typename VectorOf<float, N>::type values) {
+  if constexpr (N == 4) {
+    return values;
+  } else {
+    typename VectorOf<float, N / 2>::type halves[2];
+    std::memcpy(halves, &values, sizeof values);
+    return folded<N / 2>(halves[0] + halves[1]);
+  }
+}
+
+// The total of each vector's lanes.
+COVEY_INLINE Four<float> sum_lanes(const Floats (&vectors)[4]) {
+  Four<float> parts[4];
+  COVEY_UNROLL
+  for (int i = 0; i < 4; ++i) parts[i] = folded<kLanes<float>>(vectors[i]);
+  transpose<float>(parts);
+  return (parts[0] + parts[1]) + (parts[2] + parts[3]);
 }
 
 // The vector whose lanes are value(0), value(1) and so on.

@@ -165,6 +165,11 @@ class Tile {
       from += kRows;
     } while (++c < width);
     COVEY_UNROLL
+    for (int p = 0; p < Points; ++p) {
+      COVEY_UNROLL
+      for (int v = 0; v < kTileVectors; ++v) keep_in_register(sums[p][v]);
+    }
+    COVEY_UNROLL
     for (int p = 0; p < Points; ++p) finish(first + p, sums[p]);
   }
 

@@ -172,21 +172,19 @@ void bind_rows(nb::module_& module) {
           [](Screen* self, const Matrix& matrix, In<double> origin, double scale,
              std::optional<In<double, 2>> axes, bool in_bytes) {
             Screen screen(matrix, shaped(origin, matrix.columns), scale);
-            if (axes) {
-              const Index count = axes->shape(0);
-              require(count >= 2 && matrix.columns >= 4,
-                      "a sketch needs two axes and four columns");
-              without_gil([&] { screen.sketch(shaped(*axes, count, matrix.columns), count); });
-            } else if (in_bytes) {
-              require(byte_speed() > 0 && matrix.columns <= kMostByteColumns,
-                      "these rows cannot be screened in bytes");
-              without_gil([&] { screen.round_to_bytes(); });
-            }
+            const Index count = axes ? axes->shape(0) : 0;
+            require(!axes || (count >= kFloatAxes + in_bytes && matrix.columns >= 4),
+                    "a sketch needs two axes, three for bytes, and four columns");
+            require(!in_bytes || (byte_speed() > 0 && matrix.columns <= kMostByteColumns),
+                    "these rows cannot be screened in bytes");
+            const double* const given = axes ? shaped(*axes, count, matrix.columns) : nullptr;
+            if (axes || in_bytes) without_gil([&] { screen.sketch(given, count, in_bytes); });
             new (self) Screen(std::move(screen));
           },
           "matrix"_a, "origin"_a, "scale"_a, "axes"_a = nb::none(), "in_bytes"_a = false,
           nb::keep_alive<1, 2>());
   module.attr("BYTE_SPEED") = byte_speed();
+  module.attr("FLOAT_AXES") = kFloatAxes;
   module.attr("BYTE_LEVELS") = kByteLevels;
 }
 

@@ -13,7 +13,8 @@ constexpr Index kWaveRows = 1 << 20;
 constexpr Index kCachedBytes = 400'000;
 
 // `changed` is scratch for `count` rows.
-Moves list_moves(Index first, Index count, const Label* before, const Label* after, RowId* changed) {
+Moves list_moves(Index first, Index count, const Label* before, const Label* after,
+                 RowId* changed) {
   Index at = 0, found = 0;
   for (; at + kLanes<Label> <= count; at += kLanes<Label>)
     found += list_lanes(load(before + at) != load(after + at), RowId(at), changed + found);
@@ -129,11 +130,13 @@ Index Assigner::list_unsure(Index begin, Index end, RowId* __restrict unsure) {
   for (; begin + kLanes<float> <= end; begin += kLanes<float>) {
     Floats fields[4];
     read_columns(
-        [&](int lane) COVEY_INLINE_LAMBDA { return load_four(&outlooks[labels[begin + lane]].own_drift); },
+        [&](int lane)
+            COVEY_INLINE_LAMBDA { return load_four(&outlooks[labels[begin + lane]].own_drift); },
         fields);
     const auto& [own_drift, near_drift, far, nearest] = fields;
     const Floats own = (load(owns + begin) + own_drift) * kRoundUp, old = load(others + begin);
-    const Floats loosened = greater(lesser(old - near_drift, far - own), nearest - own) * kRoundDown;
+    const Floats loosened =
+        greater(lesser(old - near_drift, far - own), nearest - own) * kRoundDown;
     const auto sure = own < loosened;
     store(owns + begin, own);
     store(others + begin, sure ? loosened : old);
@@ -215,7 +218,7 @@ void Assigner::assign_rows() {
     // Rows that move are added up while they are still in the cache. The bits are the same.
     const Index cached = kCachedBytes / (matrix().columns * matrix().value_bytes);
     block = std::clamp<Index>(round_up(started_ ? 8 * cached : cached, 48), 96, 4080);
-    return stripes.for_each_share(rows * cycles, [&](const Stripes::Share& share) {
+    return stripes.for_each_stripe(rows * cycles, [&](const Stripes::Share& share) {
       for (Index begin = share.begin; begin < share.end; begin += block) {
         if (begin > share.begin) check_interrupt();
         running_sums_->apply(share, assign_block(begin, std::min(begin + block, share.end)));

@@ -3,6 +3,56 @@
 #include "base/pool.hpp"
 
 namespace covey {
+namespace {
+
+// A row of a tile, and a centre.
+struct Pair {
+  std::int32_t lane;
+  Label centre;
+};
+
+// Calls use(pair, square) for each pair, where `rows` has the tile's rows as placed. Four pairs
+// share the work of adding up their lanes.
+template <class Use>
+COVEY_INLINE void measure(const Pair* pairs, Index count, const float* rows,
+                          const ScreenPoints& points, Index length, Use use) {
+  for (Index first = 0; first < count; first += 4) {
+    const float *x[4], *y[4];
+    Floats sums[4] = {};
+    COVEY_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const Pair pair = pairs[lesser(first + i, count - 1)];
+      x[i] = rows + pair.lane * length, y[i] = points.placed(pair.centre);
+    }
+    for (Index c = 0; c < length; c += kLanes<float>) {
+      COVEY_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const Floats difference = load(x[i] + c) - load(y[i] + c);
+        sums[i] = mul_add(difference, difference, sums[i]);
+      }
+    }
+    const Four<float> squares = sum_lanes(sums);
+    COVEY_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      if (first + i < count) use(pairs[first + i], squares[i]);
+    }
+  }
+}
+
+// Turns each hit into a pair for its first lane, and keeps the hits that have more. Going round
+// like this leaves no branch to guess.
+COVEY_INLINE Index take_first_lanes(ScreenTile::Hit* hits, Index count, Pair* pairs) {
+  Index kept = 0;
+  for (Index h = 0; h < count; ++h) {
+    const auto [point, lanes] = hits[h];
+    pairs[h] = {std::countr_zero(lanes), Label(point)};
+    hits[kept] = {point, lanes & (lanes - 1)};
+    kept += hits[kept].lanes != 0;
+  }
+  return kept;
+}
+
+}  // namespace
 
 NearestSearch::NearestSearch(const Screen& screen, const double* centres,
                              const ScreenPoints& points, Index first_row, Label* labels,
@@ -65,11 +115,14 @@ void NearestSearch::search_all(const RowId* ids, Index count, const LowerBounds&
 void NearestSearch::search_listed(const RowId* ids, Index count, const std::vector<Label>& which) {
   if (count == 0) return;
   const Matrix& matrix = screen_.matrix();
-  const Index columns = matrix.columns;
+  const Index columns = matrix.columns, length = screen_.placed_length();
   const bool all_centres = Index(which.size()) == points_.count();
   // Direct differences err by a share of the distance, and by the rounding of the row itself.
   const float share = (columns / 4 + 24) * kRoundoff;
-  Buffer<float> rows(kScreenRows * columns);
+  Buffer<float> rows(kScreenRows * length);
+  for (int lane = 1; lane <= kScreenRows; ++lane)
+    store(&rows[lane * length - kLanes<float>], Floats{});
+  Buffer<Pair> pairs(greater<Index>(which.size(), kScreenRows));
   Buffer<ScreenTile::Hit> hits(which.size() + 1);
   // Rows with no label yet take the centre with the least bound, and come again if that is close.
   const bool is_first = labels_[ids[0] - first_row_] == kNoLabel;
@@ -96,20 +149,23 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
     }
     std::copy_n(start, size, best);
 
-    auto measure_start = [&](int lane) {
-      screen_.read(tile_ids[lane], &rows[lane * columns]);
-      least[lane] = squared_distance(&rows[lane * columns], points_.placed(start[lane]), columns);
+    auto measure_starts = [&](std::uint64_t lanes, bool are_fetched) {
+      if (!are_fetched) for_each_bit(lanes, [&](int lane) { matrix.prefetch(tile_ids[lane]); });
+      screen_.read(tile_ids, lanes, rows.data());
+      Index listed = 0;
+      for_each_bit(lanes, [&](int lane) { pairs[listed++] = {lane, start[lane]}; });
+      measure(pairs.data(), listed, rows.data(), points_, length,
+              [&](Pair pair, float square) COVEY_INLINE_LAMBDA { least[pair.lane] = square; });
     };
     auto widen_least = [&] {
       for (int lane = 0; lane < kScreenRows; ++lane)
         own[lane] = std::sqrt(least[lane]) * (1 + share) + blur[lane];
     };
     if (all_centres) {
-      for (int lane = 0; lane < size; ++lane) {
-        if ((is_first || first == 0) && lane + 8 < size) matrix.prefetch(tile_ids[lane + 8]);
-        measure_start(lane);
-      }
-      if (!is_first) tile_.fetch_meanwhile({tile_ids + size, std::size_t(lesser<Index>(count - first - size, kScreenRows))});
+      measure_starts((std::uint64_t(1) << size) - 1, first > 0 && !is_first);
+      if (!is_first)
+        tile_.fetch_meanwhile(
+            {tile_ids + size, std::size_t(lesser<Index>(count - first - size, kScreenRows))});
       widen_least();
     } else {
       for (int lane = 0; lane < size; ++lane)
@@ -122,32 +178,27 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
     if (!all_centres) {
       measured = 0;
       for (Index h = 0; h < hit_count; ++h) measured |= hits[h].lanes;
-      for_each_bit(measured, [&](int lane) { matrix.prefetch(tile_ids[lane]); });
-      for_each_bit(measured, measure_start);
+      measure_starts(measured, false);
     }
-    // Each round takes one lane of each hit, which leaves no branch to guess.
-    auto drop_lanes = [&](auto unwanted) {
-      Index kept = 0;
-      for (Index h = 0; h < hit_count; ++h) {
-        const ScreenTile::Hit hit = hits[h];
-        hits[kept] = {hit.point, hit.lanes & ~unwanted(hit)};
-        kept += hits[kept].lanes != 0;
-      }
-      hit_count = kept;
-    };
     for (int lane = 0; lane < size; ++lane) starters[start[lane]] |= std::uint64_t(1) << lane;
-    drop_lanes([&](ScreenTile::Hit hit) { return starters[hit.point]; });
+    Index left = 0;
+    for (Index h = 0; h < hit_count; ++h) {
+      hits[left] = {hits[h].point, hits[h].lanes & ~starters[hits[h].point]};
+      left += hits[left].lanes != 0;
+    }
     for (int lane = 0; lane < size; ++lane) starters[start[lane]] = 0;
-    while (hit_count > 0) {
-      drop_lanes([&](ScreenTile::Hit hit) {
-        const int lane = __builtin_ctzll(hit.lanes);
-        const float square =
-            squared_distance(&rows[lane * columns], points_.placed(hit.point), columns);
-        best[lane] ^= (best[lane] ^ Label(hit.point)) & -Label(square < least[lane]);
-        second[lane] = lesser(second[lane], greater(least[lane], square));
-        least[lane] = lesser(least[lane], square);
-        return std::uint64_t(1) << lane;
-      });
+    while (left > 0) {
+      const Index listed = std::exchange(left, take_first_lanes(hits.data(), left, pairs.data()));
+      measure(pairs.data(), listed, rows.data(), points_, length,
+              [&](Pair pair, float square) COVEY_INLINE_LAMBDA {
+                const auto [lane, centre] = pair;
+                // As whole numbers, which are ordered alike, so that no branch is made of it.
+                const auto bits = std::bit_cast<std::int32_t>(square);
+                const auto old = std::bit_cast<std::int32_t>(least[lane]);
+                best[lane] ^= (best[lane] ^ centre) & (bits - old) >> 31;
+                second[lane] = lesser(second[lane], greater(least[lane], square));
+                least[lane] = lesser(least[lane], square);
+              });
     }
 
     widen_least();

@@ -15,20 +15,21 @@ void profile_clusters(const Assigner& assigner, const std::uint8_t* chosen, cons
 
   stripes.for_each_share(matrix.rows * (columns + 15.0), [&](const Stripes::Share& share) {
     Buffer<double> scratch(columns);
-    with_width(columns, [&](auto width) {
-      Stripes::for_each_member(share, matrix, labels, chosen, [&](Index row, double weight) COVEY_INLINE_LAMBDA {
-        const Index j = labels[row];
-        double* __restrict x = scratch.data();
-        matrix.read(row, x, width);
-        for (Index c = 0; c < width; ++c) x[c] -= means[j * width + c];
-        const double along = dot<double>(x, axes + j * width, width);
-        double* __restrict pull = &sums[(share.stripe * clusters + j) * length];
-        for (Index c = 0; c < width; ++c) pull[c] += weight * along * x[c];
-        const int bin = int(
-            lesser(greater(along * bins_per_unit[j] + kProfileBins / 2, 0.0), kProfileBins - 1.0));
-        pull[width + 2 * bin] += weight;
-        pull[width + 2 * bin + 1] += weight * along;
-      });
+    matrix.with_rows([&](auto width, auto row_at) {
+      Stripes::for_each_member(
+          share, matrix, labels, chosen, [&](Index row, double weight) COVEY_INLINE_LAMBDA {
+            const Index j = labels[row];
+            const auto* __restrict const values = row_at(row);
+            double* __restrict x = scratch.data();
+            for (Index c = 0; c < width; ++c) x[c] = values[c] - means[j * width + c];
+            const double along = dot<double>(x, axes + j * width, width);
+            double* __restrict pull = &sums[(share.stripe * clusters + j) * length];
+            for (Index c = 0; c < width; ++c) pull[c] += weight * along * x[c];
+            const int bin = int(lesser(greater(along * bins_per_unit[j] + kProfileBins / 2, 0.0),
+                                       kProfileBins - 1.0));
+            pull[width + 2 * bin] += weight;
+            pull[width + 2 * bin + 1] += weight * along;
+          });
     });
   });
 
@@ -56,13 +57,14 @@ void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double*
     Buffer<double> next(columns + 1);
     const Label* labels = assigner.labels();
     with_width(columns, [&](auto width) {
-      Stripes::for_each_member(share, matrix, labels, chosen, [&](Index row, double) COVEY_INLINE_LAMBDA {
-        matrix.read(row, &next[1], width);
-        next[0] =
-            squared_distance<double>(&next[1], assigner.centres() + labels[row] * width, width);
-        double* kept = &records[(share.stripe * clusters + labels[row]) * (width + 1)];
-        if (next[0] >= kept[0]) keep_greater(kept, next.data());
-      });
+      Stripes::for_each_member(
+          share, matrix, labels, chosen, [&](Index row, double) COVEY_INLINE_LAMBDA {
+            matrix.read(row, &next[1], width);
+            next[0] =
+                squared_distance<double>(&next[1], assigner.centres() + labels[row] * width, width);
+            double* kept = &records[(share.stripe * clusters + labels[row]) * (width + 1)];
+            if (next[0] >= kept[0]) keep_greater(kept, next.data());
+          });
     });
   });
   for (Index j = 0; j < clusters; ++j) {
@@ -77,14 +79,8 @@ void farthest_rows(const Assigner& assigner, const std::uint8_t* chosen, double*
 void cheapest_merges(const Matrix& points, Label* partners, double* costs) {
   const Index count = points.rows, columns = points.columns;
   Buffer<double> values(count * columns);
-  double reach = 0x1p-370;
-  for (Index j = 0; j < count; ++j) {
-    points.read(j, &values[j * columns]);
-    for (Index c = 0; c < columns; ++c)
-      reach = greater(reach, std::abs(values[j * columns + c] - values[c]));
-  }
-  const Screen screen(Matrix::of(values.data(), count, columns), values.data(),
-                      std::ldexp(1.0, 29 - std::ilogb(reach)));
+  for (Index j = 0; j < count; ++j) points.read(j, &values[j * columns]);
+  const Screen screen = Screen::around(Matrix::of(values.data(), count, columns));
   ScreenPoints screened(screen, count);
   screened.set(values.data(), all_of(count));
   std::fill_n(partners, count, 0);
@@ -122,86 +118,6 @@ void cheapest_merges(const Matrix& points, Label* partners, double* costs) {
       });
     });
   });
-}
-
-void move_single_rows(const Matrix& matrix, double* centres, Index clusters, int most_sweeps) {
-  constexpr int kRows = kTileRows<double>;
-  const Index columns = matrix.columns;
-  Buffer<double> weights(clusters, 0), x(columns);
-  std::vector<Index> labels(matrix.rows), sizes(clusters, 0), tempted;
-  std::vector<Tile<double>> tiles;
-  for_each_tile<double>(0, matrix.rows, [&](Index first, int size) {
-    tiles.emplace_back(columns).gather_run(matrix, first, size);
-    TwoLeast<double> found;
-    for (Index j = 0; j < clusters; ++j) {
-      Doubles squares[kTileVectors];
-      tiles.back().squared_distances(centres + j * columns, squares);
-      found.add(j, squares);
-    }
-    std::copy_n(found.point, size, &labels[first]);
-  });
-  auto shift = [&](Index j, double weight) {
-    weights[j] += weight;
-    sizes[j] += weight > 0 ? 1 : -1;
-    const double share = weight / weights[j];
-    double* const mean = centres + j * columns;
-    for (Index c = 0; c < columns; ++c)
-      mean[c] = share == 1 ? x[c] : mean[c] + (x[c] - mean[c]) * share;
-  };
-  for (Index row = 0; row < matrix.rows; ++row) {
-    matrix.read(row, x.data());
-    shift(labels[row], matrix.weight(row));
-  }
-
-  // Lists the rows that would gain by a move, were they the only one to make it.
-  auto list_tempted = [&](Index first, int size) {
-    alignas(64) double own_weights[kRows] = {}, saved[kRows] = {}, added[kRows], squares[kRows];
-    alignas(64) Index own[kRows] = {};
-    for (int lane = 0; lane < size; ++lane)
-      own_weights[lane] = matrix.weight(first + lane), own[lane] = labels[first + lane];
-    std::fill_n(added, kRows, kInfinity<double>);
-    for (Index j = 0; j < clusters; ++j) {
-      Doubles sums[kTileVectors];
-      tiles[first / kRows].squared_distances(centres + j * columns, sums);
-      std::memcpy(squares, sums, sizeof sums);
-      for (int lane = 0; lane < kRows; ++lane) {
-        const bool is_own = own[lane] == j;
-        const double after = weights[j] + (is_own ? -own_weights[lane] : own_weights[lane]);
-        const double change = squares[lane] * weights[j] / after;
-        saved[lane] = is_own ? change : saved[lane];
-        added[lane] = is_own ? added[lane] : lesser(change, added[lane]);
-      }
-    }
-    for (int lane = 0; lane < size; ++lane) {
-      if (added[lane] < saved[lane]) tempted.push_back(first + lane);
-    }
-  };
-  for (bool moved = true; moved && most_sweeps-- > 0;) {
-    check_interrupt();
-    moved = false;
-    tempted.clear();
-    for_each_tile<double>(0, matrix.rows, list_tempted);
-    for (Index row : tempted) {
-      const Index from = labels[row];
-      const double weight = matrix.weight(row), rest = weights[from] - weight;
-      if (sizes[from] < 2 || rest < 1e-9 * weight) continue;
-      matrix.read(row, x.data());
-      auto square_to = [&](Index j) {
-        return squared_distance<double>(x.data(), centres + j * columns, columns);
-      };
-      double least = square_to(from) * (weights[from] / rest) * (1 - 1e-9);
-      Index to = from;
-      for (Index j = 0; j < clusters; ++j) {
-        const double added = square_to(j) * weights[j] / (weights[j] + weight);
-        if (added < least && j != from) least = added, to = j;
-      }
-      if (to == from) continue;
-      shift(from, -weight);
-      shift(to, weight);
-      labels[row] = to;
-      moved = true;
-    }
-  }
 }
 
 }  // namespace covey

@@ -32,18 +32,22 @@ class Stripes {
 
   // Whether a job of this cost would keep the threads evenly busy with a task for each stripe.
   bool suffice(double cycles) const {
-    return thread_count() == 1 || cycles < kSerialCycles || count_ >= 3 * thread_count();
+    return cycles < kSerialCycles || count_ >= 3 * thread_count();
   }
 
+  // Calls body(share) for each stripe, with all its clusters.
+  template <class Body>
+  void for_each_stripe(double cycles, Body body) const {
+    for_each_slice(1, cycles, body);
+  }
+
+  // Each slice of the clusters must look at every label, so long rows afford more of them.
   template <class Body>
   void for_each_share(double cycles, Body body) const {
-    const Index slices =
-        suffice(cycles) ? 1 : std::min(clusters_, divide_up(thread_count(), count_));
-    parallel_for(count_ * slices, cycles, [&](Index task) {
-      const Index stripe = task / slices, slice = task % slices;
-      body(Share{stripe, start(stripe), start(stripe + 1),
-                 Label(clusters_ * slice / slices), Label(clusters_ * (slice + 1) / slices)});
-    });
+    const Index afforded =
+        Index(std::min({cycles / rows_ / 6, cycles / kSerialCycles / count_, 64.0 / count_}));
+    const Index needed = suffice(cycles) ? 1 : divide_up(thread_count(), count_);
+    for_each_slice(std::min(clusters_, std::max(afforded, needed)), cycles, body);
   }
 
   // Calls visit(row, weight) for the share's rows that have weight and whose cluster is `chosen`.
@@ -55,14 +59,20 @@ class Stripes {
     RowId members[kBatch];
     for (Index begin = share.begin; begin < share.end; begin += kBatch) {
       check_interrupt();
-      Index count = 0;
-      for (Index row = begin, end = std::min(begin + kBatch, share.end); row < end; ++row) {
-        members[count] = RowId(row);
-        count += share.owns(labels[row]) & (chosen[labels[row]] != 0);
+      const Index end = std::min(begin + kBatch, share.end);
+      Index row = begin, owned = 0, count = 0;
+      for (; row + kLanes<Label> <= end; row += kLanes<Label>) {
+        const Vec<Label> some = load(labels + row);
+        owned += list_lanes((some >= share.first_cluster) & (some < share.end_cluster), RowId(row),
+                            members + owned);
       }
+      for (; row < end; ++row) members[owned] = RowId(row), owned += share.owns(labels[row]);
+      for (Index i = 0; i < owned; ++i)
+        members[count] = members[i], count += chosen[labels[members[i]]] != 0;
       const bool long_rows = matrix.columns > 16;
       for (Index i = 0; i < count; ++i) {
-        if (long_rows && i + 4 < count) matrix.prefetch(members[i + 4]);
+        if (long_rows && i + 3 < count)
+          matrix.prefetch(members[i + 3], 0, lesser<Index>(matrix.columns, 512));
         const double weight = matrix.weight(members[i]);
         if (weight > 0) visit(Index(members[i]), weight);
       }
@@ -70,6 +80,15 @@ class Stripes {
   }
 
  private:
+  template <class Body>
+  void for_each_slice(Index slices, double cycles, Body body) const {
+    parallel_for(count_ * slices, cycles, [&](Index task) {
+      const Index stripe = task / slices, slice = task % slices;
+      body(Share{stripe, start(stripe), start(stripe + 1), Label(clusters_ * slice / slices),
+                 Label(clusters_ * (slice + 1) / slices)});
+    });
+  }
+
   // On a whole tile at every SIMD level.
   Index start(Index stripe) const { return std::min(rows_, round_up(rows_ * stripe / count_, 48)); }
 

@@ -10,6 +10,7 @@ SIMD_LEVEL: str
 PROFILE_BINS: int
 BYTE_SPEED: float
 BYTE_LEVELS: int
+FLOAT_AXES: int
 
 def runtime() -> tuple[str, int]: ...
 def thread_count() -> int: ...

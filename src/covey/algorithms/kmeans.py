@@ -200,7 +200,7 @@ class _Run:
         if self._steps_left == 0 or not self.state.totals.weights.all():
             return
         points, weights = rows.distinct()
-        matrix = _core.Matrix(points, weights)
+        matrix = _core.Matrix(np.ascontiguousarray(points), weights)
         sweeps = min(_POLISH_SWEEPS, self._steps_left)
         moved = _core.move_single_rows(matrix, centres, sweeps)
         trial = self.lloyd.start(moved)

@@ -32,7 +32,7 @@ class Lloyd:
         if self._on_sphere:
             centres = to_sphere(centres)
         totals = self.partition.assign(centres)
-        while _has_empty(totals):
+        while _has_empty(totals.weights):
             empty = np.flatnonzero(totals.weights == 0)
             # A cluster of identical rows has none to spare; on the sphere, rounding blurs them.
             blur = 1e-28 * totals.weights if self._on_sphere else 0
@@ -49,12 +49,12 @@ class Lloyd:
     def steps(self, state: State) -> Iterator[State]:
         """Each next state. The last moves no centre."""
         while True:
-            weights, means = state.totals.weights, state.totals.means
-            if _has_empty(state.totals):  # spares sit on a used centre, where they take nothing
+            weights, means, _, inertia = state.totals
+            if _has_empty(weights):  # spares sit on a used centre, where they take nothing
                 means = np.where(weights[:, None] > 0, means, means[np.flatnonzero(weights)[0]])
             last, state = state, self.start(means)
             yield state
-            if state.inertia >= last.inertia * (1 - 1e-9) and shift(last, state) == 0:
+            if state.totals.inertia >= inertia * (1 - 1e-9) and shift(last, state) == 0:
                 return
 
 
@@ -64,9 +64,9 @@ def shift(before: State, after: State) -> float:
     return float(np.einsum("i,i->", moves, moves))
 
 
-def _has_empty(totals: Totals) -> bool:
+def _has_empty(weights: Floats) -> bool:
     """Whether a cluster is empty. This is quicker than `all`, which counts in a small fit."""
-    return bool(np.count_nonzero(totals.weights) < len(totals.weights))
+    return weights.item(weights.argmin()) == 0
 
 
 def to_sphere(points: Floats) -> Floats:

@@ -20,6 +20,7 @@ _REMOTE = 3.0
 # A cluster is studied again once its scatter has changed by this share, and as if it were new once
 # its mean has moved by this share of its radius.
 _CHANGED, _MOVED = 0.02, 0.25
+_NO_PULL, _LEAST_WEIGHT = 1e-100, 5e-324
 
 
 class Swap(NamedTuple):
@@ -70,12 +71,16 @@ class SwapPlanner:
         # The noise gives power iteration some of the new principal axis, whatever the old one was.
         self._axes[changed] = _unit(self._axes[changed] + 0.5 * self._noise[changed])
         steps = self._power_steps if new.any() else min(self._power_steps, 1)
+        scales = np.where(changed, totals.scatters, np.inf)[:, None]
         for steps_left in range(steps, 0, -1):
             chosen = new if steps_left > 1 else changed
             pulls = self._partition.profile(chosen, totals.means, self._axes, radii)[0]
-            variances = np.einsum("kd,kd->k", pulls, self._axes) / totals.weights
-            turned = chosen & pulls.any(axis=1)
-            self._axes[turned] = _unit(pulls[turned])
+            if steps_left == 1:
+                variances = np.einsum("kd,kd->k", pulls, self._axes) / totals.weights
+            # No pull exceeds its cluster's scatter, so these can be squared in any units.
+            pulls = pulls / scales
+            lengths = _lengths(pulls)[:, None]
+            np.divide(pulls, lengths, out=self._axes, where=lengths > _NO_PULL)
         deviations = np.sqrt(np.abs(variances))
         # The last axis but one understates the spread; the whole scatter overstates it.
         self._gains[changed] = 0
@@ -86,7 +91,8 @@ class SwapPlanner:
         remote = np.sqrt(squares) > radii + _REMOTE * deviations
         if remote.any() and (remote := remote & (points != totals.means).any(axis=1)).any():
             towards = np.zeros_like(points)
-            towards[remote] = _unit(points[remote] - totals.means[remote])
+            offsets = points[remote] - totals.means[remote]
+            towards[remote] = _unit(offsets / np.abs(offsets).max(axis=1, keepdims=True))
             self._consider(remote, towards, np.sqrt(squares))
 
     def _consider(self, chosen: Mask, axes: Floats, spans: Floats) -> None:
@@ -100,12 +106,10 @@ class SwapPlanner:
 
     def next_swaps(self) -> list[Swap]:
         """All the untried swaps that are sure to pay, or else the likeliest one, if any may."""
-        partners = self._partners.tolist()
-        merges = [
-            (a, partners[a])
-            for a in self._costs.argsort(kind="stable").tolist()
-            if partners[partners[a]] != a or a < partners[a]
-        ]
+        order = self._costs.argsort(kind="stable")
+        partners = self._partners[order]
+        once = (order < partners) | (self._partners[partners] != order)
+        merges = list(zip(order[once].tolist(), partners[once].tolist(), strict=True))
         splits = (-self._gains).argsort(kind="stable").tolist()
         swaps = self._sure_swaps(merges, splits) or self._likeliest_swap(merges, splits)
         self._tried.update(swaps)
@@ -121,7 +125,7 @@ class SwapPlanner:
             if split in (keep, free):  # the merged cluster gives up the smaller, more distant half
                 centres[free] = means[split] + halves[np.square(halves).sum(axis=1).argmax()]
             else:
-                centres[[split, free]] = means[split] + halves
+                centres[split], centres[free] = means[split] + halves
         return centres
 
     def centres_with_one_more(self, totals: Totals) -> Floats:
@@ -158,9 +162,7 @@ class SwapPlanner:
 
 
 def _unit(vectors: Floats) -> Floats:
-    vectors = vectors / np.abs(vectors).max(axis=1, keepdims=True)
-    vectors /= _lengths(vectors)[:, None]
-    return vectors
+    return vectors / _lengths(vectors)[:, None]
 
 
 def _lengths(vectors: Floats) -> Floats:
@@ -169,12 +171,10 @@ def _lengths(vectors: Floats) -> Floats:
 
 def _best_cuts(histograms: Floats) -> tuple[Floats, Floats]:
     """The inertia saved by each histogram's best cut, and the mean position on either side."""
-    sides = np.empty((len(histograms), histograms.shape[1] - 1, 2, 2))
-    histograms[:, :-1].cumsum(axis=1, out=sides[:, :, 0])
-    histograms[:, :0:-1].cumsum(axis=1, out=sides[:, ::-1, 1])
-    weights = sides[..., 0]
-    means = sides[..., 1] / np.where(weights > 0, weights, 1)
-    pair_weights = weights[..., 0] * weights[..., 1] / (weights[..., 0] + weights[..., 1])
-    gains = pair_weights * np.square(means[..., 1] - means[..., 0])
-    best = np.arange(len(gains)), gains.argmax(axis=1)
-    return gains[best], means[best]
+    below = histograms[:, :-1].cumsum(axis=1)
+    above = histograms[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    weights, sums = np.array([below, above]).transpose(3, 0, 1, 2)
+    means = sums / np.maximum(weights, _LEAST_WEIGHT)
+    gains = weights[0] * weights[1] / (weights[0] + weights[1]) * np.square(means[1] - means[0])
+    each, best = np.arange(len(gains)), gains.argmax(axis=1)
+    return gains[each, best], means[:, each, best].T

@@ -29,7 +29,8 @@ class Rule(NamedTuple):
 
 def at_least(low: int, kind: type[Any] = Integral) -> Rule:
     wording = f"{'an int' if kind is Integral else 'a finite number'} of at least {low}"
-    return Rule(wording, lambda value: isinstance(value, kind) and low <= value < math.inf)
+    kinds = (int, kind) if kind is Integral else (int, float, kind)  # the abstract kinds are slow
+    return Rule(wording, lambda value: isinstance(value, kinds) and low <= value < math.inf)
 
 
 def between(low: float, high: float) -> Rule:
@@ -38,7 +39,9 @@ def between(low: float, high: float) -> Rule:
 
 
 def _is_array(value: Any) -> bool:
-    return not np.isscalar(value) and (hasattr(value, "__len__") or hasattr(value, "shape"))
+    return isinstance(value, np.ndarray) or (
+        not np.isscalar(value) and (hasattr(value, "__len__") or hasattr(value, "shape"))
+    )
 
 
 Count = Annotated[int, at_least(1)]
@@ -54,7 +57,12 @@ def check_parameters(estimator: object, kind: type) -> None:
     """Check the parameters that `kind` takes. The estimator may be of a subclass with others."""
     for name, default, rules in _parameters(kind):
         value = getattr(estimator, name, default)
-        if value is not default and not any(rule.allows(value) for rule in rules):
+        if value is default:
+            continue
+        for rule in rules:
+            if rule.allows(value):
+                break
+        else:
             raise InvalidParameterError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be "
                 f"{' or '.join(rule.wording for rule in rules)}. Got {value!r} instead."

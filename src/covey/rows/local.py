@@ -277,11 +277,11 @@ class LocalPartition:
         self._assigner.assign(centres)
 
     def assign(self, centres: Floats) -> Totals:
-        self.move_to(centres)
+        self._assigner.assign(centres)
         return self.totals()
 
     def totals(self) -> Totals:
-        return Totals(*self._assigner.totals())
+        return Totals._make(self._assigner.totals())
 
     def farthest_rows(self, chosen: Mask) -> tuple[Floats, Floats]:
         return self._assigner.farthest_rows(chosen.view(np.uint8))

@@ -22,7 +22,7 @@ _MOST_BYTE_COLUMNS = 2**16
 
 
 class Sketch(NamedTuple):
-    """A row's coordinates on orthonormal axes, or its columns rounded to bytes, or neither."""
+    """Whether a row is taken on orthonormal axes, and whether its values are rounded to bytes."""
 
     axes: Floats | None = None
     in_bytes: bool = False
@@ -46,36 +46,48 @@ def best_sketch(
     points = _sampled(sample, columns)
     if len(points) < 2 * _PROBES:
         return best
-    counts = [p for p in _AXIS_COUNTS if 3 * p <= 2 * columns and 4 * (p + 2) <= bytes_per_row]
-    measuring = 25 + columns / 5
+    may_round = may_round and _core.BYTE_SPEED > 0 and columns <= _MOST_BYTE_COLUMNS
+    measuring = 20 + columns / 8
+
+    def screening(count: int, in_bytes: bool) -> float:
+        """The cost without the survivors'. A count of 0 stands for all columns."""
+        if not in_bytes:
+            width, steps = count + 2, count + 5.0
+        else:
+            floats, rounded = (
+                (_core.FLOAT_AXES + 1, count - _core.FLOAT_AXES) if count else (0, columns)
+            )
+            width, steps = rounded // 4 + floats + 4, rounded / _core.BYTE_SPEED + floats + 8
+        making = columns * (count / 14 + 0.6) + clusters * steps / 16
+        cost = clusters * steps / 16 + 0.6 * width + making / passes + measuring
+        return cost if 4 * width <= bytes_per_row else np.inf
+
     with one_blas_thread():
         trial = _Trial(points, clusters)
-        if (
-            may_round
-            and _core.BYTE_SPEED
-            and columns + 16 <= min(bytes_per_row, _MOST_BYTE_COLUMNS)
-        ):
-            cost = (
-                (1 + 0.3 / passes) * clusters * (columns / _core.BYTE_SPEED + 8) / 16
-                + columns * (0.15 + 0.6 / passes)
-                + (trial.survivors_of_bytes() + 1) * measuring
-            )
-            if cost < least:
-                best, least = Sketch(in_bytes=True), cost
-                # To beat bytes, axes must be few and yet hold most of the spread.
-                fewest = 1.5 * trial.dimensions()
-                counts = [p for p in counts if p >= fewest and clusters * (p + 5) / 16 < cost]
-        if not counts or passes * rows * least < 12 * _SAMPLE_ROWS * (columns * counts[-1] + 500):
+        counts = [p for p in _AXIS_COUNTS if 3 * p <= 2 * columns]
+        if may_round and (cost := screening(0, True) + trial.survivors(True) * measuring) < least:
+            best, least = Sketch(in_bytes=True), cost
+            # To beat bytes, axes must be few and yet hold most of the spread.
+            fewest = 1.5 * trial.dimensions()
+            counts = [p for p in counts if p >= fewest]
+        options = [
+            (p, in_bytes)
+            for p in counts
+            for in_bytes in (False, True)
+            if (not in_bytes or (may_round and p > _core.FLOAT_AXES))
+            and screening(p, in_bytes) < least
+        ]
+        most = max(options)[0] if options else 0
+        if not most or passes * rows * least < 12 * _SAMPLE_ROWS * (columns * most + 500):
             return best
-        axes = _leading_axes(points, counts[-1])
-        survivors = trial.survivors_of_axes(axes, counts)
-    p = np.array(counts)
-    costs = (
-        (1 + 1 / passes) * clusters * (p + 5) / 16
-        + p * (0.6 + columns / 14 / passes)
-        + (survivors + 1) * measuring
-    )
-    return Sketch(axes[: p[costs.argmin()]]) if costs.min() < least else best
+        axes = _leading_axes(points, most)
+        along = trial.coordinates(axes)
+        for p, in_bytes in options:
+            if (cost := screening(p, in_bytes)) < least:
+                cost += trial.survivors(in_bytes, along[:, :p]) * measuring
+                if cost < least:
+                    best, least = Sketch(axes[:p], in_bytes), cost
+    return best
 
 
 def leading_axes(sample: Callable[[int], Floats], columns: int, count: int) -> Floats:
@@ -90,11 +102,13 @@ def _sampled(sample: Callable[[int], Floats], columns: int) -> Array:
 
 def _leading_axes(points: Array, count: int) -> Floats:
     """Two rounds of subspace iteration, started from the rows themselves."""
+    from scipy.linalg import lu, qr
+
     basis = points[:: max(1, len(points) // (count + 8))][: count + 8].T
-    for _ in range(2):
-        basis = np.linalg.qr((points.T @ (points @ basis)).astype(np.float64))[0]
-        exact, basis = basis, basis.astype(np.float32)
-    reduced = (points @ basis).astype(np.float64)
+    # Elimination keeps the columns apart for a fraction of the cost of making them orthonormal.
+    basis = lu(points.T @ (points @ basis), permute_l=True, check_finite=False)[0]
+    exact = qr((points.T @ (points @ basis)).astype(float), mode="economic", check_finite=False)[0]
+    reduced = (points @ exact.astype(np.float32)).astype(np.float64)
     turn = np.linalg.eigh(reduced.T @ reduced)[1][:, ::-1]
     return np.ascontiguousarray((exact @ turn).T[:count])
 
@@ -115,22 +129,28 @@ class _Trial:
         mean_square = np.square(self._products, dtype=float).mean()
         return float(self._norms.mean(dtype=float) ** 2 / mean_square) if mean_square else 0
 
-    def survivors_of_bytes(self) -> float:
-        share = 0.8 / _core.BYTE_LEVELS
-        lost = np.square(np.abs(self._points).max(axis=1) / _core.BYTE_LEVELS) / 12
-        slacks = share * self._norms + lost * self._points.shape[1] / share
-        return self._survivors(self._products + (slacks[:_PROBES, None] + slacks[_PROBES:]) / 2)
+    def coordinates(self, axes: Floats) -> Array:
+        return self._points @ axes.T.astype(np.float32)
 
-    def survivors_of_axes(self, axes: Floats, counts: list[int]) -> Floats:
-        along, found = self._points @ axes.T.astype(np.float32), []
-        for count in counts:
-            left_out = np.sqrt(np.maximum(self._norms - np.square(along[:, :count]).sum(axis=1), 0))
-            found.append(self._survivors(_products(np.column_stack([along[:, :count], left_out]))))
-        return np.array(found)
-
-    def _survivors(self, products: Array) -> float:
+    def survivors(self, in_bytes: bool, along: Array | None = None) -> float:
+        """For a sketch with these coordinates, or else with all columns."""
+        products, rounded = self._products, self._points
+        if along is not None:
+            left_out = np.sqrt(np.maximum(self._norms - np.square(along).sum(axis=1), 0))
+            products = _products(np.column_stack([along, left_out]))
+            rounded = along[:, _core.FLOAT_AXES :]
+        if in_bytes:
+            slacks = _slacks(rounded) / 2
+            products = products + slacks[:_PROBES, None] + slacks[_PROBES:]
         bounds = self._norms[_PROBES:] - 2 * products
         return float(np.count_nonzero(bounds <= self._nearest) * self._scale)
+
+
+def _slacks(values: Array) -> Array:
+    """About what a screen allows for rounding each row to bytes."""
+    share = 0.8 / _core.BYTE_LEVELS
+    lost = np.square(np.abs(values).max(axis=1) / _core.BYTE_LEVELS) / 12
+    return share * np.einsum("ij,ij->i", values, values) + lost * values.shape[1] / share
 
 
 def _products(coordinates: Array) -> Array:
