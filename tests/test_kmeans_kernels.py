@@ -25,7 +25,9 @@ def some_screen(rows, rng, sketch):
     if "axes" in sketch and rows.columns >= 4:
         count = rng.integers(2 + ("bytes" in sketch), rows.columns + 1)
         axes = np.linalg.qr(rng.standard_normal((rows.columns, count)))[0].T
-    return rows.screen_on(Sketch(axes, "bytes" in sketch and _core.BYTE_SPEED > 0))
+    return rows.screen_on(
+        Sketch(axes, "bytes" in sketch and rows.columns >= 4 and _core.BYTE_SPEED > 0)
+    )
 
 
 @given(

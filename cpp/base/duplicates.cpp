@@ -18,6 +18,7 @@ struct Kind {
 };
 
 constexpr RowId kNone = ~RowId(0);
+constexpr Index kAhead = 48;
 
 struct Slot {
   RowId hash = 0, kind = kNone;
@@ -65,17 +66,21 @@ std::vector<Kind> find_kinds(const Matrix& matrix, std::span<Entry> entries) {
   // Sparse while it is small, as a probe that goes on costs a wrong guess of a branch.
   std::vector<Slot> slots(std::bit_ceil(std::size_t(lesser<Index>(4 * count, 16384))));
   std::vector<Kind> kinds;
-  Buffer<double> x(matrix.columns), y(matrix.columns);
-  with_width(matrix.columns, [&](auto width) {
+  matrix.with_rows([&](auto width, auto row_at) {
+    Buffer<std::remove_cvref_t<decltype(*row_at(0))>> x(width);
     for (Index i = 0; i < count; ++i) {
       if (i % 16384 == 0) check_interrupt();
-      if (i + 24 < count) matrix.prefetch(entries[i + 24].row);
+      if (i + kAhead < count)
+        matrix.prefetch(entries[i + kAhead].row, 0, lesser<Index>(width, 128));
       const RowId hash = entries[i].key, row = entries[i].row;
       auto holds_row = [&](Slot slot) {
         if (slot.hash != hash) return false;
-        matrix.read(row, x.data(), width);
-        matrix.read(kinds[slot.kind].first, y.data(), width);
-        return std::equal(x.data(), x.data() + Index(width), y.data());
+        const auto* const own = row_at(row);
+        for (Index c = 0; c < width; ++c) x[c] = own[c];
+        const auto* const first = row_at(kinds[slot.kind].first);
+        bool is_equal = true;
+        for (Index c = 0; c < width; ++c) is_equal &= x[c] == first[c];
+        return is_equal;
       };
       Slot& slot = find_slot(slots, hash, holds_row);
       if (slot.kind == kNone) slot = {hash, RowId(kinds.size())}, kinds.push_back({row, 0});

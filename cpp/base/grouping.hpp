@@ -93,6 +93,12 @@ Buffer<T> where(Index count, Test test) {
   return found;
 }
 
+// A key that is ordered as the values are.
+inline std::uint64_t ordered_bits(double value) {
+  const auto bits = std::bit_cast<std::int64_t>(value + 0.0);  // the addition makes -0 into 0
+  return std::uint64_t(bits) ^ (std::uint64_t(bits >> 63) | std::uint64_t(1) << 63);
+}
+
 // Sorts by 64-bit keys: into about a bin an item, and then within each bin.
 template <class Item, class KeyOf>
 void sort_by_bins(std::span<Item> items, KeyOf key_of) {
@@ -132,13 +138,25 @@ auto sorted(Index count, ItemAt item_at, KeyOf key_of) {
   for (std::size_t i = 0; i < sample.size(); ++i)
     sample[i] = key_of(item_at(i * count / sample.size()));
   std::ranges::sort(sample);
-  Groups<Item> parts(count, groups, 20, [=, cuts = sample.data()](Index i, auto put) {
-    const Item item = item_at(i);
-    Index group = 0;
-    for (Index half = groups / 2; half > 0; half /= 2)
-      group += half & -Index(cuts[(group + half) * kSampled] <= key_of(item));
-    put(group, item);
+  const Buffer<std::uint8_t> group_of(count);
+  parallel_blocks(count, 12, [&, cuts = sample.data()](Index begin, Index end) {
+    // Several searches at a time, as each waits for its own last step.
+    constexpr int kAtOnce = 8;
+    for (Index first = begin; first < end; first += kAtOnce) {
+      std::uint64_t keys[kAtOnce];
+      Index found[kAtOnce] = {};
+      for (int i = 0; i < kAtOnce; ++i) keys[i] = key_of(item_at(lesser(first + i, end - 1)));
+      for (Index half = groups / 2; half > 0; half /= 2) {
+        COVEY_UNROLL
+        for (int i = 0; i < kAtOnce; ++i)
+          found[i] += half & -Index(cuts[(found[i] + half) * kSampled] <= keys[i]);
+      }
+      for (int i = 0; i < lesser<Index>(kAtOnce, end - first); ++i)
+        group_of[first + i] = std::uint8_t(found[i]);
+    }
   });
+  Groups<Item> parts(count, groups, 8,
+                     [=, of = group_of.data()](Index i, auto put) { put(of[i], item_at(i)); });
   parallel_for(groups, 40.0 * count, [&](Index group) { sort_by_bins(parts[group], key_of); });
   return std::move(parts.items);
 }

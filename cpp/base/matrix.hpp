@@ -89,9 +89,8 @@ struct Matrix {
         body(width, [values, step = row_step](Index row) { return values + row * step; });
       };
       if (scratch) {
-        body(width, [this, width, x = scratch.data()](Index row) COVEY_INLINE_LAMBDA {
-          return read(row, x, width), x;
-        });
+        body(width, [this, width, x = scratch.data()](Index row)
+                        COVEY_INLINE_LAMBDA { return read(row, x, width), x; });
       } else if (type == Type::kFloat32) {
         in_place(static_cast<const float*>(data));
       } else {
@@ -103,7 +102,8 @@ struct Matrix {
   COVEY_INLINE void prefetch(Index row, Index first, Index count) const {
     const char* from = static_cast<const char*>(address(row, first));
     const Index bytes = column_step == 1 ? count * value_bytes : 1;
-    for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(from + at, 0, 2);
+    __builtin_prefetch(from, 0, 2);
+    for (Index at = 64; at < bytes; at += 64) __builtin_prefetch(from + at, 0, 2);
     __builtin_prefetch(from + bytes - 1, 0, 2);  // rows seldom start on a cache line
   }
 

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/pool.hpp"
+#include "base/grouping.hpp"
 
 namespace covey {
 
@@ -132,18 +132,27 @@ void row_lengths(const Matrix& matrix, double* lengths) {
   });
 }
 
-void row_positions(const Matrix& matrix, const double* origin, const double* direction,
-                   double* positions) {
+Buffer<RowId> rows_along(const Matrix& matrix, const double* origin, const double* direction) {
+  // Each row's number replaces the last bits of its position, which halves what is to be sorted.
+  const std::uint64_t number_mask = std::bit_ceil(std::uint64_t(matrix.rows)) - 1;
+  Buffer<std::uint64_t> keys(matrix.rows);
   parallel_blocks(matrix.rows, matrix.columns + 4, [&](Index begin, Index end) {
     Buffer<double> x(matrix.columns);
-    with_width(matrix.columns, [&](auto width) {
+    matrix.with_rows([&](auto width, auto row_at) {
       for (Index row = begin; row < end; ++row) {
-        matrix.read(row, x.data(), width);
-        for (Index c = 0; c < width; ++c) x[c] -= origin[c];
-        positions[row] = dot(x.data(), direction, width);
+        const auto* const values = row_at(row);
+        for (Index c = 0; c < width; ++c) x[c] = values[c] - origin[c];
+        keys[row] = (ordered_bits(dot(x.data(), direction, width)) & ~number_mask) | row;
       }
     });
   });
+  keys =
+      sorted(matrix.rows, [from = keys.data()](Index row) { return from[row]; }, std::identity());
+  Buffer<RowId> order(matrix.rows);
+  parallel_each(matrix.rows, 2, [=, from = keys.data(), to = order.data()](Index i) {
+    to[i] = RowId(from[i] & number_mask);
+  });
+  return order;
 }
 
 void squares_to(const Matrix& matrix, Index first, Index count, const double* points,

@@ -21,9 +21,8 @@ void centre_block(const Matrix& matrix, Index first, Index count, const std::int
 // Each row's Euclidean length, free of overflow and underflow.
 void row_lengths(const Matrix& matrix, double* lengths);
 
-// Each row's (row - origin) . direction.
-void row_positions(const Matrix& matrix, const double* origin, const double* direction,
-                   double* positions);
+// The rows in the order of (row - origin) . direction, and where that all but ties, in their own.
+Buffer<RowId> rows_along(const Matrix& matrix, const double* origin, const double* direction);
 
 // For `count` rows from `first` on, the squared distance to the point that each one's label names.
 void squares_to(const Matrix& matrix, Index first, Index count, const double* points,

@@ -38,7 +38,8 @@ void ScreenTile::bound_in_row_order(const RowId* ids, Index available, const Scr
     COVEY_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const RowId row = ids[lesser(lane + r, count_ - 1)];
-      if (direct < columns) screen_.read_part(row, direct, placed + r * width + direct);
+      if (direct < columns)
+        screen_.read(row, direct, columns - direct, placed + r * width + direct);
       own[r] = matrix.address(row, 0);
       soon[r] = static_cast<const char*>(
           matrix.address(ids[lesser<Index>(lane + ahead + r, available - 1)], 0));

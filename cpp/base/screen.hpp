@@ -77,10 +77,9 @@ class Screen {
   friend class ScreenPoints;
 
   void read(Index row, Index first, Index count, float* out) const;
-  void read_part(Index row, Index first, float* out) const;
   void read_converted(Index row, Index first, Index count, float* out) const;
   void write_sketches(const Tile<float>& tile, int count, float* out) const;
-  void write_bytes(const float* values, Index count, float* out) const;
+  void write_bytes(const Tile<float>& values, Index first, Tile<float>& sketch) const;
 
   Matrix matrix_;
   double scale_;
@@ -138,8 +137,8 @@ class ScreenTile {
   void load_rows(const RowId* ids, Index available);
   void load_points(const ScreenPoints& points, Index first, int count);
 
-  // The next `find_within` also fetches these rows of the matrix, which hides the wait for them.
-  void fetch_meanwhile(std::span<const RowId> ids) { wanted_ = ids; }
+  // The next `find_within` also fetches up to a tile of rows, which hides the wait for them.
+  void fetch_meanwhile(std::span<const RowId> ids);
 
   float norm(int lane) const { return norms_[lane]; }
   // What a bound from `bounds` or `two_least` still lacks.
@@ -229,7 +228,8 @@ class ScreenTile {
   Buffer<float> rows_;
   alignas(64) float norms_[kScreenRows] = {}, slacks_[kScreenRows] = {};
   int count_ = 0;
-  std::span<const RowId> wanted_;
+  Buffer<const char*> wanted_lines_;
+  Index wanted_count_ = 0;
 };
 
 std::vector<Label> all_of(Index count);

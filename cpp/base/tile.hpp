@@ -15,6 +15,18 @@ constexpr int kTileRows = kTileVectors * kLanes<T>;
 // Up to this many columns, filling a tile value by value beats transposing whole rows.
 constexpr Index kNarrow = 8;
 
+// Bit i is set where lane i of a tile has its sign bit set.
+COVEY_INLINE std::uint64_t sign_bits(const Floats (&values)[kTileVectors]) {
+#if defined(COVEY_X86) && COVEY_VECTOR_BYTES == 64
+  // Joining the masks first leaves one slow move out of the vector unit instead of three.
+  auto mask = [&](int v) { return _mm512_movepi32_mask(_mm512_castps_si512(values[v])); };
+  return _mm512_kunpackd(mask(2), _mm512_kunpackw(mask(1), mask(0)));
+#else
+  return sign_bits(values[0]) | sign_bits(values[1]) << kLanes<float> |
+         sign_bits(values[2]) << 2 * kLanes<float>;
+#endif
+}
+
 template <class T>
 class Tile {
  public:

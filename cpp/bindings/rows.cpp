@@ -112,14 +112,13 @@ void bind_rows(nb::module_& module) {
              without_gil([&] { row_lengths(self, lengths.data()); });
              return lengths;
            })
-      .def("row_positions",
+      .def("rows_along",
            [](const Matrix& self, In<double> origin, In<double> direction) {
-             auto positions = new_array<double>(self.rows);
-             without_gil([&] {
-               row_positions(self, shaped(origin, self.columns), shaped(direction, self.columns),
-                             positions.data());
+             Buffer<RowId> order = without_gil([&] {
+               return rows_along(self, shaped(origin, self.columns),
+                                 shaped(direction, self.columns));
              });
-             return positions;
+             return array_of(std::move(order), self.rows);
            })
       .def("squares_to",
            [](const Matrix& self, Index first, In<double, 2> points, In<Label> labels) {
@@ -175,7 +174,8 @@ void bind_rows(nb::module_& module) {
             const Index count = axes ? axes->shape(0) : 0;
             require(!axes || (count >= kFloatAxes + in_bytes && matrix.columns >= 4),
                     "a sketch needs two axes, three for bytes, and four columns");
-            require(!in_bytes || (byte_speed() > 0 && matrix.columns <= kMostByteColumns),
+            require(!in_bytes || (byte_speed() > 0 && matrix.columns >= 4 &&
+                                  matrix.columns <= kMostByteColumns),
                     "these rows cannot be screened in bytes");
             const double* const given = axes ? shaped(*axes, count, matrix.columns) : nullptr;
             if (axes || in_bytes) without_gil([&] { screen.sketch(given, count, in_bytes); });

@@ -188,15 +188,19 @@ Moves Assigner::assign_block(Index begin, Index end) {
                                    : Bounds{&unkept[0], &unkept[count]});
   if (screen_.is_sketched() || have_few_moved()) {
     // A row whose own centre stayed put can only be taken by one that moved.
-    const RowId* stayed = std::stable_partition(ids.data(), ids.data() + count, [&](RowId row) {
-      return !bounded || outlooks_[labels_[row]].own_drift > 0;
-    });
-    if (screen_.is_sketched()) {
-      search.search_listed(ids.data(), stayed - ids.data(), all_);
-    } else {
-      search.search_all(ids.data(), stayed - ids.data(), lower_bounds_);
+    Buffer<RowId> stayed(count);
+    Index left = bounded ? 0 : count, kept = 0;
+    for (Index i = left; i < count; ++i) {
+      const bool has_moved = outlooks_[labels_[ids[i]]].own_drift > 0;
+      ids[left] = stayed[kept] = ids[i];
+      left += has_moved, kept += !has_moved;
     }
-    search.search_listed(stayed, ids.data() + count - stayed, moved_);
+    if (screen_.is_sketched()) {
+      search.search_listed(ids.data(), left, all_);
+    } else {
+      search.search_all(ids.data(), left, lower_bounds_);
+    }
+    search.search_listed(stayed.data(), kept, moved_);
   } else {
     search.search_all(ids.data(), count, lower_bounds_);
   }

@@ -131,7 +131,8 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
 
   for_each_tile<float>(0, count, [&](Index first, int size) {
     const RowId* const tile_ids = ids + first;
-    tile_.load_rows(tile_ids, count - first);
+    const bool fetches_meanwhile = all_centres && !is_first;
+    tile_.load_rows(tile_ids, fetches_meanwhile ? size : count - first);
     Label start[kScreenRows], best[kScreenRows];
     alignas(64) float least[kScreenRows] = {}, second[kScreenRows], limits[kScreenRows],
                       beyond[kScreenRows] = {};
@@ -162,8 +163,8 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
         own[lane] = std::sqrt(least[lane]) * (1 + share) + blur[lane];
     };
     if (all_centres) {
-      measure_starts((std::uint64_t(1) << size) - 1, first > 0 && !is_first);
-      if (!is_first)
+      measure_starts((std::uint64_t(1) << size) - 1, first > 0 && fetches_meanwhile);
+      if (fetches_meanwhile)
         tile_.fetch_meanwhile(
             {tile_ids + size, std::size_t(lesser<Index>(count - first - size, kScreenRows))});
       widen_least();

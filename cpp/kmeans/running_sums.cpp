@@ -1,5 +1,7 @@
 #include "kmeans/running_sums.hpp"
 
+#include <span>
+
 #include "base/tile.hpp"
 
 namespace covey {
@@ -99,9 +101,8 @@ void RunningSums::recount(const Label* labels, const Flags& chosen) {
         }
         with_adder(share.stripe, [&](auto add_row) {
           Stripes::for_each_member(share, matrix_, labels, chosen.data(),
-                                   [=](Index row, double weight) COVEY_INLINE_LAMBDA {
-                                     add_row(labels[row], row, weight);
-                                   });
+                                   [=](Index row, double weight)
+                                       COVEY_INLINE_LAMBDA { add_row(labels[row], row, weight); });
         });
       });
   summarise_touched();
@@ -114,11 +115,13 @@ void RunningSums::apply(const Stripes::Share share, const Moves& moves) {
   };
   const Move *const begin = from_row(share.begin), *const end = from_row(share.end);
   if (begin == end) return;
-  with_adder(share.stripe, [=, matrix = matrix_](auto add_row) {
-    for (const Move* move = begin; move != end; ++move) {
-      if (matrix.columns > kNarrow && end - move > kAhead &&
-          (share.owns(move[kAhead].from) || share.owns(move[kAhead].to)))
-        matrix.prefetch(move[kAhead].row);
+  Moves owned(end - begin);
+  Move* last = owned.data();
+  for (const Move move : std::span(begin, end))
+    *last = move, last += share.owns(move.from) | share.owns(move.to);
+  with_adder(share.stripe, [=, first = owned.data(), matrix = matrix_](auto add_row) {
+    for (const Move* move = first; move != last; ++move) {
+      if (matrix.columns > kNarrow && last - move > kAhead) matrix.prefetch(move[kAhead].row);
       const auto [row, from, to] = *move;
       const double weight = matrix.weight(row);
       if (weight == 0) continue;
@@ -190,8 +193,7 @@ RunningSums::Flags RunningSums::summarise_touched() {
   parallel_blocks(clusters_, stripes_.count() * (2.0 * matrix_.columns + 20),
                   [&](Index begin, Index end) {
                     Buffer<double> sum(matrix_.columns);
-                    for (Index j = begin; j < end; ++j)
-                      worn[j] = summarise(j, sum.data());
+                    for (Index j = begin; j < end; ++j) worn[j] = summarise(j, sum.data());
                   });
   return worn;
 }

@@ -45,7 +45,7 @@ class Stripes {
   template <class Body>
   void for_each_share(double cycles, Body body) const {
     const Index afforded =
-        Index(std::min({cycles / rows_ / 6, cycles / kSerialCycles / count_, 64.0 / count_}));
+        Index(std::min({cycles / rows_ / 40, cycles / kSerialCycles / count_, 64.0 / count_}));
     const Index needed = suffice(cycles) ? 1 : divide_up(thread_count(), count_);
     for_each_slice(std::min(clusters_, std::max(afforded, needed)), cycles, body);
   }

@@ -18,8 +18,8 @@ from covey.rows.units import Extent, Units, exponent
 
 # Extra memory stays within the input's size or this, whichever is more; for a map, within this.
 MEMORY_FLOOR = 256 * 10**6
-# Bytes per row of labels with bounds, and equally of seeding in the rows' own order.
-_CACHE_BYTES = 12
+# Bytes per row of labels with bounds, and of putting the rows in an order of their own.
+_CACHE_BYTES, _SORTING_BYTES = 12, 17
 _SCREEN_EXPONENT = 30
 _FEW_ROWS, _FEW_TERMS = 8, 100_000
 PRODUCT_COLUMNS = 32  # from here on, dot products give distances sooner than differences do
@@ -125,7 +125,7 @@ class LocalRows:
         return LocalPartition(screen, self.count, clusters, self._spare_bytes)
 
     def seeder(self, clusters: int) -> Seeder:
-        roomy = _CACHE_BYTES * self.count <= self._spare_bytes
+        roomy = _SORTING_BYTES * self.count <= self._spare_bytes
         order = canonical_order(self) if roomy else None
         return _core.Seeder(self._fitting_screen(clusters), order)
 

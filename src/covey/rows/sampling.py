@@ -26,16 +26,7 @@ def canonical_order(rows: RowsInMemory) -> NDArray[np.uint32]:
     Drawing in this order makes a seed's result independent of how the rows are ordered, of
     their units and origin, and of whether a row is repeated or weighted.
     """
-    positions = rows.matrix.row_positions(rows.origin, oblique(rows.columns) * rows.inverse_ranges)
-    # Sorting plain numbers is several times faster than argsort, so each row's index replaces
-    # the last bits of its position.
-    index_mask = (1 << (rows.count - 1).bit_length()) - 1
-    bits = positions.view(np.int64)
-    bits &= ~index_mask
-    bits |= np.arange(rows.count, dtype=np.uint32)
-    positions.sort()
-    bits &= index_mask
-    return bits.astype(np.uint32)
+    return rows.matrix.rows_along(rows.origin, oblique(rows.columns) * rows.inverse_ranges)
 
 
 def distinct_rows(rows: RowsInMemory) -> tuple[Floats, Floats]:
