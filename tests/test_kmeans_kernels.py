@@ -207,16 +207,49 @@ def test_cheapest_merges(table):
     np.testing.assert_allclose(found, costs[np.arange(len(X)), partners])
 
 
-def test_after_single_row_moves_no_such_move_pays(rng):
-    X = rng.standard_normal((120, 5))
-    centres = _core.move_single_rows(_core.Matrix(X), X[:15], 100)
-    labels, sizes, means, _ = plain.assign(X, centres)
-    np.testing.assert_allclose(centres, means, atol=1e-12)
-    squares, own = plain.squared_distances(X, centres), (np.arange(len(X)), labels)
-    saved = squares[own] * sizes[labels] / np.maximum(sizes[labels] - 1, 1e-9)
-    added = squares * sizes / (sizes + 1)
+@pytest.mark.parametrize("kind", ["plain", "weighted", "float32 by columns", "far groups"])
+@pytest.mark.parametrize(("count", "columns", "k"), [(120, 5, 15), (700, 40, 9), (90, 1, 30)])
+def test_after_single_row_moves_no_such_move_pays(rng, kind, count, columns, k):
+    X = rng.standard_normal((count, columns))
+    X = np.asfortranarray(X, np.float32) if kind == "float32 by columns" else X
+    X = X + 1e5 * (np.arange(count) % 2)[:, None] if kind == "far groups" else X
+    weights = rng.choice([0.01, 1, 30], count) if kind == "weighted" else np.ones(count)
+    centres = _core.move_single_rows(_core.Matrix(X, weights), X[:k].astype(float), 500)
+    labels, sizes, means, _ = plain.assign(X, centres, weights)
+    np.testing.assert_allclose(centres, means, atol=1e-9)
+    squares, own = plain.squared_distances(X, centres), (np.arange(count), labels)
+    rest = sizes[labels] - weights
+    saved = np.where(rest > 1e-9, squares[own] * sizes[labels] / np.maximum(rest, 1e-9), 0)
+    added = squares * sizes / (sizes + weights[:, None])
     added[own] = np.inf
-    assert (added.min(axis=1) >= saved - 1e-9).all()
+    assert (added.min(axis=1) >= saved * (1 - 1e-7)).all()
+
+
+@given(tables(), st.sampled_from([1, 40]))
+def test_rows_come_in_their_order_along_a_direction(table, copies):
+    X, rng = table
+    X = np.tile(X, (copies, 1))
+    origin, direction = X[0].astype(float), rng.standard_normal(X.shape[1])
+    order = _core.Matrix(X).rows_along(origin, direction)
+    np.testing.assert_array_equal(np.sort(order), np.arange(len(X)))
+    positions, sizes = (
+        (X[order] - origin) @ direction,
+        np.abs(X[order] - origin) @ np.abs(direction),
+    )
+    assert (np.diff(positions) >= -1e-10 * (sizes[1:] + sizes[:-1])).all()
+
+
+@pytest.mark.parametrize(("count", "columns", "k"), [(20_000, 30, 12), (1_100_000, 2, 5)])
+def test_sums_are_the_same_whether_they_follow_each_block_or_wait(rng, count, columns, k):
+    X = rng.random((count, columns), np.float32)
+    found = []
+    for threads in (1, 64):  # which leave enough stripes for each thread, and too few
+        with threadpool_limits(threads):
+            partition = LocalRows(X).partition(k)
+            totals = partition.assign(means := partition.assign(X[:k].astype(float)).means)
+        found.append(np.concatenate([totals.means.ravel(), totals.scatters]))
+    np.testing.assert_array_equal(*found)
+    np.testing.assert_allclose(totals.means, plain.assign(X, means)[2], rtol=1e-10)
 
 
 @given(tables(), st.sampled_from(["C", "F"]))

@@ -44,7 +44,7 @@ class Screen {
  public:
   // `origin` must be exact in float32 if the rows are that or uint8; `scale` is a power of two.
   Screen(const Matrix& matrix, const double* origin, double scale);
-  // With the first row as its origin, and a scale that suits the rest.
+  // For rows of doubles: the first is the origin, and the scale suits the rest.
   static Screen around(const Matrix& matrix);
 
   // From now on, bounds use these `count` orthonormal axes, or else all columns, and maybe bytes.

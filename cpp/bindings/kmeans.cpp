@@ -161,8 +161,6 @@ void bind_kmeans(nb::module_& module) {
   });
   module.def("move_single_rows", [](const Matrix& matrix, In<double, 2> centres, int most_sweeps) {
     const Index clusters = centres.shape(0);
-    require(matrix.is_plain() && matrix.type == Matrix::Type::kFloat64,
-            "rows must be runs of doubles");
     auto moved = copy_array(shaped(centres, clusters, matrix.columns), clusters, matrix.columns);
     without_gil([&] { move_single_rows(matrix, moved.data(), clusters, most_sweeps); });
     return moved;

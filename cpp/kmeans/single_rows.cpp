@@ -3,12 +3,21 @@
 namespace covey {
 namespace {
 
+// The same rows and weights, with the rows written to `values`.
+Matrix copied(const Matrix& matrix, double* values) {
+  for (Index row = 0; row < matrix.rows; ++row) matrix.read(row, values + row * matrix.columns);
+  Matrix copy = Matrix::of(values, matrix.rows, matrix.columns);
+  copy.weights = matrix.weights;
+  return copy;
+}
+
 // Clusters of rows, whose means follow each move.
 class SingleRows {
  public:
   SingleRows(const Matrix& matrix, double* centres, Index clusters)
-      : matrix_(matrix),
-        screen_(Screen::around(matrix)),
+      : values_(matrix.rows * matrix.columns),
+        matrix_(copied(matrix, values_.data())),
+        screen_(Screen::around(matrix_)),
         centres_(centres),
         all_(all_of(clusters)),
         labels_(matrix.rows),
@@ -45,9 +54,7 @@ class SingleRows {
     auto operator<=>(const Offer&) const = default;
   };
 
-  const double* values(Index row) const {
-    return static_cast<const double*>(matrix_.address(row, 0));
-  }
+  const double* values(Index row) const { return &values_[row * matrix_.columns]; }
   double square(Index row, Label j) const {
     return squared_distance<double>(values(row), centres_ + j * matrix_.columns, matrix_.columns);
   }
@@ -116,7 +123,8 @@ class SingleRows {
     return offers;
   }
 
-  const Matrix& matrix_;
+  const Buffer<double> values_;
+  const Matrix matrix_;
   const Screen screen_;
   double* const centres_;
   const std::vector<Label> all_;

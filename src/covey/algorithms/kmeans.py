@@ -25,8 +25,8 @@ _TRIAL_STEPS = 30
 # Before swaps are planned, Lloyd runs until a step gains less than this share of one cluster's
 # inertia. A swap is kept but counts as a failure if it gains less than the second share.
 _ROUGHLY_SETTLED, _WORTHWHILE = 0.02, 0.06
-# Single-row moves run on one thread, and matter where clusters are so small that one row can pull
-# a centre. With larger ones they are made only where they cost next to nothing.
+# Single-row moves come one after another, and matter where clusters are so small that one row can
+# pull a centre. With larger ones they are made only where they cost next to nothing.
 _POLISH_ROWS, _SMALL_CLUSTER = 2000, 50
 _POLISH_WORK, _SLIGHT_WORK = 2**23, 2**18
 _POLISH_SWEEPS = 80
@@ -200,7 +200,7 @@ class _Run:
         if self._steps_left == 0 or not self.state.totals.weights.all():
             return
         points, weights = rows.distinct()
-        matrix = _core.Matrix(np.ascontiguousarray(points), weights)
+        matrix = _core.Matrix(points, weights)
         sweeps = min(_POLISH_SWEEPS, self._steps_left)
         moved = _core.move_single_rows(matrix, centres, sweeps)
         trial = self.lloyd.start(moved)

@@ -82,6 +82,11 @@ class GpuArray(DeviceRows):
         host = torch.empty(values.shape, dtype=values.dtype, pin_memory=is_pinned)
         return host.copy_(values).numpy()
 
+    @property
+    def column_step(self) -> int:
+        """How many columns a kernel takes at a time: a power of two, from 4 to 64."""
+        return min(1 << (max(self.columns, 4) - 1).bit_length(), 64)
+
     def delivered(self, result: Any) -> Any:
         """A tensor with a result for each row, as the caller's kind of array."""
         return self._library.from_dlpack(result) if self._is_foreign else result

@@ -26,7 +26,7 @@ def offsets_along(
 
     Rows that have no weight, or whose label is not chosen, get 0.
     """
-    found, step = rows.empty(rows.count), _step(rows)
+    found, step = rows.empty(rows.count), rows.column_step
     tile = _TILE_VALUES // step
     arguments = rows.matrix, labels, points, axes, chosen, found
     rows.launch(_project, triton.cdiv(rows.count, tile), *arguments, ROWS=tile, STEP=step)
@@ -59,7 +59,7 @@ class Members:
     def profile(
         self, chosen: Mask, means: Floats, axes: Floats, spans: Floats
     ) -> tuple[Floats, Floats]:
-        rows, clusters, step = self._rows, len(means), _step(self._rows)
+        rows, clusters, step = self._rows, len(means), self._rows.column_step
         wanted, points = rows.sent(chosen), rows.sent(means)
         steps = rows.sent(_BINS.value / 2 / np.where(spans > 0, spans, np.inf))
         along = offsets_along(rows, self._labels, points, rows.sent(axes), wanted)
@@ -71,10 +71,6 @@ class Members:
         rows.launch(_pull, grid, *members, points, pulls, ROWS=_TILE_VALUES // step, STEP=step)
         rows.launch(_bin, grid[:2], *members, steps, histograms, ROWS=_TILE_VALUES // _BINS.value)
         return rows.fetched(pulls.sum(dim=1)), rows.fetched(histograms.sum(dim=1))
-
-
-def _step(rows: GpuArray) -> int:
-    return min(triton.next_power_of_2(max(rows.columns, 4)), 64)
 
 
 @triton.jit

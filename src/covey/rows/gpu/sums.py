@@ -53,11 +53,10 @@ class RunningSums:
         self._counted = rows.empty(rows.count, dtype=torch.int32).fill_(-1)
         moved = rows.empty(2 * rows.count, dtype=torch.int32)
         self._moves = _Moves(moved, torch.empty_like(moved), rows.zeros(1, dtype=torch.int64))
-        self._step = min(triton.next_power_of_2(max(rows.columns, _TALLIES.value)), 64)
         low, high = rows.sent(np.stack([rows.low, rows.high]))
         anchors = self._representable(centres.clamp(low, high))
         clusters, width = len(centres), _TALLIES.value + 4 * triton.cdiv(rows.columns, 4)
-        copies = min(max(_RECORDS // clusters, 1), _TILE_VALUES // self._step)
+        copies = min(max(_RECORDS // clusters, 1), _TILE_VALUES // rows.column_step)
         records = rows.zeros(copies, clusters, _FIRST_LIMBS, width, dtype=torch.int64)
         bits = 61 - rows.count.bit_length()
         scales = rows.sent(_scales(rows, bits))
@@ -79,14 +78,14 @@ class RunningSums:
         rows, moves = self._rows, self._moves
         grid = triton.cdiv(rows.count, _BLOCK_ROWS)
         rows.launch(_list_moves, grid, labels, self._counted, rows.count, moves, ROWS=_BLOCK_ROWS)
-        tile = {"ROWS": _TILE_VALUES // self._step // 2, "STEP": self._step}
+        tile = {"ROWS": _TILE_VALUES // rows.column_step // 2, "STEP": rows.column_step}
         rows.launch(_apply_moves, 2 * rows.programs, rows.matrix, moves, self._ledger, **tile)
 
     def _summaries(self, centres: Any) -> tuple[Floats, Floats]:
         rows, (clusters, columns) = self._rows, centres.shape
         found = rows.empty(clusters * (columns + 5))
         arguments = self._ledger, centres, columns, found, self._moves.length
-        tile = {"COPIES": triton.next_power_of_2(self._ledger.copies), "STEP": self._step}
+        tile = {"COPIES": triton.next_power_of_2(self._ledger.copies), "STEP": rows.column_step}
         rows.launch(_summarise, clusters, *arguments, **tile)
         fetched, split = rows.fetched(found), clusters * columns
         return fetched[:split].reshape(clusters, columns), fetched[split:].reshape(-1, clusters)
