@@ -33,7 +33,7 @@ def some_screen(rows, rng, sketch):
 @given(
     tables(),
     st.integers(1, 40),
-    st.sampled_from(SKETCHES),
+    st.sampled_from([*SKETCHES, "line"]),
     st.sampled_from([0, 13, 1000]),
     st.booleans(),
     st.booleans(),
@@ -45,7 +45,9 @@ def test_any_centres_may_follow_any_others(table, k, sketched, bytes_per_row, we
     weights = rng.choice([0, 1e-9, 1, 3, 1e4], len(X)) + (np.arange(len(X)) == 0)
     weights = weights if weighted else None
     rows = LocalRows(X, weights)
-    partition = LocalPartition(some_screen(rows, rng, sketched), len(X), k, bytes_per_row * len(X))
+    screen = some_screen(rows, rng, sketched)
+    line = int(rng.integers(rows.columns)) if sketched == "line" and rows.columns <= 8 else None
+    partition = LocalPartition(screen, len(X), k, bytes_per_row * len(X), line)
     centres = X[rng.integers(len(X), size=k)].astype(float)
     for move in rng.choice(["mean", "mean", "nudge", "jump", "exile", "stay"], 10):
         totals = partition.assign(centres)
@@ -97,6 +99,26 @@ def test_long_fits_on_shapeless_rows_are_plain_lloyd(rng, columns, k):
     model = KMeans(k, init=start, max_iter=14, tol=0).fit(X)
     np.testing.assert_array_equal(model.labels_, labels)
     np.testing.assert_allclose(model.cluster_centers_, centres, rtol=1e-11, atol=1e-11)
+
+
+@pytest.mark.parametrize("kind", ["even", "lattice", "heavy tails", "far", "far groups"])
+@pytest.mark.parametrize(("columns", "k"), [(1, 150), (2, 300), (3, 400)])
+def test_many_centres_in_few_columns_are_each_rows_nearest(rng, kind, columns, k):
+    X = (
+        rng.standard_cauchy((3000, columns))
+        if kind == "heavy tails"
+        else rng.random((3000, columns))
+    )
+    X = (X * 900 ** (1 / columns)).round() if kind == "lattice" else X  # with many exact ties
+    X += {"far": 1e9, "far groups": 1e7 * rng.integers(3, size=(len(X), 1))}.get(kind, 0)
+    rows, centres = LocalRows(X), X[:k]
+    assert rows._line_column(k) is not None
+    partition = rows.partition(k)
+    for _ in range(4):
+        expected = plain.assign(X, centres)[0]
+        np.testing.assert_array_equal(rows.nearest(centres), expected)
+        centres = partition.assign(centres).means
+        np.testing.assert_array_equal(partition.labels, expected)
 
 
 def low_rank(rng, rows=20_000, columns=48):

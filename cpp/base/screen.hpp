@@ -52,6 +52,7 @@ class Screen {
 
   const Matrix& matrix() const { return matrix_; }
   double scale() const { return scale_; }
+  double origin(Index column) const { return origin_[column]; }
   bool is_sketched() const { return bool(sketches_); }
   // The floats that stand for a row in a bound.
   Index width() const { return width_; }
@@ -140,6 +141,7 @@ class ScreenTile {
   // The next `find_within` also fetches up to a tile of rows, which hides the wait for them.
   void fetch_meanwhile(std::span<const RowId> ids);
 
+  const float* column(Index c) const { return tile_.column(c); }
   float norm(int lane) const { return norms_[lane]; }
   // What a bound from `bounds` or `two_least` still lacks.
   float offset(int lane) const { return norms_[lane] * (1 - margin_) - slacks_[lane] - kUnderflow; }
@@ -153,7 +155,7 @@ class ScreenTile {
         [&](Index j, int) { return splat(points.offset(j)); }, finish);
   }
 
-  TwoLeast<float> two_least(const ScreenPoints& points) const;
+  TwoLeast<float> two_least(const ScreenPoints& points, std::span<const Label> which) const;
 
   // In place of `load_rows` and `bounds`, where the screen suits it. `sums` is points x
   // kScreenRows.

@@ -179,10 +179,15 @@ void ScreenTile::load_points(const ScreenPoints& points, Index first, int count)
   }
 }
 
-TwoLeast<float> ScreenTile::two_least(const ScreenPoints& points) const {
+TwoLeast<float> ScreenTile::two_least(const ScreenPoints& points,
+                                      std::span<const Label> which) const {
   TwoLeast<float> found;
-  bounds(points, [&](Index j, const Floats(&sums)[kTileVectors])
-                     COVEY_INLINE_LAMBDA { found.add(j, sums); });
+  const Label* const listed = which.data();
+  products(
+      points, which.size(), [=](Index i) { return listed[i]; },
+      [&](Index i, int) { return splat(points.offset(listed[i])); },
+      [&](Index i, const Floats(&sums)[kTileVectors])
+          COVEY_INLINE_LAMBDA { found.add(listed[i], sums); });
   return found;
 }
 

@@ -11,13 +11,19 @@ void bind_assigner(nb::module_& module) {
       .def(
           "__init__",
           [](Assigner* self, const Screen& screen, Index clusters, InOut<Label> labels,
-             bool keep_bounds, bool keep_sums, bool keep_lower_bounds) {
+             bool keep_bounds, bool keep_sums, bool keep_lower_bounds,
+             std::optional<Index> line_column) {
+            const Index columns = screen.matrix().columns;
+            require(!line_column || (*line_column >= 0 && *line_column < columns &&
+                                     columns <= kNarrow && !screen.is_sketched()),
+                    "a line needs one of very few columns, and no sketch");
             require(clusters > 0, "there must be a cluster");
             new (self) Assigner(screen, clusters, shaped(labels, screen.matrix().rows), keep_bounds,
-                                keep_sums, keep_lower_bounds);
+                                keep_sums, keep_lower_bounds, line_column);
           },
           "screen"_a, "clusters"_a, "labels"_a.noconvert(), "keep_bounds"_a, "keep_sums"_a,
-          "keep_lower_bounds"_a = true, nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
+          "keep_lower_bounds"_a = true, "line_column"_a = nb::none(), nb::keep_alive<1, 2>(),
+          nb::keep_alive<1, 4>())
       .def("assign",
            [](Assigner& self, In<double, 2> centres) {
              without_gil(

@@ -28,7 +28,7 @@ Moves list_moves(Index first, Index count, const Label* before, const Label* aft
 }  // namespace
 
 Assigner::Assigner(const Screen& screen, Index clusters, Label* labels, bool keep_bounds,
-                   bool keep_sums, bool keep_lower_bounds)
+                   bool keep_sums, bool keep_lower_bounds, std::optional<Index> line_column)
     : screen_(screen),
       clusters_(clusters),
       labels_(labels),
@@ -39,6 +39,7 @@ Assigner::Assigner(const Screen& screen, Index clusters, Label* labels, bool kee
       points_(screen, clusters),
       outlooks_(clusters),
       all_(all_of(clusters)) {
+  if (line_column) line_.emplace(screen, clusters, *line_column);
   if (keep_sums) running_sums_.emplace(screen.matrix(), clusters);
   if (keep_lower_bounds && own_bounds_ && clusters > 2 && screen.suits_row_order(clusters))
     lower_bounds_ = LowerBounds(screen.matrix().rows, clusters);
@@ -66,6 +67,7 @@ void Assigner::take_centres(const double* centres) {
     if (lower_bounds_) lower_bounds_.add_travel(j, outlooks_[j].own_drift);
   }
   points_.set(centres_.data(), moved_);
+  if (line_) line_->set(points_);
 }
 
 void Assigner::survey() {
@@ -183,7 +185,8 @@ Moves Assigner::assign_block(Index begin, Index end) {
   std::copy_n(labels_ + begin, before.size(), before.data());
 
   Buffer<float> unkept(own_bounds_ ? 0 : 2 * count);
-  NearestSearch search(screen_, centres_.data(), points_, begin, labels_ + begin,
+  NearestSearch search(screen_, centres_.data(), points_, all_, line_ ? &*line_ : nullptr, begin,
+                       labels_ + begin,
                        own_bounds_ ? Bounds{&own_bounds_[begin], &other_bounds_[begin]}
                                    : Bounds{&unkept[0], &unkept[count]});
   if (screen_.is_sketched() || have_few_moved()) {

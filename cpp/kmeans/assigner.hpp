@@ -13,8 +13,9 @@ class Assigner {
  public:
   // Without `keep_bounds` every pass reads every row, and a row costs 4 bytes instead of 12.
   // Lower bounds for each centre, where they help, take 4 more for each cluster.
+  // With a `line_column`, rows of very few columns meet only the centres near them along it.
   Assigner(const Screen& screen, Index clusters, Label* labels, bool keep_bounds, bool keep_sums,
-           bool keep_lower_bounds);
+           bool keep_lower_bounds, std::optional<Index> line_column = {});
 
   void assign(const double* centres);
 
@@ -49,6 +50,7 @@ class Assigner {
   Label* labels_;
   Buffer<float> own_bounds_, other_bounds_;
   LowerBounds lower_bounds_;
+  std::optional<CentreLine> line_;
   std::optional<RunningSums> running_sums_;
   Buffer<double> centres_, inertias_;
   ScreenPoints points_;

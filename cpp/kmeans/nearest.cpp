@@ -5,6 +5,17 @@
 namespace covey {
 namespace {
 
+constexpr float kReachMargin = 1.25f;
+
+// The least and the greatest of a tile's lanes.
+COVEY_INLINE std::pair<float, float> extremes(const float* lanes) {
+  Four<float> low = load_four(lanes), high = low;
+  for (int at = 4; at < kScreenRows; at += 4)
+    low = lesser(low, load_four(lanes + at)), high = greater(high, load_four(lanes + at));
+  return {lesser(lesser(low[0], low[1]), lesser(low[2], low[3])),
+          greater(greater(high[0], high[1]), greater(high[2], high[3]))};
+}
+
 // A row of a tile, and a centre.
 struct Pair {
   std::int32_t lane;
@@ -55,11 +66,13 @@ COVEY_INLINE Index take_first_lanes(ScreenTile::Hit* hits, Index count, Pair* pa
 }  // namespace
 
 NearestSearch::NearestSearch(const Screen& screen, const double* centres,
-                             const ScreenPoints& points, Index first_row, Label* labels,
-                             Bounds bounds)
+                             const ScreenPoints& points, const std::vector<Label>& all,
+                             const CentreLine* line, Index first_row, Label* labels, Bounds bounds)
     : screen_(screen),
       centres_(centres),
       points_(points),
+      all_(all),
+      line_(line),
       first_row_(first_row),
       labels_(labels),
       bounds_(bounds),
@@ -69,8 +82,20 @@ void NearestSearch::search_all(const RowId* ids, Index count, const LowerBounds&
   alignas(64) float sums[kFewPoints * kScreenRows];
   const bool in_row_order = screen_.suits_row_order(points_.count());
   if (in_row_order) std::fill_n(sums, points_.count() * kScreenRows, 0.0f);
+  const Buffer<RowId> ordered = line_ ? line_->ordered(ids, count) : Buffer<RowId>();
+  if (line_) ids = ordered.data();
+  CentreLine::Stretch stretch{all_, 0, 0};
+  // The last tile's rows say how far the next one's centres may be. If wrong, it leaves a doubt.
+  float reach = kInfinity<float>;
   auto two_least = [&](Index first, int size) {
-    if (!in_row_order) return tile_.load_rows(ids + first, count - first), tile_.two_least(points_);
+    if (!in_row_order) {
+      tile_.load_rows(ids + first, count - first);
+      if (line_) {
+        const auto [low, high] = extremes(tile_.column(line_->column()));
+        stretch = line_->between(low, high, reach);
+      }
+      return tile_.two_least(points_, stretch.centres);
+    }
     tile_.bound_in_row_order(ids + first, count - first, points_, sums);
     for (int lane = 0; lower_bounds && lane < size; ++lane)
       lower_bounds.record(ids[first + lane], sums + lane, kScreenRows, tile_.offset(lane));
@@ -95,7 +120,13 @@ void NearestSearch::search_all(const RowId* ids, Index count, const LowerBounds&
       own[lane] = std::sqrt(std::abs(found.least[lane] + tile_.offset(lane) + error)) * kRoundUp;
       others[lane] = std::sqrt(greater(found.second[lane] + tile_.offset(lane), 0.0f)) * kRoundDown;
     }
-    if (size == kScreenRows && ids[first + size - 1] - ids[first] == kScreenRows - 1) {
+    if (line_) {
+      const float* const places = tile_.column(line_->column());
+      for (int lane = 0; lane < kScreenRows; ++lane)
+        others[lane] = lesser(others[lane], stretch.gap(places[lane]));
+      reach = kReachMargin * extremes(own).second;
+    }
+    if (!line_ && size == kScreenRows && ids[first + size - 1] - ids[first] == kScreenRows - 1) {
       const Index at = ids[first] - first_row_;
       std::memcpy(labels_ + at, found.point, sizeof found.point);
       std::memcpy(bounds_.own + at, own, sizeof own);
@@ -143,7 +174,7 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
     }
     for (int lane = 0; lane < size; ++lane) start[lane] = labels_[tile_ids[lane] - first_row_];
     if (is_first) {
-      const TwoLeast<float> found = tile_.two_least(points_);
+      const TwoLeast<float> found = tile_.two_least(points_, all_);
       std::copy_n(found.point, size, start);
       for (int lane = 0; lane < size; ++lane)
         beyond[lane] = greater(found.second[lane] + tile_.offset(lane), 0.0f);
@@ -228,23 +259,22 @@ void NearestSearch::search_listed(const RowId* ids, Index count, const std::vect
 void NearestSearch::settle_by_candidates() {
   const Matrix& matrix = screen_.matrix();
   const Index columns = matrix.columns, count = doubtful_.size();
-  const std::vector<Label> all = all_of(points_.count());
   const bool is_screened = points_.count() > 6;
-  Buffer<ScreenTile::Hit> hits(all.size() + 1);
+  Buffer<ScreenTile::Hit> hits(all_.size() + 1);
   Buffer<double> x(columns);
   std::vector<RowId> left;
   for_each_tile<float>(0, count, [&](Index first, int size) {
     alignas(64) float limits[kScreenRows] = {}, beyond[kScreenRows];
-    Index hit_count = all.size();
+    Index hit_count = all_.size();
     for (int lane = 0; lane < size; ++lane) {
       const float own = lesser(bound_of(doubtful_[first + lane]).own, kTrusted);
       limits[lane] = own * own * kRoundUp;
     }
     if (is_screened) {
       tile_.load_rows(&doubtful_[first], count - first);
-      hit_count = tile_.find_within(points_, all, limits, hits.data(), beyond);
+      hit_count = tile_.find_within(points_, all_, limits, hits.data(), beyond);
     } else {
-      for (Label j : all) hits[j] = {j, ~std::uint64_t(0)};
+      for (Label j : all_) hits[j] = {j, ~std::uint64_t(0)};
       std::fill_n(beyond, size, kInfinity<float>);
     }
     for (int lane = 0; lane < size; ++lane) {
@@ -270,7 +300,34 @@ void NearestSearch::settle_by_candidates() {
   doubtful_ = std::move(left);
 }
 
+// Only centres within a row's own distance along the line can be nearer. The sums are those of
+// Tile::squared_distances, bit for bit.
+void NearestSearch::settle_on_line() {
+  const Index columns = screen_.matrix().columns;
+  for (RowId row : std::exchange(doubtful_, {})) {
+    double x[kNarrow], least = kInfinity<double>, second = least;
+    float placed[kNarrow];
+    screen_.matrix().read(row, x), screen_.read(row, placed);
+    const float place = placed[line_->column()], own = bound_of(row).own;
+    const float reach = 2 * own + 32 * kRoundoff * std::abs(place);
+    const auto stretch = line_->between(place, place, own < kTrusted ? reach : kInfinity<float>);
+    Label best = stretch.centres[0];
+    for (Label j : stretch.centres) {
+      double square = 0;
+      for (Index c = 0; c < columns; ++c) {
+        const double difference = x[c] - centres_[j * columns + c];
+        square += difference * difference;
+      }
+      best = std::pair(square, j) < std::pair(least, best) ? j : best;
+      second = lesser(second, greater(least, square)), least = lesser(least, square);
+    }
+    const float others = lesser(to_screen(second) * kRoundDown, stretch.gap(place));
+    record(row, best, {to_screen(least) * kRoundUp + kUnderflow, others});
+  }
+}
+
 void NearestSearch::settle() {
+  if (line_) return settle_on_line();
   const Matrix& matrix = screen_.matrix();
   if (!doubtful_.empty() && matrix.columns > 2 * kNarrow) settle_by_candidates();
   if (doubtful_.empty()) return;

@@ -2,6 +2,7 @@
 // float64.
 #pragma once
 
+#include "kmeans/centre_line.hpp"
 #include "kmeans/lower_bounds.hpp"
 
 namespace covey {
@@ -22,7 +23,8 @@ struct Bounds {
 class NearestSearch {
  public:
   NearestSearch(const Screen& screen, const double* centres, const ScreenPoints& points,
-                Index first_row, Label* labels, Bounds bounds);
+                const std::vector<Label>& all, const CentreLine* line, Index first_row,
+                Label* labels, Bounds bounds);
 
   // Compares with all centres and all columns. The rows must be listed in order.
   void search_all(const RowId* ids, Index count, const LowerBounds& lower_bounds);
@@ -36,6 +38,7 @@ class NearestSearch {
 
  private:
   void settle_by_candidates();
+  void settle_on_line();
   float to_screen(double square) const {
     return float(lesser(std::sqrt(square) * screen_.scale(), 0x1p100));
   }
@@ -51,6 +54,8 @@ class NearestSearch {
   const Screen& screen_;
   const double* centres_;
   const ScreenPoints& points_;
+  const std::vector<Label>& all_;
+  const CentreLine* line_;  // if there is one
   Index first_row_;
   Label* labels_;
   Bounds bounds_;

@@ -24,6 +24,9 @@ _SCREEN_EXPONENT = 30
 _FEW_ROWS, _FEW_TERMS = 8, 100_000
 PRODUCT_COLUMNS = 32  # from here on, dot products give distances sooner than differences do
 _BLOCK_ROWS = 1 << 20
+# A stretch of a line is about this many centres across, and putting a row in order costs as much
+# as comparing it with the second number.
+_CENTRES_ACROSS, _WORTH_LINING_UP, _FEWEST_LINED_UP = 4, 100, 2000
 
 
 class LocalRows:
@@ -122,7 +125,16 @@ class LocalRows:
 
     def partition(self, clusters: int) -> "LocalPartition":
         screen = self._fitting_screen(clusters)
-        return LocalPartition(screen, self.count, clusters, self._spare_bytes)
+        return LocalPartition(
+            screen, self.count, clusters, self._spare_bytes, self._line_column(clusters)
+        )
+
+    def _line_column(self, clusters: int) -> int | None:
+        """The column to line the centres up along, if a row then passes over enough of them."""
+        passed_over = clusters * (1 - _CENTRES_ACROSS / clusters ** (1 / self.columns))
+        if self.columns > 4 or passed_over < _WORTH_LINING_UP or self.count < _FEWEST_LINED_UP:
+            return None
+        return int(self._unit_sample(256).std(axis=0).argmax())
 
     def seeder(self, clusters: int) -> Seeder:
         roomy = _SORTING_BYTES * self.count <= self._spare_bytes
@@ -213,7 +225,9 @@ class LocalRows:
             return self.matrix.two_nearest(centres)[0]
         labels = np.empty(self.count, np.int32)
         screen = self.screen(len(centres), passes=1)
-        _core.Assigner(screen, len(centres), labels, False, False).assign(centres)
+        _core.Assigner(
+            screen, len(centres), labels, False, False, False, self._line_column(len(centres))
+        ).assign(centres)
         return labels
 
     def distances(self, points: Floats) -> Array:
@@ -265,12 +279,19 @@ class _Batch(LocalRows):
 class LocalPartition:
     """The `Partition` of local rows."""
 
-    def __init__(self, screen: _core.Screen, rows: int, clusters: int, spare_bytes: float) -> None:
+    def __init__(
+        self,
+        screen: _core.Screen,
+        rows: int,
+        clusters: int,
+        spare_bytes: float,
+        line_column: int | None = None,
+    ) -> None:
         self.clusters, self.labels = clusters, np.empty(rows, np.int32)
         keep_bounds = _CACHE_BYTES * rows <= spare_bytes
         keep_lower_bounds = (_CACHE_BYTES + 4 * (clusters + 3)) * rows <= spare_bytes / 2
         self._assigner = _core.Assigner(
-            screen, clusters, self.labels, keep_bounds, True, keep_lower_bounds
+            screen, clusters, self.labels, keep_bounds, True, keep_lower_bounds, line_column
         )
 
     def move_to(self, centres: Floats) -> None:
