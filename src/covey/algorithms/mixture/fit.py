@@ -114,12 +114,6 @@ class _Starter:
     def _summary(self) -> Summary:
         return Summary(self._rows, self._components, self._rng)
 
-    @cached_property
-    def _judge(self) -> Summary:
-        if self._summary.is_complete:
-            return self._summary
-        return Summary(self._rows, self._components, self._rng, times=5)
-
     def start(self, name: str, given: Given) -> Mixture:
         known = {name: value for name, value in vars(given).items() if value is not None}
         if len(known) == 3:
@@ -135,14 +129,15 @@ class _Starter:
             mixture = self._mixture_of(np.zeros(len(summary.points), int))
         elif name == "auto":
             search = Search(summary, self._components, self._kind, self.safeguards, self._rng)
-            mixture = search.best_start(lambda: self._judge)
+            mixture = search.best_start()
         else:
             mixture = self._mixture_of(named_start(name, summary, self._components, self._rng))
         return replace(mixture, **known)
 
     def merit(self, mixture: Mixture) -> float:
-        supports = self._judge.rows.moments(mixture.gaussians, mixture.weights).supports
-        return self._judge.merit(mixture, supports)
+        judge = self._summary.judge
+        supports = judge.moments(mixture.gaussians, mixture.weights).supports
+        return self._summary.merit(mixture, supports, judge)
 
     def _mixture_of(self, labels: Array) -> Mixture:
         return self._summary.mixture_of(labels, self._components, self._kind, self.safeguards.floor)

@@ -51,14 +51,14 @@ def varied_partitions(
     standard, weights = summary.standardised, summary.weights
     if kind in ("diag", "spherical"):
         return _kmeans(
-            [_own_space(summary, kind)] * count, components, rng, is_careless=summary.is_complete
+            [_own_space(summary, kind)] * count, components, rng, is_careless=not summary.is_slight
         )
 
     def space(labels: Array) -> _core.Matrix:
         # Groups that lie side by side look round once their own shape is divided out.
         return _core.Matrix(sphered(standard, weights, labels), weights)
 
-    affordable = max(_CUT_BUDGET // standard.shape[1], 2) if summary.is_complete else components
+    affordable = components if summary.is_slight else max(_CUT_BUDGET // standard.shape[1], 2)
     parts = min(components, affordable)
     cuts = divided(summary.sent(standard), summary.sent(weights), parts, _cut_rows(summary))
     found = [cuts] if parts == components else []
@@ -67,7 +67,7 @@ def varied_partitions(
     if count > len(found):
         spaces = cycle([space(np.zeros(len(weights), np.int32)), summary.standard_matrix])
         found += _kmeans(
-            islice(spaces, count - len(found)), components, rng, is_careless=summary.is_complete
+            islice(spaces, count - len(found)), components, rng, is_careless=not summary.is_slight
         )
     return found
 

@@ -1,5 +1,6 @@
 """A few weighted rows that stand for all while starts are made and compared."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,32 +13,47 @@ from covey.algorithms.mixture.model import CovarianceType, Mixture, diagonals, p
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Rows
 
-_LEAST_ROWS = 4000
+_FEWEST_ROWS, _USUAL_ROWS = 1000, 4000
 _NARROW = 4  # columns in which passes are so cheap that a summary can have more rows
 _MOST_VALUES = 2**23
+_SLIGHT_SHARE, _JUDGE_TIMES = 1 / 4, 5
 _FLOOR_SHARE = 1e-6
 
 
 class Summary:
-    def __init__(
-        self, rows: Rows, components: int, rng: np.random.Generator, times: int = 1
-    ) -> None:
-        least = _LEAST_ROWS * (3 if rows.columns <= _NARROW else 1)
-        wanted = max(least, 30 * components * rows.columns, 100 * components)
-        size = max(min(times * wanted, _MOST_VALUES // rows.columns), 2 * components)
-        self.points, weights = rows.summary(size, rng)
-        self.is_complete = rows.count <= size
-        # One row weighs 1 on average, so that priors can be given in rows.
-        self.weights = weights / weights.mean()
+    def __init__(self, rows: Rows, components: int, rng: np.random.Generator) -> None:
+        usual = _USUAL_ROWS * (3 if rows.columns <= _NARROW else 1)
+        least = min(max(math.ceil(rows.count * _SLIGHT_SHARE), _FEWEST_ROWS), usual)
+        self._whole, self._components, self._rng = rows, components, rng
+        self._wanted = max(least, 30 * components * rows.columns, 100 * components)
+        self.points, self.weights, share = self._drawn(self._wanted)
+        # Searching a slight summary costs little beside the passes over all rows.
+        self.is_complete, self.is_slight = share == 1, share < _SLIGHT_SHARE
         self.rows = rows.holding(self.points, self.weights)
         self.matrix = _core.Matrix(self.points, self.weights)
         self._sorted = self.points.T.copy()
         self._sorted.sort()
         # Not the mean, which one huge value would drag so far that the rest round to one number.
-        self.middle = self._sorted[:, (len(weights) - 1) // 2].copy()
-        offsets, shares = self.points - self.middle, weights / weights.sum()
+        self.middle = self._sorted[:, (len(self.points) - 1) // 2].copy()
+        offsets, shares = self.points - self.middle, self.weights / len(self.points)
         offsets -= shares @ offsets
         self.deviations = np.sqrt(shares @ np.square(offsets, out=offsets))
+
+    def _drawn(self, wanted: int) -> tuple[Floats, Floats, float]:
+        """Points, their weights, and the share of the rows that was drawn."""
+        rows = self._whole
+        wanted = rows.count if wanted < rows.count <= 1.5 * wanted else wanted
+        size = max(min(wanted, _MOST_VALUES // rows.columns), 2 * self._components)
+        points, weights = rows.summary(size, self._rng)
+        # One row weighs 1 on average, so that priors can be given in rows.
+        return points, weights / weights.mean(), min(size / rows.count, 1)
+
+    @cached_property
+    def judge(self) -> Any:
+        """More of the rows, as a mixture overfits those that it was made on."""
+        if self.is_complete:
+            return self.rows
+        return self._whole.holding(*self._drawn(_JUDGE_TIMES * self._wanted)[:2])
 
     def sent(self, values: Floats) -> Any:
         """Values for each row, placed where `rows` are."""
@@ -106,7 +122,7 @@ class Summary:
     ) -> Mixture:
         return partition_mixture(self.matrix, labels, components, kind, floor)
 
-    def merit(self, mixture: Mixture, supports: Floats) -> float:
+    def merit(self, mixture: Mixture, supports: Floats, rows: Rows) -> float:
         """The likelihood once no component is thinner than its rows can show.
 
         Each borrows one row's worth of the pooled covariance, and rounded columns get the variance
@@ -119,7 +135,7 @@ class Summary:
         variances = diagonals(covariances)
         variances += np.maximum(self._rounding_variances - variances, 0) + self._rare_squares
         blunted = Mixture(mixture.kind, mixture.weights, mixture.means, covariances)
-        return float(self.rows.evidence(blunted.gaussians, False)[0] / self.rows.total_weight)
+        return float(rows.evidence(blunted.gaussians, False)[0] / rows.total_weight)
 
 
 def fewest_rows(kind: CovarianceType, columns: int) -> float:
