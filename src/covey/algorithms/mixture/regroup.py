@@ -1,5 +1,7 @@
 """Escapes a local optimum: split components, let EM sort them out, and merge the cheapest again."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from covey import _core
@@ -41,6 +43,29 @@ def widened(mixture: Mixture, most: float, rng: np.random.Generator) -> Mixture:
     """
     factor = most ** rng.random()
     return Mixture(mixture.kind, mixture.weights, mixture.means, factor * mixture.covariances)
+
+
+def overlapping_regions(summary: Summary, mixture: Mixture, size: int) -> Iterator[Array]:
+    """Sets of components that share many rows, each around a pair that no earlier set holds."""
+    shares = on_host(summary.rows.probabilities(mixture.gaussians))
+    overlaps = (shares.T * summary.weights) @ shares
+    unvisited = np.triu(overlaps, 1)
+    while unvisited.any():
+        region = np.array(divmod(unvisited.argmax(), len(overlaps)))
+        while len(region) < size:
+            shared = overlaps[region].sum(axis=0)
+            shared[region] = -1
+            region = np.append(region, shared.argmax())
+        unvisited[np.ix_(region, region)] = 0
+        yield region
+
+
+def replaced(mixture: Mixture, region: Array, others: Mixture) -> Mixture:
+    """The mixture with other components, which have covariances of their own, in place of some."""
+    weights, means, covariances = (values.copy() for values in mixture.parameters)
+    weights[region] = others.weights * weights[region].sum()
+    means[region], covariances[region] = others.means, others.covariances
+    return Mixture(mixture.kind, weights, means, covariances)
 
 
 def merged(mixture: Mixture) -> Mixture:

@@ -5,6 +5,7 @@ The best few are each regrouped while that pays, and compared on the summary's j
 """
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,17 +14,23 @@ from covey._types import Array
 from covey.algorithms.mixture.em import EM, Safeguards, Trial
 from covey.algorithms.mixture.evident import is_evident, is_one_cloud
 from covey.algorithms.mixture.model import CovarianceType, Mixture, free_parameters
-from covey.algorithms.mixture.regroup import merged_down, split_labels, widened
+from covey.algorithms.mixture.regroup import (
+    merged_down,
+    overlapping_regions,
+    replaced,
+    split_labels,
+    widened,
+)
 from covey.algorithms.mixture.starts import round_groups, scattered_starts, varied_partitions
 from covey.algorithms.mixture.summary import Summary
 from covey.rows.homes import on_host
 
 _STARTS, _FEWEST_STARTS = 12, 3
 _START_BUDGET = 2e10  # multiplications in one pass over the summary, times starts
-_FINALISTS = 4
-_AGREEING = 3  # finalists that end alike, after which none is regrouped
+_FINALISTS, _MORE_FINALISTS = 4, 6
+_REGIONS, _REGION = 4, 4  # how many are searched again, and the components in each
 _ROUNDS = 4  # of regrouping
-_FIRST_STEPS, _SPLIT_STEPS, _STEPS, _JUDGING_STEPS, _LAST_STEPS = 5, 7, 14, 2, 40
+_FIRST_STEPS, _SPLIT_STEPS, _STEPS, _JUDGING_STEPS = 6, 8, 20, 2
 _SPLIT_WIDENING, _MERGED_WIDENING = 8, 3
 _SURE = 0.99  # the mean probability of the rows' labels, under which groups cannot be apart
 # In log-likelihood per row.
@@ -60,11 +67,13 @@ class Search:
         first = _ranked(self._em.trials(starts, _FIRST_STEPS, _SLIGHT))
         trials = self._advanced(trial.mixture for trial in _distinct(first)[:finalists])
         leader = _ranked(trials)[0]
-        agreeing = sum(trial.score > leader.score - _ALIKE for trial in trials)
-        if agreeing >= min(_AGREEING, len(trials)) or self._is_plain(leader):
+        if all(trial.score > leader.score - _ALIKE for trial in trials) or self._is_plain(leader):
             return leader.mixture
         found = [self._candidate(trial) for trial in self._judged(_distinct(trials))]
-        return self._winner(self._improved(found) if count == _STARTS else found)
+        if count < _STARTS:
+            return self._winner(found).mixture
+        winner = self._winner(self._improved(found))
+        return (self._searched_by_regions(winner) if self._is_rugged else winner).mixture
 
     def best_of(self, partitions: Iterable[Array]) -> Mixture:
         """The mixture that does best after a few steps from each partition."""
@@ -78,15 +87,25 @@ class Search:
             trials, key=lambda one: summary.merit(one.mixture, one.supports, summary.rows)
         ).mixture
 
+    @property
+    def _is_rugged(self) -> bool:
+        """Whether there are so many parameters, and so many more rows, that more search pays."""
+        count, columns = self._summary.points.shape
+        is_rich = free_parameters(self._kind, self._components, columns) > count / 2
+        return (
+            is_rich
+            and self._summary.is_slight
+            and self._kind != "tied"
+            and self._components > _REGION
+        )
+
     def _effort(self) -> tuple[int, int]:
         """How many starts to try, and how many of them to follow up."""
         count, columns = self._summary.points.shape
         work = count * self._components * columns * (columns if self._kind == "full" else 1)
         if (starts := max(int(_START_BUDGET // work), _FEWEST_STARTS)) < _STARTS:
             return starts, starts // 2
-        # Many parameters make many optima, and a small share of the rows is cheap to search.
-        is_rugged = free_parameters(self._kind, self._components, columns) > count / 4
-        return _STARTS, _FINALISTS * (2 if is_rugged and self._summary.is_slight else 1)
+        return _STARTS, _MORE_FINALISTS if self._is_rugged else _FINALISTS
 
     def _other_starts(self, count: int) -> list[Mixture]:
         summary, components, rng = self._summary, self._components, self._rng
@@ -117,7 +136,7 @@ class Search:
                 best = parent
                 # Merit takes a pass, and is seldom above the score.
                 if trial.score > parent.merit and _is_new(trial.score, [parent]):
-                    best = max(parent, self._candidate(trial), key=lambda one: one.merit)
+                    best = max(parent, self._candidate(trial), key=_merit)
                 if _is_new(best.score, done + gaining):
                     (gaining if best.merit > parent.merit + _WORTHWHILE else done).append(best)
             if not (parents := gaining):
@@ -135,19 +154,36 @@ class Search:
             for trial in self._em.trials(splits, _SPLIT_STEPS, _SLIGHT)
         )
 
-    def _winner(self, found: list[Candidate]) -> Mixture:
+    def _winner(self, found: list[Candidate]) -> Candidate:
         """Close rivals are first let settle."""
-        best = max(one.merit for one in found)
-        rivals = [one.mixture for one in found if one.merit > best - _OUT_OF_REACH]
+        best = max(found, key=_merit)
+        rivals = [one.mixture for one in found if one.merit > best.merit - _OUT_OF_REACH]
         if len(rivals) == 1:
-            return rivals[0]
-        # Many steps on a sample would only fit its noise.
-        steps = _JUDGING_STEPS if self._summary.is_slight else _LAST_STEPS
+            return best
+        steps = _JUDGING_STEPS if self._summary.is_slight else 2 * _STEPS
         trials = EM(self._summary.judge, self._safeguards).trials(rivals, steps, _SLIGHT / 10)
-        return max(map(self._candidate, _distinct(trials)), key=lambda one: one.merit).mixture
+        return max(map(self._candidate, _distinct(trials)), key=_merit)
+
+    def _searched_by_regions(self, best: Candidate) -> Candidate:
+        """Searches afresh among the rows of a few components at a time.
+
+        Each region has its own local optima, and one start is seldom lucky in all of them.
+        """
+        em = EM(self._summary.judge, self._safeguards)
+        for region in islice(overlapping_regions(self._summary, best.mixture, _REGION), _REGIONS):
+            if part := self._summary.of_region(best.mixture, region):
+                others = Search(part, _REGION, self._kind, self._safeguards, self._rng).best_start()
+                (trial,) = em.trials(
+                    [replaced(best.mixture, region, others)], _FIRST_STEPS, _SLIGHT
+                )
+                best = max(best, self._candidate(trial), key=_merit)
+        return best
 
     def _advanced(self, mixtures: Iterable[Mixture]) -> list[Trial]:
-        return self._em.trials(list(mixtures), _STEPS, _SLIGHT)
+        # Many steps on a small sample would only fit its noise.
+        return self._em.trials(
+            list(mixtures), _STEPS // 2 if self._summary.is_slight else _STEPS, _SLIGHT
+        )
 
     def _judged(self, trials: list[Trial]) -> list[Trial]:
         if self._summary.is_complete:
@@ -164,6 +200,10 @@ class Search:
     def _mixture_of(self, labels: Array) -> Mixture:
         count = max(int(labels.max()) + 1, self._components)
         return self._summary.mixture_of(labels, count, self._kind, self._safeguards.floor)
+
+
+def _merit(candidate: Candidate) -> float:
+    return candidate.merit
 
 
 def _ranked(trials: list[Trial]) -> list[Trial]:

@@ -10,6 +10,7 @@ from covey._cached import cached_property
 from covey._types import Array, Floats
 from covey.algorithms.mixture.em import Safeguards
 from covey.algorithms.mixture.model import CovarianceType, Mixture, diagonals, per_component
+from covey.rows.homes import on_host
 from covey.rows.local import LocalRows
 from covey.rows.protocols import Rows
 
@@ -49,11 +50,23 @@ class Summary:
         return points, weights / weights.mean(), min(size / rows.count, 1)
 
     @cached_property
+    def _larger(self) -> tuple[Floats, Floats]:
+        if self.is_complete:
+            return self.points, self.weights
+        return self._drawn(_JUDGE_TIMES * self._wanted)[:2]
+
+    @cached_property
     def judge(self) -> Any:
         """More of the rows, as a mixture overfits those that it was made on."""
-        if self.is_complete:
-            return self.rows
-        return self._whole.holding(*self._drawn(_JUDGE_TIMES * self._wanted)[:2])
+        return self.rows if self.is_complete else self._whole.holding(*self._larger)
+
+    def of_region(self, mixture: Mixture, region: Array) -> "Summary | None":
+        """A summary of the judge's rows that belong to some components, unless they are too few."""
+        inside = np.isin(on_host(self.judge.likeliest(mixture.gaussians)[0]), region)
+        points, weights = (values[inside] for values in self._larger)
+        if len(points) < _FEWEST_ROWS:
+            return None
+        return Summary(self._whole.holding(points, weights), len(region), self._rng)
 
     def sent(self, values: Floats) -> Any:
         """Values for each row, placed where `rows` are."""
