@@ -1,11 +1,13 @@
 """When the search for a mixture's start, and EM after it, may stop early."""
 
+import numpy as np
 import pytest
-from samples import groups
+from samples import groups, same_partition
 from sklearn import mixture
 
 from covey import GaussianMixture
 from covey.algorithms.mixture.evident import is_evident
+from covey.algorithms.mixture.search import Candidate, Search
 from covey.algorithms.mixture.summary import Summary
 from covey.rows.local import LocalRows
 
@@ -35,6 +37,16 @@ def test_long_groups_are_not_evident_to_round_components(rng):
     X = groups(rng, [[-20, 0, 0], [20, 0, 0]])[0] * [1, 5, 1]
     assert passes(X, rng, by_side, "full")
     assert not passes(X, rng, by_side, "spherical")
+
+
+def test_a_search_by_regions_mends_a_local_optimum(rng):
+    X, truth = groups(rng, 12 * np.arange(6)[:, None] * [1, 0], size=1500)
+    summary = Summary(LocalRows(X), 6, rng)
+    search = Search(summary, 6, "full", summary.safeguards("full"), rng)
+    # The first group is halved, and the next two are joined.
+    stuck = search._mixture_of(np.digitize(summary.points[:, 0], [0, 6, 30, 42, 54]))
+    mended = search._searched_by_regions(Candidate(-np.inf, -np.inf, stuck)).mixture
+    assert same_partition(LocalRows(X).likeliest(mended.gaussians)[0], truth)
 
 
 def test_em_does_not_crawl_through_one_cloud(rng):

@@ -66,18 +66,16 @@ BoundedBatch::BoundedBatch(const Matrix& matrix, const Mixture& mixture, PassMem
       memory_(memory),
       log_negligible_(log_negligible),
       tile_(matrix.columns),
-      rows_(kRows * matrix.columns),
       squares_(mixture.components * kRows),
       lists_(mixture.components * kRows),
       counts_(mixture.components, 0) {}
 
 void BoundedBatch::measure_listed(std::span<const RowId> ids, Posterior& posterior) {
-  const Matrix rows = Matrix::of(rows_.data(), kRows, matrix_.columns);
   for (Index j = 0; j < mixture_.components; ++j) {
     check_interrupt();
     const RowId* const list = &lists_[j * kRows];
     for_each_tile<double>(0, std::exchange(counts_[j], 0), [&](Index first, int count) {
-      tile_.gather(rows, count, [=](int lane) { return Index(list[first + lane]); });
+      tile_.gather(matrix_, count, [=](int lane) { return Index(ids[list[first + lane]]); });
       for (const Index end = std::min<Index>({fetched_ + count / 2, 2 * kRows, Index(ids.size())});
            fetched_ < end; ++fetched_) {
         matrix_.prefetch(ids[fetched_]);
@@ -100,7 +98,6 @@ void BoundedBatch::measure(std::span<const RowId> ids, Posterior& posterior) {
   auto likeliest = [&](Index at) { return lesser<Index>(memory_.hints_[ids[at]], components - 1); };
   squares_.fill(kInfinity<double>);
   for (Index at = 0; at < count; ++at) {
-    matrix_.read(ids[at], &rows_[at * matrix_.columns]);
     const Index j = likeliest(at);
     lists_[j * kRows + counts_[j]++] = RowId(at);
   }

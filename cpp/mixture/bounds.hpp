@@ -55,7 +55,7 @@ class BoundedBatch {
   PassMemory& memory_;
   const double log_negligible_;
   Tile<double> tile_;
-  Buffer<double> rows_, squares_;
+  Buffer<double> squares_;
   Buffer<RowId> lists_;  // components x kRows: places in the batch
   Buffer<Index> counts_;
   Index fetched_ = 0;

@@ -64,12 +64,15 @@ class Search:
                 return starts[-1]
         count, finalists = self._effort()
         starts += self._other_starts(count - len(starts))
-        first = _ranked(self._em.trials(starts, _FIRST_STEPS, _SLIGHT))
-        trials = self._advanced(trial.mixture for trial in _distinct(first)[:finalists])
-        leader = _ranked(trials)[0]
-        if all(trial.score > leader.score - _ALIKE for trial in trials) or self._is_plain(leader):
-            return leader.mixture
-        found = [self._candidate(trial) for trial in self._judged(_distinct(trials))]
+        first = self._best(self._em.trials(starts, _FIRST_STEPS, _SLIGHT), finalists)
+        trials = self._advanced(one.mixture for one in first)
+        found = self._best(trials, finalists)
+        if all(abs(one.score - found[0].score) < _ALIKE for one in trials) or self._is_plain(
+            found[0]
+        ):
+            return found[0].mixture
+        if not summary.is_complete:
+            found = [self._candidate(trial) for trial in self._judged(found)]
         if count < _STARTS:
             return self._winner(found).mixture
         winner = self._winner(self._improved(found))
@@ -77,15 +80,7 @@ class Search:
 
     def best_of(self, partitions: Iterable[Array]) -> Mixture:
         """The mixture that does best after a few steps from each partition."""
-        trials, summary = (
-            _distinct(self._advanced(map(self._mixture_of, partitions))),
-            self._summary,
-        )
-        if len(trials) == 1:
-            return trials[0].mixture
-        return max(
-            trials, key=lambda one: summary.merit(one.mixture, one.supports, summary.rows)
-        ).mixture
+        return self._best(self._advanced(map(self._mixture_of, partitions)), 1)[0].mixture
 
     @property
     def _is_rugged(self) -> bool:
@@ -118,7 +113,7 @@ class Search:
             *scattered_starts(summary, whole, components, scattered, rng),
         ]
 
-    def _is_plain(self, leader: Trial) -> bool:
+    def _is_plain(self, leader: Candidate) -> bool:
         """Whether it shows no groups, or groups that are evident."""
         if is_one_cloud(leader.mixture, leader.score, len(self._summary.points)):
             return True
@@ -132,9 +127,10 @@ class Search:
         done: list[Candidate] = []
         for _ in range(_ROUNDS):
             gaining: list[Candidate] = []
-            for parent, trial in zip(parents, self._judged(self._regrouped(parents)), strict=True):
+            trials = self._regrouped(parents)
+            trials = trials if self._summary.is_complete else self._judged(trials)
+            for parent, trial in zip(parents, trials, strict=True):
                 best = parent
-                # Merit takes a pass, and is seldom above the score.
                 if trial.score > parent.merit and _is_new(trial.score, [parent]):
                     best = max(parent, self._candidate(trial), key=_merit)
                 if _is_new(best.score, done + gaining):
@@ -185,10 +181,22 @@ class Search:
             list(mixtures), _STEPS // 2 if self._summary.is_slight else _STEPS, _SLIGHT
         )
 
-    def _judged(self, trials: list[Trial]) -> list[Trial]:
-        if self._summary.is_complete:
-            return trials
-        mixtures = [trial.mixture for trial in trials]
+    def _best(self, trials: list[Trial], count: int) -> list[Candidate]:
+        """Those with most merit on the summary, and no two alike."""
+        summary, kept = self._summary, list[Candidate]()
+        # Near equals keep their order, so that rounding does not choose.
+        for mixture, score, supports in sorted(trials, key=lambda trial: -trial.score // _SAME):
+            if len(kept) == count and score < kept[-1].merit:
+                break  # merit takes a pass, and is seldom above the score
+            if _is_new(score, kept):
+                kept.append(
+                    Candidate(summary.merit(mixture, supports, summary.rows), score, mixture)
+                )
+                kept = sorted(kept, key=_merit, reverse=True)[:count]
+        return kept
+
+    def _judged(self, found: Iterable[Candidate | Trial]) -> list[Trial]:
+        mixtures = [one.mixture for one in found]
         return EM(self._summary.judge, self._safeguards).trials(mixtures, _JUDGING_STEPS, _SLIGHT)
 
     def _candidate(self, judged: Trial) -> Candidate:
@@ -204,11 +212,6 @@ class Search:
 
 def _merit(candidate: Candidate) -> float:
     return candidate.merit
-
-
-def _ranked(trials: list[Trial]) -> list[Trial]:
-    """The likeliest first. Near equals keep their order, so that rounding does not choose."""
-    return sorted(trials, key=lambda trial: -trial.score // _SAME)
 
 
 def _distinct(trials: list[Trial]) -> list[Trial]:

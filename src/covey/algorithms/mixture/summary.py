@@ -115,10 +115,10 @@ class Summary:
         Rare is on a minority of rows, and on no more than there are columns, as with a pixel near
         the edge. A covariance can fit so few by chance.
         """
-        offsets = self.points - self.middle
-        departures = np.count_nonzero(offsets, axis=0)
-        squares = np.square(offsets).sum(axis=0) / np.maximum(departures, 1)
-        return np.where(departures <= min(offsets.shape[1], len(offsets) / 2), squares, 0)
+        offsets = self._sorted - self.middle[:, None]
+        departures = np.count_nonzero(offsets, axis=1)
+        squares = np.square(offsets).sum(axis=1) / np.maximum(departures, 1)
+        return np.where(departures <= min(len(offsets), offsets.shape[1] / 2), squares, 0)
 
     def _floor(self, kind: CovarianceType) -> Floats:
         """A variance per column that is negligible even beside its tightest groups."""
