@@ -68,10 +68,10 @@ def test_one_pass(table, k, kind, weighted):
             np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
 
 
-@pytest.mark.parametrize(("columns", "dtype"), [(16, np.float64), (21, np.float32)])
+@pytest.mark.parametrize(("columns", "dtype"), [(24, np.float64), (29, np.float32)])
 def test_bounds_from_earlier_passes_skip_nothing_that_counts(rng, columns, dtype):
     k, centres = 5, 1.5 * rng.standard_normal((5, columns))
-    X = groups(rng, centres, size=500)[0].astype(dtype)
+    X = groups(rng, centres, size=600)[0].astype(dtype)
     rows, means, roots = LocalRows(X), centres, np.stack([np.eye(columns)] * k)
     # Small moves wear the bounds down, and a large one or a shuffle voids them.
     for move in [0.01] * 6 + [0.1, 0.1, 0.02, 1, 0.01, None, 0.01, 0]:
@@ -90,10 +90,10 @@ def test_bounds_from_earlier_passes_skip_nothing_that_counts(rng, columns, dtype
         np.testing.assert_allclose(moments.firsts, firsts, rtol=1e-9, atol=1e-8)
 
 
-@pytest.mark.parametrize("columns", [2, 12, 17])
+@pytest.mark.parametrize("columns", [2, 12, 25])
 @pytest.mark.parametrize("kind", KINDS)
 def test_runs_side_by_side_take_the_steps_of_single_ones(rng, kind, columns):
-    X, floor = groups(rng, rng.standard_normal((3, columns)), size=600)[0], np.full(columns, 1e-3)
+    X, floor = groups(rng, rng.standard_normal((3, columns)), size=900)[0], np.full(columns, 1e-3)
     rows = LocalRows(X, rng.random(len(X)))
     em = EM(rows, Safeguards(floor, 2.5))
     starts = [partition_mixture(rows.matrix, rows.nearest(X[:k]), k, kind, floor) for k in (2, 4)]

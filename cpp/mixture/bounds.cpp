@@ -10,7 +10,7 @@ namespace {
 // Until then the components move too far for bounds to last, and many fits end there.
 constexpr Index kPassesWithout = 3;
 // With fewer, measuring costs less than listing the rows, or than comparing the covariances.
-constexpr Index kFewestColumns = 16, kFewestRowsEach = 100;
+constexpr Index kFewestColumns = 24, kFewestRowsEach = 100;
 constexpr double kUnit = 1 / 256.0, kMostUnits = 65535;
 
 std::uint16_t rounded_down(double distance) {

@@ -26,7 +26,7 @@ def along_longest_axes(
 def split_labels(summary: Summary, mixture: Mixture, rng: np.random.Generator) -> Array:
     """The mixture's partition, with clusters cut in two across their longest axis."""
     labels = on_host(summary.rows.likeliest(mixture.gaussians)[0])
-    along = along_longest_axes(summary.standard_matrix, labels, mixture.means.shape, rng)
+    along = along_longest_axes(summary.space(mixture.kind), labels, mixture.means.shape, rng)
     components = len(mixture.weights)
     # Every cluster may be chosen, but heavy ones more often.
     chosen = (-mixture.weights / rng.exponential(size=components)).argsort()[:_MOST_SPLITS]

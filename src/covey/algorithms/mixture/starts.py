@@ -36,8 +36,8 @@ def named_start(name: str, summary: Summary, components: int, rng: np.random.Gen
 def round_groups(
     summary: Summary, components: int, kind: CovarianceType, rng: np.random.Generator
 ) -> list[Array]:
-    """One or two partitions by k-means. Spherical components are round in the columns' units."""
-    spaces = [summary.standard_matrix, _own_space(summary, kind)]
+    """One or two partitions by k-means."""
+    spaces = [summary.standard_matrix, summary.space(kind)]
     if components <= _FEW_COMPONENTS:
         return _kmeans(spaces, components, rng)
     swapped = fit_kmeans(summary.standard_rows, components, rng, max_iter=60, tol=3e-3).labels
@@ -51,7 +51,7 @@ def varied_partitions(
     standard, weights = summary.standardised, summary.weights
     if kind in ("diag", "spherical"):
         return _kmeans(
-            [_own_space(summary, kind)] * count, components, rng, is_careless=not summary.is_slight
+            [summary.space(kind)] * count, components, rng, is_careless=not summary.is_slight
         )
 
     def space(labels: Array) -> _core.Matrix:
@@ -85,10 +85,6 @@ def scattered_starts(
     draws = (np.arange(components) + rng.random((count, components))) * (running[-1] / components)
     means = summary.points[running[:-1].searchsorted(draws)]
     return [Mixture(whole.kind, weights, own, covariances) for own in means]
-
-
-def _own_space(summary: Summary, kind: CovarianceType) -> _core.Matrix:
-    return summary.matrix if kind == "spherical" else summary.standard_matrix
 
 
 def _kmeans(

@@ -80,6 +80,10 @@ class Summary:
     def standard_matrix(self) -> _core.Matrix:
         return _core.Matrix(self.standardised, self.weights)
 
+    def space(self, kind: CovarianceType) -> _core.Matrix:
+        """The points to measure distances among. Only spherical components care about units."""
+        return self.matrix if kind == "spherical" else self.standard_matrix
+
     @cached_property
     def standard_rows(self) -> LocalRows:
         return LocalRows(self.standardised, self.weights)
