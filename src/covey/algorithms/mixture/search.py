@@ -67,9 +67,8 @@ class Search:
         first = self._best(self._em.trials(starts, _FIRST_STEPS, _SLIGHT), finalists)
         trials = self._advanced(one.mixture for one in first)
         found = self._best(trials, finalists)
-        if all(abs(one.score - found[0].score) < _ALIKE for one in trials) or self._is_plain(
-            found[0]
-        ):
+        is_unanimous = all(abs(one.score - found[0].score) < _ALIKE for one in trials)
+        if is_unanimous or self._is_plain(found[0]):
             return found[0].mixture
         if not summary.is_complete:
             found = [self._candidate(trial) for trial in self._judged(found)]
@@ -85,14 +84,10 @@ class Search:
     @property
     def _is_rugged(self) -> bool:
         """Whether there are so many parameters, and so many more rows, that more search pays."""
+        if self._kind != "full" or self._components <= _REGION or not self._summary.is_slight:
+            return False
         count, columns = self._summary.points.shape
-        is_rich = free_parameters(self._kind, self._components, columns) > count / 2
-        return (
-            is_rich
-            and self._summary.is_slight
-            and self._kind != "tied"
-            and self._components > _REGION
-        )
+        return free_parameters("full", self._components, columns) > count / 2
 
     def _effort(self) -> tuple[int, int]:
         """How many starts to try, and how many of them to follow up."""
