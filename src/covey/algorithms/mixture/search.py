@@ -28,7 +28,7 @@ from covey.rows.homes import on_host
 _STARTS, _FEWEST_STARTS = 12, 3
 _START_BUDGET = 2e10  # multiplications in one pass over the summary, times starts
 _FINALISTS, _MORE_FINALISTS = 4, 6
-_REGIONS, _REGION = 4, 4  # how many are searched again, and the components in each
+_REGIONS, _REGION = 3, 4  # how many are searched again, and the components in each
 _ROUNDS = 4  # of regrouping
 _FIRST_STEPS, _SPLIT_STEPS, _STEPS, _JUDGING_STEPS = 6, 8, 20, 2
 _SPLIT_WIDENING, _MERGED_WIDENING = 8, 3
@@ -75,7 +75,9 @@ class Search:
         if count < _STARTS:
             return self._winner(found).mixture
         winner = self._winner(self._improved(found))
-        return (self._searched_by_regions(winner) if self._is_rugged else winner).mixture
+        if self._is_rugged and self._components > _REGION:
+            winner = self._searched_by_regions(winner)
+        return winner.mixture
 
     def best_of(self, partitions: Iterable[Array]) -> Mixture:
         """The mixture that does best after a few steps from each partition."""
@@ -84,7 +86,7 @@ class Search:
     @property
     def _is_rugged(self) -> bool:
         """Whether there are so many parameters, and so many more rows, that more search pays."""
-        if self._kind != "full" or self._components <= _REGION or not self._summary.is_slight:
+        if self._kind != "full" or not self._summary.is_slight:
             return False
         count, columns = self._summary.points.shape
         return free_parameters("full", self._components, columns) > count / 2
