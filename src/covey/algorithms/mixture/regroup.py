@@ -41,6 +41,8 @@ def widened(mixture: Mixture, most: float, rng: np.random.Generator) -> Mixture:
 
     A component has been fitted to its own rows, and so holds on to them. This lets them move.
     """
+    if mixture.kind == "spherical":  # too few parameters to hold on with
+        return mixture
     factor = most ** rng.random()
     return Mixture(mixture.kind, mixture.weights, mixture.means, factor * mixture.covariances)
 

@@ -29,7 +29,7 @@ _STARTS, _FEWEST_STARTS = 12, 3
 _START_BUDGET = 2e10  # multiplications in one pass over the summary, times starts
 _FINALISTS, _MORE_FINALISTS = 4, 6
 _REGIONS, _REGION = 3, 4  # how many are searched again, and the components in each
-_ROUNDS = 4  # of regrouping
+_ROUNDS = 4  # of regrouping, or more for many components
 _FIRST_STEPS, _SPLIT_STEPS, _STEPS, _JUDGING_STEPS = 6, 8, 20, 2
 _SPLIT_WIDENING, _MERGED_WIDENING = 8, 3
 _SURE = 0.99  # the mean probability of the rows' labels, under which groups cannot be apart
@@ -122,7 +122,7 @@ class Search:
     def _improved(self, parents: list[Candidate]) -> list[Candidate]:
         """Regroups each finalist while that pays: the children of the best alone are too alike."""
         done: list[Candidate] = []
-        for _ in range(_ROUNDS):
+        for _ in range(max(_ROUNDS, self._components // 5)):
             gaining: list[Candidate] = []
             trials = self._regrouped(parents)
             trials = trials if self._summary.is_complete else self._judged(trials)
