@@ -98,9 +98,12 @@ def test_runs_side_by_side_take_the_steps_of_single_ones(rng, kind, columns):
     em = EM(rows, Safeguards(floor, 2.5))
     starts = [partition_mixture(rows.matrix, rows.nearest(X[:k]), k, kind, floor) for k in (2, 4)]
     for start, found in zip(starts, em.trials(starts, 9, 1e-3), strict=True):
-        wanted = em._trial(start, 9, 1e-3)
+        last, wanted = -np.inf, em.expect(start)
+        for _ in range(9):
+            if wanted.score - last >= 1e-3:
+                last, wanted = wanted.score, em.step(wanted)
         assert found.score == pytest.approx(wanted.score, rel=1e-12)
-        np.testing.assert_allclose(found.supports, wanted.supports, rtol=1e-9)
+        np.testing.assert_allclose(found.supports, wanted.moments.supports, rtol=1e-9)
         np.testing.assert_allclose(found.mixture.covariances, wanted.mixture.covariances, atol=1e-9)
 
 

@@ -9,69 +9,26 @@
 namespace covey {
 namespace {
 
-// Calls fit(i) for each trial, the longest first.
-template <class Trial, class Fit>
-void run_trials(const std::vector<Trial>& trials, Fit fit) {
-  std::vector<std::pair<double, Index>> order;
-  double cycles = 0;
-  for (const Trial& trial : trials) {
-    order.push_back({-trial.cycles(), order.size()});
-    cycles += trial.cycles();
-  }
-  std::sort(order.begin(), order.end());
-  without_gil([&] { parallel_for(order.size(), cycles, [&](Index i) { fit(order[i].second); }); });
-}
-
-Matrix matrix_of(const In<double, 2>& points) {
-  require(points.size() > 0, "there are no rows");
-  return Matrix::of(points.data(), points.shape(0), points.shape(1));
-}
-
 void bind_trials(nb::module_& module) {
   using KMeansStart = std::tuple<const Matrix*, In<double, 3>, int>;
   module.def("try_kmeans", [](const std::vector<KMeansStart>& starts) {
     std::vector<KMeansTrial> trials;
-    std::vector<Out<Label>> labels;
+    std::vector<std::tuple<Out<Label>, std::vector<double>>> found;
+    double cycles = 0;
     for (const auto& [points, fractions, sweeps] : starts) {
-      require(points && points->rows > 0 && fractions.size() > 0, "an array has the wrong shape");
-      trials.push_back({*points, Index(fractions.shape(1)), Index(fractions.shape(0)),
-                        Index(fractions.shape(2)), fractions.data(), sweeps});
-      labels.push_back(new_array<Label>(points->rows));
+      require(points && fractions.size() > 0, "an array has the wrong shape");
+      const Index runs = fractions.shape(0);
+      trials.push_back({*points, Index(fractions.shape(1)), runs, Index(fractions.shape(2)),
+                        fractions.data(), sweeps});
+      found.emplace_back(new_array<Label>(runs, points->rows), std::vector<double>(runs));
+      cycles += trials.back().cycles();
     }
-    run_trials(trials, [&](Index i) { trials[i].fit(labels[i].data()); });
-    return labels;
-  });
-
-  // Points and labels; whether covariances are diagonal, tied, spherical; then as in MixtureTrial.
-  using MixtureStart = std::tuple<In<double, 2>, In<Label>, bool, bool, bool, In<double>, double,
-                                  double, int, double>;
-  module.def("try_mixtures", [](const std::vector<MixtureStart>& starts) {
-    std::vector<MixtureTrial> trials;
-    for (const auto& [points, labels, is_diagonal, is_tied, is_spherical, floor, borrowed, fewest,
-                      steps, least_gain] : starts) {
-      const Matrix matrix = matrix_of(points);
-      const Index rows = matrix.rows, columns = matrix.columns;
-      require_below(labels, rows);
-      const Index components = 1 + *std::max_element(shaped(labels, rows), labels.data() + rows);
-      const Stack stack{is_tied && !is_diagonal ? 1 : components, columns, is_diagonal};
-      trials.push_back({matrix, components, stack, Limits{shaped(floor, columns), 0, is_spherical},
-                        is_tied ? kInfinity<double> : borrowed, fewest, steps, least_gain});
-    }
-    std::vector<MixtureTrial::Fit> fits(trials.size());
-    run_trials(trials, [&](Index i) { fits[i] = trials[i].fit(std::get<1>(starts[i]).data()); });
-    nb::list found;
-    for (std::size_t i = 0; i < fits.size(); ++i) {
-      auto& [run, probabilities, labels] = fits[i];
-      const Index rows = labels.size(), columns = trials[i].points.columns;
-      const Index components = trials[i].components, count = trials[i].stack.count;
-      found.append(std::tuple(array_of(std::move(run.weights), components),
-                              array_of(std::move(run.means), components, columns),
-                              trials[i].stack.is_diagonal
-                                  ? array_of(std::move(run.covariances), count, columns)
-                                  : array_of(std::move(run.covariances), count, columns, columns),
-                              run.log_likelihood, array_of(std::move(labels), rows),
-                              array_of(std::move(probabilities), rows)));
-    }
+    without_gil([&] {
+      parallel_for(trials.size(), cycles, [&](Index i) {
+        auto& [labels, inertias] = found[i];
+        trials[i].fit(labels.data(), inertias.data());
+      });
+    });
     return found;
   });
 

@@ -63,6 +63,15 @@ Run run_from(const Triple& start, const Limits& limits) {
   return run;
 }
 
+// One that is yet to start from this partition.
+Run run_for(const Matrix& matrix, const In<Label>& labels, Index components, bool is_diagonal,
+            bool is_tied, const Limits& limits) {
+  require(components > 0, "not a mixture");
+  require_below(labels, components);
+  return {
+      {is_tied && !is_diagonal ? 1 : components, matrix.columns, is_diagonal}, components, limits};
+}
+
 auto parameters_of(Run& run) {
   return std::tuple(array_of(std::move(run.weights), run.components),
                     array_of(std::move(run.means), run.components, run.stack.columns),
@@ -132,9 +141,89 @@ void bind_parameters(nb::module_& module) {
   });
 }
 
+// Mixtures that take their steps together.
+struct Runs {
+  Steppers steppers;
+
+  Runs() = default;
+  Runs(const Runs&) = delete;
+
+  void require_stepped() const {
+    for (const Stepper& stepper : steppers) require(bool(stepper.sums), "a run has taken no step");
+  }
+};
+
+void bind_runs(nb::module_& module) {
+  nb::class_<Runs>(module, "Runs")
+      .def(nb::init<>())
+      .def(
+          "add",
+          [](Runs& self, const Matrix& matrix, Triple start, In<double> floor, double fewest_rows,
+             bool is_spherical) {
+            Run run = run_from(start, {shaped(floor, matrix.columns), fewest_rows, is_spherical});
+            require(run.stack.columns == matrix.columns, "an array has the wrong shape");
+            self.steppers.emplace_back(matrix, std::move(run));
+          },
+          nb::keep_alive<1, 2>())
+      .def(
+          "add_partition",
+          [](Runs& self, const Matrix& matrix, In<Label> labels, Index components, bool is_diagonal,
+             bool is_tied, bool is_spherical, In<double> floor, double fewest_rows,
+             double borrowed) {
+            Run run = run_for(matrix, labels, components, is_diagonal, is_tied,
+                              {shaped(floor, matrix.columns), 0, is_spherical});
+            run.borrowed = borrowed;
+            const Label* const first = shaped(labels, matrix.rows);
+            self.steppers.emplace_back(matrix, std::move(run),
+                                       std::vector(first, first + matrix.rows), fewest_rows);
+          },
+          nb::keep_alive<1, 2>())
+      .def("step",
+           [](Runs& self, const std::vector<Index>& which) {
+             Index last = -1;
+             for (Index i : which)
+               require(std::exchange(last, i) < i && i < Index(self.steppers.size()),
+                       "the runs must be listed in order");
+             without_gil([&] { step_all(self.steppers, which); });
+             std::vector<double> log_likelihoods;
+             for (Index i : which) log_likelihoods.push_back(self.steppers[i].sums->log_likelihood);
+             return log_likelihoods;
+           })
+      .def("likeliest",
+           [](const Runs& self) {
+             self.require_stepped();
+             std::vector<std::tuple<Out<Label>, Out<double>>> found;
+             double cycles = 0;
+             for (const Stepper& stepper : self.steppers) {
+               found.emplace_back(new_array<Label>(stepper.matrix.rows),
+                                  new_array<double>(stepper.matrix.rows));
+               cycles += stepper.cycles();
+             }
+             without_gil([&] {
+               parallel_for(found.size(), cycles, [&](Index i) {
+                 const auto& [labels, shares] = found[i];
+                 score_rows(self.steppers[i].matrix, self.steppers[i].mixture(),
+                            {nullptr, labels.data(), shares.data(), nullptr});
+               });
+             });
+             return found;
+           })
+      .def("finish", [](Runs& self) {
+        self.require_stepped();
+        nb::list found;
+        for (Stepper& stepper : std::exchange(self.steppers, {})) {
+          found.append(
+              std::tuple(parameters_of(stepper.run),
+                         array_of(std::move(stepper.sums->supports), stepper.run.components)));
+        }
+        return found;
+      });
+}
+
 }  // namespace
 
 void bind_mixture(nb::module_& module) {
+  bind_runs(module);
   bind_parameters(module);
   nb::class_<PassMemory>(module, "PassMemory").def(nb::init<Index, double>());
   module.def("sum_moments", [](const Matrix& matrix, In<double, 2> means, Stacked whiteners,
@@ -151,31 +240,11 @@ void bind_mixture(nb::module_& module) {
   module.def("partition_mixture",
              [](const Matrix& matrix, In<Label> labels, Index components, bool is_diagonal,
                 bool is_tied, bool is_spherical, In<double> floor, double fewest_rows) {
-               require(components > 0 && matrix.rows > 0, "not a mixture");
-               require_below(labels, components);
-               Run run{{is_tied && !is_diagonal ? 1 : components, matrix.columns, is_diagonal},
-                       components,
-                       {shaped(floor, matrix.columns), 0, is_spherical}};
+               Run run = run_for(matrix, labels, components, is_diagonal, is_tied,
+                                 {shaped(floor, matrix.columns), 0, is_spherical});
                without_gil([&] { run.start(matrix, shaped(labels, matrix.rows), fewest_rows); });
                return parameters_of(run);
              });
-
-  module.def("take_steps", [](const Matrix& matrix, const std::vector<Triple>& starts,
-                              In<double> floor, double fewest_rows, bool is_spherical, int steps,
-                              double least_gain) {
-    std::vector<Run> runs;
-    for (const Triple& start : starts) {
-      runs.push_back(run_from(start, {shaped(floor, matrix.columns), fewest_rows, is_spherical}));
-      require(runs.back().stack.columns == matrix.columns, "an array has the wrong shape");
-    }
-    without_gil([&] { advance_all(matrix, runs, steps, least_gain); });
-    nb::list found;
-    for (Run& run : runs) {
-      found.append(std::tuple(parameters_of(run), run.log_likelihood,
-                              array_of(std::move(run.supports), run.components)));
-    }
-    return found;
-  });
 
   module.def("best_threshold",
              [](In<double, 2> views, In<std::int64_t, 2> order, In<double> shares) {

@@ -49,47 +49,26 @@ double KMeansTrial::cycles() const {
   return runs * points.rows * clusters * (tries + 10) * (points.columns / 8.0 + 1);
 }
 
-void KMeansTrial::fit(Label* labels) const {
+void KMeansTrial::fit(Label* labels, double* inertias) const {
   std::vector<Tile<double>> tiles;
   for_each_tile<double>(0, points.rows, [&](Index first, int size) {
     tiles.emplace_back(points.columns).gather_run(points, first, size);
   });
   Buffer<double> centres(clusters * points.columns), distances(2 * points.rows);
-  Buffer<Label> found(points.rows);
-  double least = kInfinity<double>;
   for (Index run = 0; run < runs; ++run) {
     seed(*this, tiles, fractions + run * clusters * tries, centres.data());
     move_single_rows(points, centres.data(), clusters, sweeps);
-    two_nearest(points, centres.data(), clusters, found.data(), distances.data(),
+    two_nearest(points, centres.data(), clusters, labels + run * points.rows, distances.data(),
                 &distances[points.rows]);
-    const double inertia = dot(distances.data(), distances.data(), points.rows);
-    if (run > 0 && !(inertia < least * (1 - 1e-12))) continue;
-    least = inertia;
-    std::copy_n(found.data(), points.rows, labels);
+    inertias[run] = dot(distances.data(), distances.data(), points.rows);
   }
-}
-
-double MixtureTrial::cycles() const {
-  return (steps / 3 + 2) * points.rows *
-         ((stack.count * stack.each() + components * stack.columns) / 4.0 + 8 * components + 30);
-}
-
-MixtureTrial::Fit MixtureTrial::fit(const Label* labels) const {
-  Fit fit{{stack, components, limits, borrowed},
-          Buffer<double>(points.rows),
-          Buffer<Label>(points.rows)};
-  fit.run.start(points, labels, fewest_rows);
-  fit.run.advance(points, steps, least_gain);
-  score_rows(points, fit.run.mixture(),
-             {nullptr, fit.labels.data(), fit.probabilities.data(), nullptr});
-  return fit;
 }
 
 void count_shared_pairs(const Label* labels, Index partitions, Index rows, Index count,
                         double* pairs) {
   std::vector<Label> sizes(partitions);
   for (Index b = 0; b < partitions; ++b)
-    sizes[b] = 1 + std::reduce(labels + b * rows, labels + (b + 1) * rows, 0, greater<Label>);
+    sizes[b] = 1 + *std::max_element(labels + b * rows, labels + (b + 1) * rows);
   const Index first = partitions - count, most = *std::max_element(sizes.begin(), sizes.end());
   parallel_for(count, 1.0 * count * partitions * rows, [&](Index i) {
     const Index a = partitions - 1 - i;  // the longest first

@@ -43,7 +43,7 @@ class LowerBounds {
     Four<Label> centres = {0, 1, 2, 3};
     for (Index j = 0; j < step_; j += 4, centres += 4) {
       const Four<float> bounds = load_four(from + j) - load_four(&travel_[j]);
-      least = lesser((centres != own) & (centres < Label(clusters_)) ? bounds : infinity, least);
+      least = lesser(((centres != own) & (centres < Label(clusters_))) ? bounds : infinity, least);
     }
     return lesser(lesser(least[0], least[1]), lesser(least[2], least[3])) * kRoundDown;
   }

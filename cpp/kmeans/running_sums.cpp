@@ -118,7 +118,7 @@ void RunningSums::apply(const Stripes::Share share, const Moves& moves) {
   Moves owned(end - begin);
   Move* last = owned.data();
   for (const Move move : std::span(begin, end))
-    *last = move, last += share.owns(move.from) | share.owns(move.to);
+    *last = move, last += int(share.owns(move.from)) | share.owns(move.to);
   with_adder(share.stripe, [=, first = owned.data(), matrix = matrix_](auto add_row) {
     for (const Move* move = first; move != last; ++move) {
       if (matrix.columns > kNarrow && last - move > kAhead) matrix.prefetch(move[kAhead].row);

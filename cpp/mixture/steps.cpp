@@ -35,15 +35,6 @@ void update(Run& run, const Stack& stack, const PassSums& sums, const Limits& li
 
 }  // namespace
 
-Mixture Run::mixture() const {
-  return {Mixture::form_of(stack, components),
-          components,
-          stack.columns,
-          means.data(),
-          whiteners.data(),
-          log_peaks.data()};
-}
-
 void Run::start(const Matrix& matrix, const Label* labels, double fewest_rows) {
   // Sums are taken about a row of each cluster.
   const Buffer<Index> members(components, 0);
@@ -64,34 +55,49 @@ void Run::start(const Matrix& matrix, const Label* labels, double fewest_rows) {
   });
 }
 
-void Run::advance(const Matrix& matrix, int steps, double least_gain) {
-  whiteners = Buffer<double>(stack.count * stack.each()), log_peaks = Buffer<double>(components);
-  PassMemory memory(matrix.rows, 4.0 * matrix.rows * matrix.columns);
-  for (int step = 0;; ++step) {
-    if (borrowed > 0 && stack.count > 1) {
-      borrow(stack, weights.data(), covariances.data(),
-             [&](Index j) { return 1 / (1 + weights[j] * matrix.rows / borrowed); });
-    }
-    find_whiteners(stack, covariances.data(), whiteners.data(), true);
-    find_log_peaks(stack, components, weights.data(), whiteners.data(), log_peaks.data());
-    PassSums sums = sum_moments(matrix, mixture(), weights.data(), means.data(), memory);
-    const double gain = sums.log_likelihood - std::exchange(log_likelihood, sums.log_likelihood);
-    if (step >= steps || (step > 0 && gain < least_gain)) {
-      supports = std::move(sums.supports);
-      return;
-    }
-    update(*this, stack, sums, limits, covariances.data());
-  }
+Stepper::Stepper(const Matrix& rows, Run start, std::vector<Label> labels, double fewest_rows)
+    : matrix(rows),
+      run(std::move(start)),
+      labels_(std::move(labels)),
+      fewest_rows_(fewest_rows),
+      floor_(rows.columns),
+      whiteners_(run.covariances.size()),
+      log_peaks_(run.components),
+      memory_(rows.rows, 4.0 * rows.rows * rows.columns) {
+  std::copy_n(std::exchange(run.limits.floor, floor_.data()), rows.columns, floor_.data());
 }
 
-void advance_all(const Matrix& matrix, std::span<Run> runs, int steps, double least_gain) {
-  if (runs.empty()) return;
-  const Index count = runs.size();
-  const double cycles = matrix.rows * cycles_per_row(runs[0].mixture());
-  auto task = [&](Index i) { runs[i].advance(matrix, steps, least_gain); };
-  if (cycles < kSharedCycles)
-    return parallel_for(count, (cycles + 5e3) * (steps + 1) * count, task);
-  for (Index i = 0; i < count; ++i) task(i);
+Mixture Stepper::mixture() const {
+  return {Mixture::form_of(run.stack, run.components),
+          run.components,
+          run.stack.columns,
+          run.means.data(),
+          whiteners_.data(),
+          log_peaks_.data()};
+}
+
+void Stepper::step() {
+  if (sums) {
+    update(run, run.stack, *sums, run.limits, run.covariances.data());
+  } else if (!labels_.empty()) {
+    run.start(matrix, labels_.data(), fewest_rows_);
+  }
+  const double* const weights = run.weights.data();
+  if (run.borrowed > 0 && run.stack.count > 1) {
+    borrow(run.stack, weights, run.covariances.data(),
+           [&](Index j) { return 1 / (1 + weights[j] * matrix.rows / run.borrowed); });
+  }
+  find_whiteners(run.stack, run.covariances.data(), whiteners_.data(), true);
+  find_log_peaks(run.stack, run.components, weights, whiteners_.data(), log_peaks_.data());
+  sums = sum_moments(matrix, mixture(), weights, run.means.data(), memory_);
+}
+
+void step_all(Steppers& steppers, std::span<const Index> which) {
+  double cycles = 0;
+  for (Index i : which) cycles += steppers[i].cycles();
+  auto task = [&](Index at) { steppers[which[at]].step(); };
+  if (cycles < kSharedCycles * which.size()) return parallel_for(which.size(), cycles, task);
+  for (std::size_t at = 0; at < which.size(); ++at) task(at);
 }
 
 }  // namespace covey

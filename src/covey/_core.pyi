@@ -136,16 +136,34 @@ def measure_change(
 def merge_down(
     mixture: tuple[Floats, Floats, Floats], wanted: int, is_spherical: bool, /
 ) -> tuple[Floats, Floats, Floats]: ...
-def take_steps(
-    matrix: Matrix,
-    starts: list[tuple[Floats, Floats, Floats]],
-    floor: Floats,
-    fewest_rows: float,
-    is_spherical: bool,
-    steps: int,
-    least_gain: float,
-    /,
-) -> list[tuple[tuple[Floats, Floats, Floats], float, Floats]]: ...
+
+class Runs:
+    def add(
+        self,
+        matrix: Matrix,
+        start: tuple[Floats, Floats, Floats],
+        floor: Floats,
+        fewest_rows: float,
+        is_spherical: bool,
+        /,
+    ) -> None: ...
+    def add_partition(
+        self,
+        matrix: Matrix,
+        labels: Array,
+        components: int,
+        is_diagonal: bool,
+        is_tied: bool,
+        is_spherical: bool,
+        floor: Floats,
+        fewest_rows: float,
+        borrowed: float,
+        /,
+    ) -> None: ...
+    def step(self, which: list[int], /) -> list[float]: ...
+    def likeliest(self) -> list[tuple[Labels, Floats]]: ...
+    def finish(self) -> list[tuple[tuple[Floats, Floats, Floats], Floats]]: ...
+
 def project_on_longest_axes(matrix: Matrix, labels: Array, guesses: Floats, /) -> Floats: ...
 def score_rows(
     matrix: Matrix,
@@ -212,10 +230,7 @@ def condense(
     ends: Array, lengths: Floats, least_size: int, /
 ) -> tuple[Labels, Floats, Labels, Floats]: ...
 def agglomerate(matrix: Matrix, grains: Floats, edges: Array, /) -> tuple[Array, Floats]: ...
-def try_kmeans(starts: list[tuple[Matrix, Floats, int]], /) -> list[Labels]: ...
-def try_mixtures(
-    starts: list[tuple[Floats, Array, bool, bool, bool, Floats, float, float, int, float]], /
-) -> list[tuple[Floats, Floats, Floats, float, Labels, Floats]]: ...
+def try_kmeans(starts: list[tuple[Matrix, Floats, int]], /) -> list[tuple[Labels, list[float]]]: ...
 def count_shared_pairs(labels: Array, count: int, /) -> Floats: ...
 def valley_depths(histograms: Array, stretches: Array, /) -> Floats: ...
 def mean_distances(

@@ -18,6 +18,11 @@ _REDRAWS = 8
 _ROUNDS = 3
 
 
+def seeding_tries(clusters: int) -> int:
+    """How many candidates to draw for each seed."""
+    return min(2 + int(math.log(clusters)), _MOST_CANDIDATES)
+
+
 def greedy_plus_plus(
     rows: Seeding,
     clusters: int,
@@ -29,7 +34,7 @@ def greedy_plus_plus(
     Seeds come in rounds, so that one pass serves many. Candidates are drawn from all rows, and
     judged by witnesses: rows drawn likewise, at even steps.
     """
-    tries = min(2 + int(math.log(clusters)), _MOST_CANDIDATES)
+    tries = seeding_tries(clusters)
     seeder = rows.seeder(clusters)
     latest = seeder.draw(rng.random(1))
     assert latest is not None, "some row has weight"

@@ -9,8 +9,10 @@ import numpy as np
 from covey import _core
 from covey._types import Array, Floats, Labels
 from covey.algorithms.kmeans import fit_kmeans
+from covey.algorithms.mixture.em import take_steps
 from covey.algorithms.mixture.model import CovarianceType, Mixture
 from covey.algorithms.mixture.summary import fewest_rows
+from covey.algorithms.seeding import seeding_tries
 from covey.rows.checks import matrix_of
 from covey.rows.local import LocalRows
 
@@ -46,12 +48,19 @@ def try_kmeans(
     problems: Iterable[tuple[Floats, int, int]], rng: np.random.Generator
 ) -> list[Labels]:
     """For each set of points, with its k and a number of runs, the labels of the best run."""
-    return _core.try_kmeans(
+    found = _core.try_kmeans(
         [
-            (matrix_of(points), rng.random((runs, k, 2 + int(math.log(k)))), _SWEEPS)
+            (matrix_of(points), rng.random((runs, k, seeding_tries(k))), _SWEEPS)
             for points, k, runs in problems
         ]
     )
+    return [labels[_first_least(inertias)] for labels, inertias in found]
+
+
+def _first_least(inertias: list[float]) -> int:
+    """The same clusters in another order differ only by rounding, which must not choose."""
+    least = min(inertias) * (1 + 1e-12)
+    return next(run for run, inertia in enumerate(inertias) if not inertia > least)
 
 
 def suits_trials(points: Floats, k: int) -> bool:
@@ -86,24 +95,33 @@ class MixtureProblem:
         steps: int = 12,
         tol: float = 2e-3,
     ) -> None:
-        self._points, (count, columns) = points, points.shape
+        self._matrix, (count, columns) = (
+            matrix_of(np.ascontiguousarray(points, float)),
+            points.shape,
+        )
         self._borrowed = columns + 2 if borrowed is None else borrowed
         self._floor = 1e-3 * points.var(axis=0) if floor is None else floor
         self._even_floor = np.full(columns, self._floor.min())
-        self._limits = steps, max(0.1, tol * count)
+        self.limits = steps, max(0.1, tol * count)
 
-    def arguments(self, labels: Array, form: Form) -> Any:
-        """The kernel's, for one trial."""
-        shape = form in ("diag", "round"), form in ("tied", "round"), form == "round"
+    def add_to(self, runs: _core.Runs, labels: Array, form: Form) -> None:
+        """Adds a run that starts from this partition."""
+        labels, sizes = without_unused(labels)
+        is_diagonal, is_tied = form in ("diag", "round"), form in ("tied", "round")
         floor = self._even_floor if form == "round" else self._floor
-        rows = self._borrowed, fewest_rows(FORMS[form], len(floor))
-        return self._points, without_unused(labels)[0], *shape, floor, *rows, *self._limits
+        rows = fewest_rows(FORMS[form], len(floor)), math.inf if is_tied else self._borrowed
+        shape = len(sizes), is_diagonal, is_tied, form == "round"
+        runs.add_partition(self._matrix, labels, *shape, floor, *rows)
 
 
 def try_mixtures(starts: list[tuple[MixtureProblem, Array, Form]]) -> list[GaussianFit]:
     """A mixture from each partition, in its form."""
-    fits = _core.try_mixtures([problem.arguments(labels, form) for problem, labels, form in starts])
+    runs = _core.Runs()
+    for problem, labels, form in starts:
+        problem.add_to(runs, labels, form)
+    reached = take_steps(runs.step, [problem.limits for problem, *_ in starts])
+    found = zip(starts, reached, runs.likeliest(), runs.finish(), strict=True)
     return [
-        GaussianFit(Mixture(FORMS[form], *fit[:3]), *fit[3:])
-        for (*_, form), fit in zip(starts, fits, strict=True)
+        GaussianFit(Mixture(FORMS[form], *parameters), log_likelihood, *likeliest)
+        for (*_, form), log_likelihood, likeliest, (parameters, _) in found
     ]

@@ -1,7 +1,7 @@
 """Expectation-maximisation: the plain step, and a faster climb that never goes down."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
@@ -46,6 +46,25 @@ class Safeguards:
     fewest_rows: float = 0
 
 
+def take_steps(
+    step: Callable[[list[int]], list[float]], limits: list[tuple[int, float]]
+) -> list[float]:
+    """Steps each run until it has had its most steps, or one gains under its least gain.
+
+    `step` moves the listed runs on and gives their log-likelihoods; at first it only scores them.
+    """
+    going = [*range(len(limits))]
+    reached, taken = step(going), 0
+    while going := [i for i in going if taken < limits[i][0]]:
+        gaining, taken = [], taken + 1
+        for i, log_likelihood in zip(going, step(going), strict=True):
+            if log_likelihood - reached[i] >= limits[i][1]:
+                gaining.append(i)
+            reached[i] = log_likelihood
+        going = gaining
+    return reached
+
+
 class EM:
     def __init__(self, rows: Rows, safeguards: Safeguards) -> None:
         self.rows = rows
@@ -85,30 +104,32 @@ class EM:
 
     def trials(self, starts: list[Mixture], steps: int, least_gain: float) -> list[Trial]:
         """Plain steps from starts of one kind: so many, or until one gains under `least_gain`."""
-        if not isinstance(self.rows, LocalRows):
-            return [self._trial(start, steps, least_gain) for start in starts]
-        kind, total = starts[0].kind, self.rows.total_weight
-        found = _core.take_steps(
-            self.rows.matrix,
-            [start.parameters for start in starts],
-            self.safeguards.floor,
-            self.safeguards.fewest_rows,
-            kind == "spherical",
-            steps,
-            least_gain * total,
-        )
-        return [
-            Trial(Mixture(kind, *parameters), log_likelihood / total, supports)
-            for parameters, log_likelihood, supports in found
-        ]
+        limits = [(steps, least_gain * self.rows.total_weight)] * len(starts)
+        if isinstance(self.rows, LocalRows):
+            return self._side_by_side(self.rows.matrix, starts, limits)
+        states: dict[int, State] = {}
 
-    def _trial(self, start: Mixture, steps: int, least_gain: float) -> Trial:
-        state = self.expect(start)
-        for _ in range(steps):
-            last, state = state, self.step(state)
-            if state.score - last.score < least_gain:
-                break
-        return Trial(state.mixture, state.score, state.moments.supports)
+        def step(which: list[int]) -> list[float]:
+            for i in which:
+                states[i] = self.step(states[i]) if i in states else self.expect(starts[i])
+            return [states[i].moments.log_likelihood for i in which]
+
+        take_steps(step, limits)
+        return [Trial(s.mixture, s.score, s.moments.supports) for s in states.values()]
+
+    def _side_by_side(
+        self, matrix: _core.Matrix, starts: list[Mixture], limits: list[tuple[int, float]]
+    ) -> list[Trial]:
+        runs, kind, guards = _core.Runs(), starts[0].kind, self.safeguards
+        for start in starts:
+            runs.add(
+                matrix, start.parameters, guards.floor, guards.fewest_rows, kind == "spherical"
+            )
+        reached = take_steps(runs.step, limits)
+        return [
+            Trial(Mixture(kind, *parameters), log_likelihood / self.rows.total_weight, supports)
+            for log_likelihood, (parameters, supports) in zip(reached, runs.finish(), strict=True)
+        ]
 
     def climb(self, state: State, tol: float) -> Iterator[State]:
         """Ever likelier states, which end once the parameters have settled to within `tol`.

@@ -13,7 +13,7 @@ from covey._types import Array, Floats
 from covey.algorithms.kmeans import fit_kmeans
 from covey.algorithms.mixture.model import CovarianceType, Mixture
 from covey.algorithms.mixture.summary import Summary, partition_mixture
-from covey.algorithms.seeding import greedy_plus_plus, random_rows
+from covey.algorithms.seeding import greedy_plus_plus, random_rows, seeding_tries
 from covey.rows.homes import namespace_of, on_host
 
 _FEW_COMPONENTS = 12  # of which k-means++ seldom misses one
@@ -94,10 +94,9 @@ def _kmeans(
     is_careless: bool = False,
 ) -> list[Array]:
     """One run in each space. Careful runs would nearly all end alike."""
-    tries, sweeps = (1, 2) if is_careless else (2 + int(math.log(components)), 8)
-    return _core.try_kmeans(
-        [(space, rng.random((1, components, tries)), sweeps) for space in spaces]
-    )
+    tries, sweeps = (1, 2) if is_careless else (seeding_tries(components), 8)
+    runs = [(space, rng.random((1, components, tries)), sweeps) for space in spaces]
+    return [labels for (labels,), _ in _core.try_kmeans(runs)]
 
 
 def with_one_more(summary: Summary, mixture: Mixture) -> Array:
