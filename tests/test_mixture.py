@@ -264,3 +264,23 @@ def test_bad_starts_name_their_cause(rng, settings, message):
 def test_no_rows_by_components_matrix_is_held():
     setup = "X = rng.random((1_000_000, 2)); covey.GaussianMixture"
     assert extra_bytes(setup, "covey.GaussianMixture(50, tol=0, max_iter=2).fit(X)") < 100e6
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+@pytest.mark.parametrize("seed", range(4))
+def test_categories_that_follow_the_groups_do_not_hide_them(kind, seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(3, size=240)
+    numbers = rng.normal(8 * np.eye(3)[truth]).round(1)
+    X = np.hstack([numbers, np.eye(3)[truth], np.eye(3)[truth]])
+    labels = GaussianMixture(3, covariance_type=kind, random_state=seed).fit_predict(X)
+    assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 3
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+@pytest.mark.parametrize("distinct", [2, 3, 5])
+def test_each_of_a_few_repeated_rows_can_have_a_component(rng, kind, distinct):
+    X = np.repeat(rng.permutation(9)[:distinct, None] * [1.0, 0], 4 + np.arange(distinct), axis=0)
+    for seed in range(4):
+        model = GaussianMixture(distinct, covariance_type=kind, random_state=seed)
+        assert len(set(model.fit_predict(X))) == distinct

@@ -71,7 +71,7 @@ class SwapPlanner:
         # The noise gives power iteration some of the new principal axis, whatever the old one was.
         self._axes[changed] = _unit(self._axes[changed] + 0.5 * self._noise[changed])
         steps = self._power_steps if new.any() else min(self._power_steps, 1)
-        scales = np.where(changed, totals.scatters, np.inf)[:, None]
+        scales = np.where(totals.scatters > 0, totals.scatters, np.inf)[:, None]
         for steps_left in range(steps, 0, -1):
             chosen = new if steps_left > 1 else changed
             pulls = self._partition.profile(chosen, totals.means, self._axes, radii)[0]

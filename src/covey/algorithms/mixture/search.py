@@ -32,6 +32,7 @@ _REGIONS, _REGION = 3, 4  # how many are searched again, and the components in e
 _ROUNDS = 4  # of regrouping, or more for many components
 _FIRST_STEPS, _SPLIT_STEPS, _STEPS, _JUDGING_STEPS = 6, 8, 20, 2
 _SPLIT_WIDENING, _MERGED_WIDENING = 8, 3
+_FEWEST_ROWS_EACH = 3  # with fewer distinct rows, all fits collapse, and merit cannot rank them
 _SURE = 0.99  # the mean probability of the rows' labels, under which groups cannot be apart
 # In log-likelihood per row.
 _SAME, _SLIGHT, _ALIKE, _WORTHWHILE, _OUT_OF_REACH = 1e-4, 3e-4, 1e-3, 2e-3, 0.02
@@ -62,6 +63,8 @@ class Search:
             starts.append(self._mixture_of(labels))
             if is_evident(summary, labels, starts[-1], self._rng):
                 return starts[-1]
+        if len(summary.points) < _FEWEST_ROWS_EACH * self._components:
+            return starts[0]
         count, finalists = self._effort()
         starts += self._other_starts(count - len(starts))
         first = self._best(self._em.trials(starts, _FIRST_STEPS, _SLIGHT), finalists)

@@ -95,7 +95,9 @@ def _kmeans(
 ) -> list[Array]:
     """One run in each space. Careful runs would nearly all end alike."""
     tries, sweeps = (1, 2) if is_careless else (seeding_tries(components), 8)
-    runs = [(space, rng.random((1, components, tries)), sweeps) for space in spaces]
+    runs: list[tuple[_core.Matrix, Floats, int]] = [
+        (space, rng.random((1, components, tries)), sweeps) for space in spaces
+    ]
     return [labels for (labels,), _ in _core.try_kmeans(runs)]
 
 

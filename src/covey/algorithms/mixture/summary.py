@@ -122,7 +122,7 @@ class Summary:
         offsets = self._sorted - self.middle[:, None]
         departures = np.count_nonzero(offsets, axis=1)
         squares = np.square(offsets).sum(axis=1) / np.maximum(departures, 1)
-        return np.where(departures <= min(len(offsets), offsets.shape[1] / 2), squares, 0)
+        return np.where(departures <= min(len(offsets), (offsets.shape[1] - 1) / 2), squares, 0)
 
     def _floor(self, kind: CovarianceType) -> Floats:
         """A variance per column that is negligible even beside its tightest groups."""
@@ -142,15 +142,15 @@ class Summary:
     def merit(self, mixture: Mixture, supports: Floats, rows: Rows) -> float:
         """The likelihood once no component is thinner than its rows can show.
 
-        Each borrows one row's worth of the pooled covariance, and rounded columns get the variance
+        Each borrows one row's worth of the pooled covariance, and rounded columns gain the variance
         of their rounding. Columns that rarely vary get that of their rare values, or the component
         that takes those few rows would leave all the others flat. A collapsed fit loses its lead.
         """
         covariances = mixture.covariances.copy()
         if len(covariances) > 1:
             covariances += (mixture.pooled - covariances) / per_component(supports + 1, covariances)
-        variances = diagonals(covariances)
-        variances += np.maximum(self._rounding_variances - variances, 0) + self._rare_squares
+        # Added, not a floor: columns that follow from one another are flat in no single column.
+        diagonals(covariances)[:] += self._rounding_variances + self._rare_squares
         blunted = Mixture(mixture.kind, mixture.weights, mixture.means, covariances)
         return float(rows.evidence(blunted.gaussians, False)[0] / rows.total_weight)
 
