@@ -11,6 +11,7 @@ from samples import extra_bytes, groups, same_partition, tables
 from scipy.special import logsumexp
 from sklearn.datasets import load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score
 
 from covey import GaussianMixture
 
@@ -284,3 +285,10 @@ def test_each_of_a_few_repeated_rows_can_have_a_component(rng, kind, distinct):
     for seed in range(4):
         model = GaussianMixture(distinct, covariance_type=kind, random_state=seed)
         assert len(set(model.fit_predict(X))) == distinct
+
+
+def test_many_round_groups_along_a_wave_are_all_found(rng):
+    along = 8.0 * np.arange(40)
+    truth = np.arange(40).repeat(60)
+    X = rng.normal(np.column_stack([along, 30 * np.sin(along / 20)])[truth])
+    assert adjusted_rand_score(truth, GaussianMixture(40, random_state=0).fit_predict(X)) > 0.99

@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
@@ -15,6 +16,7 @@ from covey.algorithms.mixture.model import CovarianceType, Mixture
 from covey.algorithms.mixture.summary import Summary, partition_mixture
 from covey.algorithms.seeding import greedy_plus_plus, random_rows, seeding_tries
 from covey.rows.homes import namespace_of, on_host
+from covey.rows.local import LocalRows
 
 _FEW_COMPONENTS = 12  # of which k-means++ seldom misses one
 _CUT_BUDGET = 64  # parts times columns, where cuts would take longer than the rest of a small fit
@@ -35,13 +37,20 @@ def named_start(name: str, summary: Summary, components: int, rng: np.random.Gen
 
 def round_groups(
     summary: Summary, components: int, kind: CovarianceType, rng: np.random.Generator
-) -> list[Array]:
-    """One or two partitions by k-means."""
-    spaces = [summary.standard_matrix, summary.space(kind)]
+) -> Iterator[Array]:
+    """A few partitions by k-means. Among many groups, only swaps find them all."""
     if components <= _FEW_COMPONENTS:
-        return _kmeans(spaces, components, rng)
-    swapped = fit_kmeans(summary.standard_rows, components, rng, max_iter=60, tol=3e-3).labels
-    return [swapped, *_kmeans(spaces[1:] if kind == "spherical" else [], components, rng)]
+        yield from _kmeans([summary.standard_matrix, summary.space(kind)], components, rng)
+        return
+    swapped = partial(fit_kmeans, clusters=components, rng=rng, max_iter=60, tol=3e-3)
+    yield (labels := swapped(summary.standard_rows).labels)
+    if kind == "spherical":
+        yield swapped(LocalRows(summary.points, summary.weights)).labels
+        return
+    # Standardising may have stretched the groups. Each partition shows more of their own shape.
+    for _ in range(2):
+        points = sphered(summary.standardised, summary.weights, labels)
+        yield (labels := swapped(LocalRows(points, summary.weights)).labels)
 
 
 def varied_partitions(
