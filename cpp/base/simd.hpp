@@ -98,12 +98,13 @@ COVEY_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return a * b + c; }
 COVEY_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 #endif
 
-// After a loop, this stops GCC from copying each of its sums to and fro in every turn.
+// On a loop's sums of whole numbers, this stops GCC from copying each to and fro in every turn.
 template <class V>
-COVEY_INLINE void keep_in_register([[maybe_unused]] V& value) {
+COVEY_INLINE V in_register(V value) {
 #if defined(COVEY_X86)
-  asm("" : "+v"(value));
+  if constexpr (std::is_same_v<V, Vec<std::int32_t>>) asm("" : "+v"(value));
 #endif
+  return value;
 }
 
 // For scalars and vectors alike. Where either side is NaN, the second comes back.

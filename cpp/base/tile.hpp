@@ -179,7 +179,7 @@ class Tile {
     COVEY_UNROLL
     for (int p = 0; p < Points; ++p) {
       COVEY_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) keep_in_register(sums[p][v]);
+      for (int v = 0; v < kTileVectors; ++v) sums[p][v] = in_register(sums[p][v]);
     }
     COVEY_UNROLL
     for (int p = 0; p < Points; ++p) finish(first + p, sums[p]);
