@@ -14,7 +14,7 @@ names, families, ratios = zip(*races, strict=True)
 colours = [colour_of(sorted(set(families)).index(family)) for family in families]
 ax = plot.panels(1, size=(7, 4.6))[0]
 ax.bar_label(ax.barh(names, [float(r) - 1 for r in ratios], left=1, color=colours), ratios)
-ax.set(xscale="log", xlim=(1, 400), xlabel="the fastest right peer's time, over covey's")
+ax.set(xscale="log", xlim=(1, 500), xlabel="the fastest right peer's time, over covey's")
 ax.set_xticks([1, 10, 100], ["1", "10", "100"])
 ax.invert_yaxis()
 ax.figure.savefig(HERE / "races.png", dpi=90)
